@@ -1,0 +1,1 @@
+"""cvtrack against hand-written nested cross-validation."""

@@ -1,0 +1,1 @@
+"""Reading tables, and the roles of their columns."""

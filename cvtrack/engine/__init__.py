@@ -1,0 +1,1 @@
+"""Searches, and the workers that fit for them."""

@@ -1,0 +1,36 @@
+"""The errors that cvtrack raises on purpose. Each message names the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CvtrackError(Exception):
+    """The base of every error that cvtrack raises on purpose."""
+
+    exit_code = 1
+
+
+class InputError(CvtrackError, ValueError):
+    """The arguments, the experiment file or the data cannot be used as they are."""
+
+    exit_code = 2
+
+
+class FitError(CvtrackError):
+    """Fits failed, so that there is no estimate."""
+
+
+class TrackingError(CvtrackError):
+    """MLflow could not be read or written."""
+
+
+class PausedError(CvtrackError):
+    """The time budget ran out. The evaluation can be resumed."""
+
+
+def suggestion(given: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or else lists the first few."""
+    names = {str(name).casefold(): str(name) for name in known}
+    if near := get_close_matches(str(given).casefold(), names, n=1):
+        return f"Did you mean {names[near[0]]!r}?"
+    return f"Choose from: {', '.join(list(names.values())[:20])}{', ...' if len(names) > 20 else ''}."

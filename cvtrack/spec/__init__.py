@@ -1,0 +1,1 @@
+"""What an evaluation is: its options, models, search spaces and experiment file."""

@@ -1,0 +1,1 @@
+"""Seeds, the split plan and its audit."""
