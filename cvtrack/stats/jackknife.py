@@ -1,0 +1,88 @@
+"""How much a metric, or the difference between two models, owes to the rows that happened to be tested."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from cvtrack.data.target import Target
+from cvtrack.stats.leave_out import leave_out
+from cvtrack.stats.metrics import Metric
+from cvtrack.stats.predictions import Predictions
+from cvtrack.stats.ranking import is_ranking, stretches
+from cvtrack.stats.units import Units, units_of
+
+INFLATION = 1.75
+"""The jackknife holds the fitted models fixed, and so misses part of the variance. This factor is calibrated."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    units: str
+    value: float
+    variance: float
+    """NaN where some unit cannot be left out."""
+    freedom: float
+    rows: float
+    """How many equally weighted rows the metric rests on."""
+    independent: float
+    """The same, counting a group or period once."""
+
+    def quantile(self, comparisons: int = 1) -> float:
+        return student(self.freedom, comparisons) * INFLATION**0.5
+
+
+def student(freedom: float, comparisons: int = 1) -> float:
+    """The quantile for two-sided 95% intervals that hold together, by Bonferroni's rule."""
+    return float(stdtrit(freedom, 1 - 0.025 / comparisons))
+
+
+def is_bounded(metric: Metric) -> bool:
+    return bool(np.isfinite(metric.bounds).all())
+
+
+def spreads(metric: Metric, target: Target, first: Predictions, second: Predictions | None = None) -> list[Spread]:
+    """A spread for each kind of unit. Repeats test the same rows again, so they are averaged and add no evidence."""
+    found: dict[str, list[tuple[float, ...]]] = {}
+    for repeat in stretches(first.repeat):
+        models = [model.take(repeat) for model in (first, second) if model is not None]  # type: ignore[arg-type]
+        for units in units_of(models[0]):
+            values = [leave_out(metric, target, model, units, paired=second is not None) for model in models]
+            sizes = np.min([_sizes(metric, target, model, units) for model in models], axis=0)
+            with np.errstate(invalid="ignore"):
+                moments = _moments(values[0] - sum(values[1:]), max(abs(each[0]) for each in values), metric)
+            found.setdefault(units.kind, []).append((*moments, *sizes))
+    return [Spread(kind, *np.mean(repeats, axis=0).tolist()) for kind, repeats in found.items()]
+
+
+def _moments(values: np.ndarray, scale: float, metric: Metric) -> tuple[float, float, float]:
+    count = len(values) - 1
+    if count < 2 or not np.isfinite(values).all():
+        return values[0], np.nan, np.nan
+    squares = (values[1:] - values[1:].mean()) ** 2
+    if squares.max() <= (1e-13 * (1 if is_bounded(metric) else scale)) ** 2:
+        return values[0], 0.0, count - 1
+    # A few large losses make the variance itself uncertain. Fewer degrees of freedom say so.
+    excess = 0.0 if is_bounded(metric) else ((squares / squares.sum()) ** 2).sum() - 1 / count
+    return values[0], squares.sum() * (count - 1) / count, 2 / max(excess, 2 / (count - 1))
+
+
+def _sizes(metric: Metric, target: Target, tested: Predictions, units: Units) -> tuple[float, float]:
+    """The effective numbers of rows and of independent units. A metric of a rare class rests on that class."""
+    weight = np.ones(len(tested.y)) if tested.weight is None else tested.weight.astype(float)
+
+    def among(chosen: np.ndarray | slice) -> np.ndarray:
+        each = weight[chosen]
+        return np.array([_effective(each), _effective(np.bincount(units.source[chosen], each))])
+
+    sizes = among(slice(None))
+    if metric.name in ("precision", "recall"):
+        sizes = among((tested.y if metric.name == "recall" else tested.responses["prediction"]) == target.positive)
+    elif len(target.classes) == 2 and (is_ranking(metric) or metric.needs == "two values"):
+        sizes = np.min([sizes, 2 * among(tested.y == 0), 2 * among(tested.y == 1)], axis=0)
+    return max(sizes[0], 1), max(sizes[1], 1)
+
+
+def _effective(weight: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    return weight.sum() ** 2 / (weight @ weight) if weight.any() else 0.0
