@@ -53,7 +53,11 @@ def ranking_values(metric: Metric, target: Target, tested: Predictions, weight: 
 
 def _cuts(scores: np.ndarray) -> np.ndarray:
     distinct = np.unique(scores)
-    return distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), MAX_CUTS)).round().astype(int)]
+    if len(distinct) <= MAX_CUTS:
+        return distinct
+    # The steps are finest at the ends, where a good model makes its few mistakes.
+    places = np.sin(np.linspace(0, np.pi / 2, MAX_CUTS)) ** 2 * (len(distinct) - 1)
+    return distinct[np.unique(places.round().astype(int))]
 
 
 def _auc_terms(
