@@ -1,0 +1,93 @@
+"""The final model in MLflow: logged once, linked to its run and its estimate, and loaded without running its code."""
+
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
+from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Metric
+from mlflow.exceptions import MlflowException
+
+from cvtrack.data.target import Target
+
+NAME = "model"
+
+
+def warm_up() -> None:
+    """Do the imports of `log_model` ahead of time. skops imports the whole of scikit-learn."""
+    import_module("cvtrack.tracking.model_files")
+
+
+def log_model(
+    client: MlflowClient,
+    run_id: str,
+    experiment_id: str,
+    estimator: Any,
+    X: Any,
+    target: Target,
+    *,
+    params: dict[str, str],
+    metrics: dict[str, float],
+    register: str | None,
+) -> str:
+    """Log the run's fitted estimator, and return its URI. A second call completes the first and repeats nothing."""
+    from mlflow.models import Model
+
+    from cvtrack.tracking.model_files import write_model
+
+    logged = _find(client, run_id, experiment_id) or client.create_logged_model(
+        experiment_id, NAME, source_run_id=run_id, params=params, tags={"cvtrack.evaluation": run_id}
+    )
+    uri = f"models:/{logged.model_id}"
+    if logged.status != LoggedModelStatus.READY:
+        with TemporaryDirectory() as folder:
+            model = Model(artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id)
+            write_model(Path(folder), model, estimator, X, target)
+            client.log_model_artifacts(logged.model_id, folder)
+        _link(client, run_id, logged, metrics)
+        client.finalize_logged_model(logged.model_id, "READY")
+    if register:
+        _register(client, register, uri, run_id, logged.model_id)
+    return uri
+
+
+def load_model(client: MlflowClient, model_uri: str, *, trust: bool = False) -> Any:
+    """The fitted estimator at a URI from `log_model`. Without `trust`, it may hold only known types."""
+    from cvtrack.tracking.model_files import read_model
+
+    location = client.get_logged_model(model_uri.removeprefix("models:/")).artifact_location
+    with TemporaryDirectory() as folder:
+        path = download_artifacts(location, dst_path=folder, tracking_uri=client.tracking_uri)
+        return read_model(Path(path), model_uri, trust=trust)
+
+
+def _find(client: MlflowClient, run_id: str, experiment_id: str) -> LoggedModel | None:
+    # The tag tells this model from any that the user has logged to the same run.
+    found = client.search_logged_models([experiment_id], f"tags.`cvtrack.evaluation` = '{run_id}'")
+    return found[0] if found else None
+
+
+def _link(client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[str, float]) -> None:
+    outputs = client.get_run(run_id).outputs
+    if not outputs or all(output.model_id != logged.model_id for output in outputs.model_outputs):
+        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    done = {metric.key for metric in logged.metrics or ()}
+    points = []
+    for key in metrics.keys() - done:
+        # A model's metric is also a point of its run. Taking the time of the run's own point keeps that one point.
+        history = client.get_metric_history(run_id, key)
+        time = history[0].timestamp if history else logged.creation_timestamp
+        points.append(Metric(key, metrics[key], time, step=0, model_id=logged.model_id))
+    client.log_batch(run_id, metrics=points, synchronous=True)
+
+
+def _register(client: MlflowClient, name: str, uri: str, run_id: str, model_id: str) -> None:
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    if not any(version.name == name for version in client.search_model_versions(f"run_id = '{run_id}'")):
+        client.create_model_version(name, uri, run_id=run_id, model_id=model_id)

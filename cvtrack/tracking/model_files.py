@@ -1,0 +1,140 @@
+"""Write a fitted estimator as an MLflow model folder, and read it back.
+
+`mlflow.sklearn.save_model` is not used: it serves labels only, and warns about every pickle.
+"""
+
+import io
+import json
+import pickle
+import platform
+import shutil
+import site
+import sys
+import sysconfig
+from contextlib import ExitStack
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import mlflow.pyfunc
+import sklearn
+import skops.io
+from mlflow.models import Model
+
+from cvtrack.data.target import Target
+from cvtrack.errors import InputError
+from cvtrack.spec.trust import is_known_in_model
+from cvtrack.tracking import serving
+from cvtrack.tracking.model_inputs import LAYOUT_VERSION, describe_model
+
+_SKOPS_FILE = "model.skops"
+_PICKLE_FILE = "model.pkl"
+# Python imports a name once, and one process may load models of several ages.
+_LOADER = f"cvtrack_serving_{LAYOUT_VERSION}"
+_ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
+
+
+def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Target) -> None:
+    """Fill `folder`. The estimator is stored with skops if it holds only known types, and as a pickle otherwise."""
+    pickled, packages, has_own_code = _pickle(estimator)
+    safe = None if has_own_code else _skops(estimator)
+    content, types = safe or (pickled, None)
+    file, storage = (_SKOPS_FILE, "skops") if safe else (_PICKLE_FILE, "cloudpickle")
+    (folder / file).write_bytes(content)
+
+    model.signature, layout = describe_model(X, target)
+    (folder / serving.LAYOUT_FILE).write_text(json.dumps(layout, default=str), encoding="utf-8")
+    (folder / "code").mkdir()
+    shutil.copyfile(serving.__file__, folder / "code" / f"{_LOADER}.py")
+    _write_environment(folder, {*_ALWAYS_NEEDED, storage}, packages - {"sklearn"})
+
+    mlflow.pyfunc.add_to_model(model, _LOADER, code="code", conda_env="conda.yaml", python_env="python_env.yaml")
+    model.add_flavor(
+        "sklearn",
+        pickled_model=file,
+        serialization_format=storage,
+        sklearn_version=sklearn.__version__,
+        skops_trusted_types=types,
+    )
+    model.model_size_bytes = len(content)
+    model.save(folder / "MLmodel")
+
+
+def read_model(folder: Path, uri: str, *, trust: bool) -> Any:
+    """The estimator. The folder's code is never run, and its own list of trusted types counts for nothing."""
+    remedy = "If you trust whoever can write to that MLflow store, pass `trust=True` or `--trust`."
+    if (file := folder / _SKOPS_FILE).exists():
+        types = skops.io.get_untrusted_types(file=file)
+        if not trust and (unknown := [name for name in types if not is_known_in_model(name)]):
+            raise InputError(f"The model {uri} holds types that are not known to be safe: {unknown}. {remedy}")
+        return skops.io.load(file, trusted=types)
+    if not (file := folder / _PICKLE_FILE).exists():
+        raise InputError(f"{uri} is not a scikit-learn model. Give the URI of an evaluation's final model.")
+    if not trust:
+        raise InputError(f"The model {uri} is a pickle, and loading a pickle can run any code. {remedy}")
+    return pickle.loads(file.read_bytes())
+
+
+def _skops(estimator: Any) -> tuple[bytes, list[str]] | None:
+    try:
+        content = skops.io.dumps(estimator)
+        types = skops.io.get_untrusted_types(data=content)
+        if not all(map(is_known_in_model, types)):
+            return None
+        skops.io.loads(content, trusted=types)  # skops writes some objects that it cannot read.
+    except Exception:  # Whatever an estimator's own state methods raise, a pickle will still do.
+        return None
+    return content, types
+
+
+def _pickle(estimator: Any) -> tuple[bytes, set[str], bool]:
+    """The pickle, the installed packages that it names, and whether it carries code from outside them."""
+    buffer, packages, own = io.BytesIO(), set(), set()
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            is_code = isinstance(value, type | FunctionType)
+            module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__) if is_code else None
+            if module and _is_installed(module):
+                packages.add(module.__name__.partition(".")[0])
+            elif module:
+                own.add(module.__name__)
+                if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                    cloudpickle.register_pickle_by_value(module)
+                    undo.callback(cloudpickle.unregister_pickle_by_value, module)
+            return super().reducer_override(value)
+
+    with ExitStack() as undo:
+        Pickler(buffer).dump(estimator)
+    return buffer.getvalue(), packages - sys.stdlib_module_names, bool(own)
+
+
+@cache
+def _is_installed(module: ModuleType) -> bool:
+    file = getattr(module, "__file__", None)
+    homes = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    return module.__name__ != "__main__" and (not file or any(map(Path(file).is_relative_to, homes)))
+
+
+def _write_environment(folder: Path, distributions: set[str], packages: set[str]) -> None:
+    pins = sorted({pin for name in distributions | packages for pin in _pins(name)})
+    python = platform.python_version()
+    (folder / "requirements.txt").write_text("\n".join(pins) + "\n", encoding="utf-8")
+    environments = {
+        "python_env.yaml": {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]},
+        "conda.yaml": {"channels": ["conda-forge"], "dependencies": [f"python={python}", "pip", {"pip": pins}]},
+    }
+    for name, environment in environments.items():
+        (folder / name).write_text(json.dumps(environment, indent=2), encoding="utf-8")  # JSON is YAML.
+
+
+@cache
+def _pins(name: str) -> list[str]:
+    try:
+        return [f"{name}=={metadata.version(name)}"]
+    except metadata.PackageNotFoundError:
+        # Reads every installed distribution, so it is kept for packages such as xgboost from xgboost-cpu.
+        return [f"{found}=={metadata.version(found)}" for found in metadata.packages_distributions().get(name, ())]
