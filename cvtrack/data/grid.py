@@ -1,0 +1,108 @@
+"""A file's cells under their column names, before any is given a meaning."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+
+from cvtrack.data.limits import check_size
+from cvtrack.data.reading import ReadOptions, option
+from cvtrack.errors import InputError
+
+HEAD_ROWS = 100
+_BATCH_CELLS = 100_000
+_TOTALS = {"total", "totals", "grand total", "sum"}
+
+
+@dataclass(frozen=True)
+class Grid:
+    names: list[str]
+    columns: list[pa.ChunkedArray]
+    rows: np.ndarray
+    """The number that a spreadsheet shows beside each row."""
+    notes: tuple[str, ...] = ()
+    decimal: str | None = "."
+    """The decimal mark that the format suggests, for when no cell shows which it is."""
+
+
+def tidy(name: object) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(name)).split())
+
+
+def fold(name: object) -> str:
+    """What is left of a name or label without its case and padding."""
+    return tidy(name).casefold()
+
+
+def names_target(row: Sequence[str], target: str) -> bool:
+    return fold(target) in map(fold, row)
+
+
+def find_header(head: Sequence[Sequence[str]], target: str, read: ReadOptions) -> int:
+    """The position of the header: the row that names the target and is wider than the titles above it."""
+    if read.header_row:
+        return read.header_row - 1
+    # The first cell does not count, because a saved index leaves it blank in the header.
+    widths = [sum(bool(cell.strip()) for cell in row[1:]) for row in head]
+    wide = [at for at, width in enumerate(widths) if width > max(widths[:at], default=0) and 2 * width >= max(widths)]
+    # A data row can hold the target's name too, as a label. It is never two cells wider than its header.
+    return next((at for at in wide if names_target(head[at], target)), wide[0] if wide else 0)
+
+
+def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
+    """Gather rows of text into columns, leaving out titles and empty rows, and refusing rows that do not fit."""
+    rows = iter(rows)
+    head = list(islice(rows, HEAD_ROWS))
+    if not any(cell.strip() for row in head for cell in row):
+        raise InputError(f"The file is empty, or its first {HEAD_ROWS} rows are. Check how it was exported.")
+    check_size(max(map(len, head)), "columns")
+    at = find_header(head, target, read)
+    rest = chain(head, rows)
+    titles = sum(any(map(str.strip, row)) for row in islice(rest, at))
+    names = next(rest, [])
+    if not any(map(str.strip, names)):
+        raise InputError(f"Row {at + 1} has no column names. Give their row, as in {option('header_row', 1)}.")
+    notes = [f"The column names are in row {at + 1}. The {titles} row(s) of text above were skipped."] if titles else []
+    while not names[-1].strip() and all(len(row) < len(names) for row in head[at + 1 :]):
+        names = names[:-1]
+
+    width = len(names)
+    batches, batch, numbers = [], [], []
+    last = names
+    for number, row in enumerate(rest, at + 2):
+        if not any(map(str.strip, row)):
+            continue
+        if len(row) != width:
+            row = _fit(row, width, number)
+        if row == names:
+            raise InputError(f"Row {number:,} repeats the column names, as when files are joined. Delete that row.")
+        batch.append(last := row)
+        numbers.append(number)
+        if len(batch) >= max(_BATCH_CELLS // width, 100):
+            batches.append(_transpose(batch, width))
+            batch = []
+    batches.append(_transpose(batch, width))
+    columns = [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
+    if numbers and fold(last[0]).rstrip(":") in _TOTALS and columns[0].to_pylist().count(last[0]) == 1:
+        raise InputError(f"The last row, {numbers[-1]:,}, starts with {last[0]!r}: it sums up the others. Delete it.")
+    return Grid(names, columns, np.array(numbers, dtype=np.int64), tuple(notes))
+
+
+def _fit(row: list[str], width: int, number: int) -> list[str]:
+    if len(row) > width and not any(map(str.strip, row[width:])):
+        return row[:width]
+    raise InputError(
+        f"Row {number:,} has {len(row):,} cell(s), but the header has {width:,}. Give every column a name and every "
+        "row a cell for it, put quotes around cells that hold the separator, and delete any notes below the table. "
+        f"If the separator was mistaken, give it, as in {option('separator', ';')}."
+    )
+
+
+def _transpose(batch: list[list[str]], width: int) -> list[pa.Array]:
+    height = len(batch)
+    cells = pa.array(batch, pa.large_list(pa.large_string())).flatten()
+    cells = cells.take(np.arange(height * width).reshape(height, width).T.ravel())
+    return [cells.slice(column * height, height) for column in range(width)]
