@@ -9,7 +9,7 @@ from cvtrack.data.target import Target
 from cvtrack.stats.leave_out import leave_out
 from cvtrack.stats.metrics import Metric
 from cvtrack.stats.predictions import Predictions
-from cvtrack.stats.ranking import is_ranking, stretches
+from cvtrack.stats.ranking import stretches
 from cvtrack.stats.units import Units, units_of
 
 INFLATION = 1.75
@@ -19,6 +19,7 @@ INFLATION = 1.75
 @dataclass(frozen=True)
 class Spread:
     units: str
+    inflation: float
     value: float
     variance: float
     """NaN where some unit cannot be left out."""
@@ -29,7 +30,7 @@ class Spread:
     """The same, counting a group or period once."""
 
     def quantile(self, comparisons: int = 1) -> float:
-        return student(self.freedom, comparisons) * INFLATION**0.5
+        return student(self.freedom, comparisons) * self.inflation**0.5
 
 
 def student(freedom: float, comparisons: int = 1) -> float:
@@ -52,7 +53,10 @@ def spreads(metric: Metric, target: Target, first: Predictions, second: Predicti
             with np.errstate(invalid="ignore"):
                 moments = _moments(values[0] - sum(values[1:]), max(abs(each[0]) for each in values), metric)
             found.setdefault(units.kind, []).append((*moments, *sizes))
-    return [Spread(kind, *np.mean(repeats, axis=0).tolist()) for kind, repeats in found.items()]
+    # One fold tests one fitted model, so nothing is missed. Unbounded metrics still need the margin for their tails.
+    fixed = first.fold[0] == first.fold[-1] and second is None and is_bounded(metric)
+    inflation = 1 if fixed else INFLATION
+    return [Spread(kind, inflation, *np.mean(repeats, axis=0).tolist()) for kind, repeats in found.items()]
 
 
 def _moments(values: np.ndarray, scale: float, metric: Metric) -> tuple[float, float, float]:
@@ -76,9 +80,11 @@ def _sizes(metric: Metric, target: Target, tested: Predictions, units: Units) ->
         return np.array([_effective(each), _effective(np.bincount(units.source[chosen], each))])
 
     sizes = among(slice(None))
-    if metric.name in ("precision", "recall"):
-        sizes = among((tested.y if metric.name == "recall" else tested.responses["prediction"]) == target.positive)
-    elif len(target.classes) == 2 and (is_ranking(metric) or metric.needs == "two values"):
+    if metric.name == "precision" and (alarms := tested.responses["prediction"] == target.positive).any():
+        sizes = among(alarms)
+    elif metric.name == "recall":
+        sizes = among(tested.y == target.positive)
+    elif len(target.classes) == 2 and metric.needs != "nothing":
         sizes = np.min([sizes, 2 * among(tested.y == 0), 2 * among(tested.y == 1)], axis=0)
     return max(sizes[0], 1), max(sizes[1], 1)
 

@@ -86,8 +86,9 @@ def _from_counts(
     if name == "balanced_accuracy":
         return _ratio(right, true).sum(axis=1) / (true > 0).sum(axis=1)
     if name == "matthews_corrcoef":
-        true, said, right = (counts / counts_of.sum(axis=1, keepdims=True)
-                             for counts, counts_of in ((true, true), (said, said), (right, true)))  # fmt: skip
+        total = true.sum(axis=1, keepdims=True)
+        # Each by its own total, so that a constant prediction has a share of exactly one.
+        true, right, said = true / total, right / total, said / said.sum(axis=1, keepdims=True)
         scale = np.sqrt((1 - (true**2).sum(axis=1)) * (1 - (said**2).sum(axis=1)))
         return _ratio(right.sum(axis=1) - (true * said).sum(axis=1), scale)
 

@@ -124,6 +124,12 @@ def test_leave_one_out_and_a_single_fold_use_the_pooled_rows(simulate, interval,
     assert each_row == one_fold == interval("r2", *simulate(40, 0, 4))
 
 
+def test_accuracy_on_a_single_fold_gets_wilsons_interval(simulate, interval):
+    found = interval("accuracy", *simulate(100, n_folds=1))
+    wilson = stats.binomtest(round(100 * found.value), 100).proportion_ci(method="wilson")
+    assert (found.low, found.high) == pytest.approx(wilson, abs=0.002)
+
+
 def test_the_corrected_t_is_nadeau_and_bengios(simulate, score):
     target, predictions = simulate(100, n_folds=5)
     scored = score(KNOWN["log_loss"], target, predictions)

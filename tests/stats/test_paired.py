@@ -50,6 +50,15 @@ def test_pairing_sees_a_gap_that_overlapping_intervals_hide(rivals, score):
     assert differences(metric, target, scored, [("a", "b")])[0].better == "a"
 
 
+@pytest.mark.filterwarnings("ignore:Precision is ill-defined")
+@pytest.mark.parametrize("name", ["precision", "recall", "f1", "matthews_corrcoef", "balanced_accuracy"])
+def test_a_good_model_beats_one_that_never_predicts_the_positive_class(rivals, score, name):
+    metric, target, scored = rivals(name, good=2)
+    tested = scored["good"].predictions
+    scored["baseline"] = score(metric, target, replace(tested, responses={"prediction": 0 * tested.y}))
+    assert differences(metric, target, scored, [("good", "baseline")])[0].better == "good"
+
+
 def test_more_comparisons_widen_each_interval(rivals):
     made = rivals("accuracy", a=1, b=1, c=1)
     [alone] = differences(*made, [("a", "b")])
