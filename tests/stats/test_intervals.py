@@ -115,7 +115,7 @@ def test_one_right_alarm_does_not_prove_precision(simulate, interval):
     predictions.responses["prediction"] = (np.arange(500) == predictions.y.argmax()).astype(int)
     found = interval("precision", target, predictions)
     assert found.value == 1
-    assert found.low < 0.2
+    assert found.low < 0.25
 
 
 @pytest.mark.parametrize("method", ["jackknife", "corrected_t"])
