@@ -66,7 +66,7 @@ def _boosting(X: pd.DataFrame, target: Target) -> Tunable:
         "max_features": FloatDistribution(0.2, 1),
         "l2_regularization": _log(1e-2, 10),
     }
-    return kind(max_iter=120, early_stopping=False, categorical_features=categories or None), space
+    return kind(max_iter=150, early_stopping=False, categorical_features=categories or None), space
 
 
 def _svm(X: pd.DataFrame, target: Target) -> Tunable:

@@ -19,9 +19,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 
 from cvtrack.errors import InputError
 
-Kind = Literal["category", "number", "date", "text"]
+Kind = Literal["category", "number", "date", "duration", "text"]
 Style = Literal["sparse", "dense", "trees"]
-"""What the model takes: many scaled columns, few scaled columns, or category codes and missing values."""
+"""What the model takes: many scaled columns, few scaled columns, or a code for each category."""
 
 _NUMBERS = {"boolean", "decimal", "floating", "integer", "integer-na", "mixed-integer-float"}
 _DATES = {"date", "datetime", "datetime64"}
@@ -38,6 +38,8 @@ def column_kind(column: pd.Series) -> Kind:
         return "number"
     if inferred in _DATES:
         return "date"
+    if inferred in ("timedelta", "timedelta64"):
+        return "duration"
     if inferred != "string":
         return "category"
     # Free text seldom repeats and has several words. "New York" and the answers of a questionnaire are categories.
@@ -51,17 +53,16 @@ def preprocessing(X: pd.DataFrame, style: Style) -> ColumnTransformer:
     """The transformer for this table. Categories come first in its output, in the table's order."""
     if not isinstance(X, pd.DataFrame) or not X.shape[1]:
         raise InputError("The default preprocessing needs a table with at least one feature column. Give a DataFrame.")
-    columns: dict[str, list[Any]] = defaultdict(list)
+    columns: dict[Kind, list[Any]] = defaultdict(list)
     for position, (name, column) in enumerate(X.items()):
-        kind = "zoned_date" if isinstance(column.dtype, pd.DatetimeTZDtype) else column_kind(column)
         # ColumnTransformer takes any label but a string for a position.
-        columns[kind].append(name if isinstance(name, str) else position)
+        columns[column_kind(column)].append(name if isinstance(name, str) else position)
     parts = [
         ("categories", _categories(style), columns["category"]),
-        ("numbers", _numbers(style), columns["number"]),
-        ("dates", _dates("datetime64[s]"), columns["date"]),
-        ("zoned_dates", _dates("datetime64[s, UTC]"), columns["zoned_date"]),
-        *((f"text_{number}", _text(style), [name]) for number, name in enumerate(columns["text"])),
+        ("numbers", _numbers(), columns["number"]),
+        ("durations", Pipeline([*_seconds("timedelta64[s]"), ("scale", StandardScaler())]), columns["duration"]),
+        *((f"date_{number}", _date(X, label), [label]) for number, label in enumerate(columns["date"])),
+        *((f"text_{number}", _text(style), [label]) for number, label in enumerate(columns["text"])),
     ]
     return ColumnTransformer([part for part in parts if part[2]], sparse_threshold=0.2 if style == "sparse" else 0)
 
@@ -69,6 +70,12 @@ def preprocessing(X: pd.DataFrame, style: Style) -> ColumnTransformer:
 def _as(dtype: str) -> FunctionTransformer:
     """Change the columns' type. Under "str" and "float64", None, NaN and NA all become NaN."""
     return FunctionTransformer(pd.DataFrame, kw_args={"dtype": dtype})
+
+
+def _strings() -> list[tuple[str, Any]]:
+    # Objects first, or a missing value would turn the category 1 into 1.0. Then an array, because pandas' constructor
+    # cannot make strings of a DataFrame with several object columns.
+    return [("objects", _as("object")), ("array", FunctionTransformer(np.asarray)), ("strings", _as("str"))]
 
 
 def _categories(style: Style) -> Pipeline:
@@ -83,37 +90,35 @@ def _categories(style: Style) -> Pipeline:
             max_categories=2_000 if style == "sparse" else 40,
             sparse_output=style == "sparse",
         )
-    return Pipeline([("strings", _as("str")), ("encode", encoder)])
+    return Pipeline([*_strings(), ("encode", encoder)])
 
 
-def _numbers(style: Style) -> Pipeline:
-    floats = ("floats", _as("float64"))
-    if style == "trees":
-        return Pipeline([floats])
+def _numbers() -> Pipeline:
+    # Trees get no NaN either: HistGradientBoosting fails on a column that is empty in one training fold.
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    return Pipeline([floats, ("fill", fill), ("scale", StandardScaler())])
+    return Pipeline([("floats", _as("float64")), ("fill", fill), ("scale", StandardScaler())])
 
 
-def _dates(dtype: str) -> Pipeline:
+def _date(X: pd.DataFrame, label: str | int) -> Pipeline:
     """A trend, and the place in the year, the week and the day, all from seconds since 1970 (UTC)."""
+    column = X[label] if isinstance(label, str) else X.iloc[:, label]
+    dtype = "datetime64[s, UTC]" if isinstance(column.dtype, pd.DatetimeTZDtype) else "datetime64[s]"
     cycles = [
         (name, SplineTransformer(degree=1, knots=np.linspace([0], [length], n + 1).tolist(), extrapolation="periodic"))
         for name, (length, n) in _CYCLES.items()
     ]
-    return Pipeline(
-        [
-            ("times", _as(dtype)),
-            ("seconds", _as("int64")),
-            ("fill", SimpleImputer(missing_values=_NOT_A_TIME, strategy="median", keep_empty_features=True)),
-            ("expand", FeatureUnion([("trend", StandardScaler()), *cycles])),
-        ]
-    )
+    return Pipeline([*_seconds(dtype), ("expand", FeatureUnion([("trend", StandardScaler()), *cycles]))])
+
+
+def _seconds(dtype: str) -> list[tuple[str, Any]]:
+    fill = SimpleImputer(missing_values=_NOT_A_TIME, strategy="median", keep_empty_features=True)
+    return [("times", _as(dtype)), ("seconds", _as("int64")), ("fill", fill)]
 
 
 def _text(style: Style) -> Pipeline:
     # Hashing keeps no vocabulary: the training rows' words stay out of the logged model, and no fold is left wordless.
     steps = [
-        ("strings", _as("str")),
+        *_strings(),
         ("fill", SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True)),
         ("flatten", FunctionTransformer(np.ravel)),
         ("count", HashingVectorizer(n_features=2**14, alternate_sign=False, norm=None)),

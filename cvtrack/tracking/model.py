@@ -1,6 +1,5 @@
 """The final model in MLflow: logged once, linked to its run and its estimate, and loaded without running its code."""
 
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,8 +15,11 @@ NAME = "model"
 
 
 def warm_up() -> None:
-    """Do the imports of `log_model` ahead of time. skops imports the whole of scikit-learn."""
-    import_module("cvtrack.tracking.model_files")
+    """Do the part of `log_model` that needs no model. Most of it is skops, which imports all of scikit-learn."""
+    from cvtrack.tracking.model_files import ALWAYS_NEEDED, pins_of
+
+    for name in ALWAYS_NEEDED:
+        pins_of(name)
 
 
 def log_model(
@@ -40,7 +42,6 @@ def log_model(
     logged = _find(client, run_id, experiment_id) or client.create_logged_model(
         experiment_id, NAME, source_run_id=run_id, params=params, tags={"cvtrack.evaluation": run_id}
     )
-    uri = f"models:/{logged.model_id}"
     if logged.status != LoggedModelStatus.READY:
         with TemporaryDirectory() as folder:
             model = Model(artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id)
@@ -49,8 +50,8 @@ def log_model(
         _link(client, run_id, logged, metrics)
         client.finalize_logged_model(logged.model_id, "READY")
     if register:
-        _register(client, register, uri, run_id, logged.model_id)
-    return uri
+        _register(client, register, run_id, logged)
+    return f"models:/{logged.model_id}"
 
 
 def load_model(client: MlflowClient, model_uri: str, *, trust: bool = False) -> Any:
@@ -83,11 +84,12 @@ def _link(client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[
     client.log_batch(run_id, metrics=points, synchronous=True)
 
 
-def _register(client: MlflowClient, name: str, uri: str, run_id: str, model_id: str) -> None:
+def _register(client: MlflowClient, name: str, run_id: str, logged: LoggedModel) -> None:
     try:
         client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     if not any(version.name == name for version in client.search_model_versions(f"run_id = '{run_id}'")):
-        client.create_model_version(name, uri, run_id=run_id, model_id=model_id)
+        # Given a `models:/` URI, a SQL registry would look for it in the global tracking store, not the client's.
+        client.create_model_version(name, logged.artifact_location, run_id=run_id, model_id=logged.model_id)

@@ -8,7 +8,6 @@ import json
 import pickle
 import platform
 import shutil
-import site
 import sys
 import sysconfig
 from contextlib import ExitStack
@@ -34,7 +33,7 @@ _SKOPS_FILE = "model.skops"
 _PICKLE_FILE = "model.pkl"
 # Python imports a name once, and one process may load models of several ages.
 _LOADER = f"cvtrack_serving_{LAYOUT_VERSION}"
-_ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
+ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
 
 
 def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Target) -> None:
@@ -49,7 +48,7 @@ def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Targ
     (folder / serving.LAYOUT_FILE).write_text(json.dumps(layout, default=str), encoding="utf-8")
     (folder / "code").mkdir()
     shutil.copyfile(serving.__file__, folder / "code" / f"{_LOADER}.py")
-    _write_environment(folder, {*_ALWAYS_NEEDED, storage}, packages - {"sklearn"})
+    _write_environment(folder, {*ALWAYS_NEEDED, storage}, packages - {"sklearn"})
 
     mlflow.pyfunc.add_to_model(model, _LOADER, code="code", conda_env="conda.yaml", python_env="python_env.yaml")
     model.add_flavor(
@@ -115,12 +114,16 @@ def _pickle(estimator: Any) -> tuple[bytes, set[str], bool]:
 @cache
 def _is_installed(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None)
-    homes = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    return module.__name__ != "__main__" and (not file or any(map(Path(file).is_relative_to, homes)))
+    if module.__name__ == "__main__":
+        return False
+    if not file or not file.endswith(".py"):  # Built in or compiled, so it cannot travel.
+        return True
+    path = Path(file)
+    return path.is_relative_to(sysconfig.get_path("stdlib")) or bool({"site-packages", "dist-packages"} & {*path.parts})
 
 
 def _write_environment(folder: Path, distributions: set[str], packages: set[str]) -> None:
-    pins = sorted({pin for name in distributions | packages for pin in _pins(name)})
+    pins = sorted({pin for name in distributions | packages for pin in pins_of(name)})
     python = platform.python_version()
     (folder / "requirements.txt").write_text("\n".join(pins) + "\n", encoding="utf-8")
     environments = {
@@ -132,7 +135,8 @@ def _write_environment(folder: Path, distributions: set[str], packages: set[str]
 
 
 @cache
-def _pins(name: str) -> list[str]:
+def pins_of(name: str) -> list[str]:
+    """The exact requirements that provide a distribution or an importable package."""
     try:
         return [f"{name}=={metadata.version(name)}"]
     except metadata.PackageNotFoundError:

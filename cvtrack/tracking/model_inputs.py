@@ -14,8 +14,8 @@ from scipy import sparse
 from cvtrack.data.target import Target
 
 LAYOUT_VERSION = 1
-_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
-_OBJECT_KINDS = {"string": "string", "boolean": "boolean"}
+_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
+_OBJECT_KINDS = {"string": "string", "boolean": "boolean", "date": "date", "interval": "interval"}
 _LABEL_TYPES = {"string": "string", "boolean": "boolean", "integer": "long"}
 _NUMERIC_LOOKING = r"(?i)\s*(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|true|false)\s*"
 

@@ -15,6 +15,7 @@ from scipy import sparse
 
 LAYOUT_FILE = "inputs.json"
 METHODS = ("predict", "predict_proba", "decision_function")
+_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _TRUTH = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 
 
@@ -69,40 +70,75 @@ def _column(values: pd.Series, column: dict[str, Any]) -> pd.Series:
 
 
 def _convert(values: pd.Series, column: dict[str, Any]) -> pd.Series:
-    kind, dtype = column["kind"], column["dtype"]
-    if kind == "category":
-        known = pd.Index(_convert(pd.Series(column["categories"], dtype=object), column["of"]))
-        values = _convert(values, column["of"])
-        unseen = pd.Index(values.dropna().unique()).difference(known)
-        return values.astype(pd.CategoricalDtype(known.append(unseen) if len(unseen) else known, column["ordered"]))
-    if kind == "string":
-        if column["numeric_looking"] and values.notna().any() and pd.api.types.is_numeric_dtype(values):
-            raise ValueError("numbers were given, which may have lost their zeros. Send the values as JSON strings.")
-        return values.astype("str").astype(dtype)
-    if kind == "date":
-        zone = getattr(pd.api.types.pandas_dtype(dtype), "tz", None)
-        # In ISO form only: 03/04/2025 could be either of two days.
-        dates = pd.to_datetime(values.astype("str"), format="ISO8601", utc=_has_offsets(values))
-        dates = dates.dt.tz_convert(zone) if dates.dt.tz else dates.dt.tz_localize(zone)
-        return dates.astype(dtype)
-    if kind == "boolean":
-        truths = values.astype("str").str.lower().map(_TRUTH)
-        if (wrong := truths.isna() & values.notna()).any():
-            raise ValueError(f"{values[wrong].iloc[0]!r} is neither true nor false.")
-        return truths.astype("boolean" if dtype == "bool" and truths.hasnans else dtype)
-    if kind == "number":
-        numbers = pd.to_numeric(values)
-        if pd.api.types.is_float_dtype(dtype):
-            return numbers.astype(dtype)
-        # A column of whole numbers must not round a fraction, overflow or refuse a missing value.
-        with np.errstate(invalid="ignore"):
-            whole = numbers.astype(dtype, errors="ignore")
-        return whole if whole.astype(float).equals(numbers.astype(float)) else numbers
-    return values
+    convert = _CONVERTERS.get(column["kind"])
+    return convert(values, column) if convert else values
 
 
-def _has_offsets(values: pd.Series) -> bool:
-    return bool(values.astype("str").str.contains(r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$").any())
+def _categories(values: pd.Series, column: dict[str, Any]) -> pd.Series:
+    """The known levels keep their codes, and unseen ones follow."""
+    levels = pd.Index(_convert(pd.Series(column["categories"], dtype=object), column["of"]))
+    values = _convert(values, column["of"])
+    unseen = pd.Index(values.dropna().unique()).difference(levels)
+    return values.astype(pd.CategoricalDtype(levels.append(unseen) if len(unseen) else levels, column["ordered"]))
+
+
+def _intervals(values: pd.Series, column: dict[str, Any]) -> pd.Series:
+    """The bins of `pandas.cut`, which a request spells as "(0, 5]"."""
+    ends = values.astype("str").str.extract(r"^[(\[](.+), (.+)[)\]]$").astype(float)
+    if (wrong := ends[0].isna() & values.notna()).any():
+        raise ValueError(f"{values[wrong].iloc[0]!r} is not an interval such as '(0, 5]'.")
+    bins = pd.Series(
+        pd.arrays.IntervalArray.from_arrays(ends[0], ends[1], closed=pd.IntervalDtype(column["dtype"]).closed)
+    )
+    return bins if bins.hasnans else bins.astype(column["dtype"])
+
+
+def _strings(values: pd.Series, column: dict[str, Any]) -> pd.Series:
+    if column["numeric_looking"] and not all(isinstance(value, str) for value in values.dropna()):
+        raise ValueError("as a number, 007 cannot be told from 7. Send the values as JSON strings.")
+    return values.astype("str").astype(column["dtype"])
+
+
+def _dates(values: pd.Series, column: dict[str, Any]) -> pd.Series:
+    texts, dtype = values.astype("str"), column["dtype"]
+    zone = getattr(pd.api.types.pandas_dtype(dtype), "tz", None)
+    # In ISO form only: 03/04/2025 could be either of two days.
+    dates = pd.to_datetime(texts, format="ISO8601", utc=bool(texts.dropna().str.contains(_OFFSET).all()))
+    dates = dates.dt.tz_convert(zone) if dates.dt.tz else dates.dt.tz_localize(zone)
+    return dates.dt.date if dtype == "object" else dates.astype(dtype)
+
+
+def _durations(values: pd.Series, column: dict[str, Any]) -> pd.Series:
+    if pd.to_numeric(values.astype("str"), errors="coerce").notna().any():
+        raise ValueError("a bare number has no unit. Write a duration such as P1DT2H or '26 hours'.")
+    return pd.to_timedelta(values.astype("str")).astype(column["dtype"])
+
+
+def _booleans(values: pd.Series, column: dict[str, Any]) -> pd.Series:
+    truths = values.astype("str").str.lower().map(_TRUTH)
+    if (wrong := truths.isna() & values.notna()).any():
+        raise ValueError(f"{values[wrong].iloc[0]!r} is neither true nor false.")
+    return truths.astype("boolean" if column["dtype"] == "bool" and truths.hasnans else column["dtype"])
+
+
+def _numbers(values: pd.Series, column: dict[str, Any]) -> pd.Series:
+    numbers = pd.to_numeric(values)
+    if pd.api.types.is_float_dtype(column["dtype"]):
+        return numbers.astype(column["dtype"])
+    # A column of whole numbers must not round a fraction, overflow or refuse a missing value.
+    whole = numbers.astype(column["dtype"], errors="ignore")
+    return whole if whole.astype(float).equals(numbers.astype(float)) else numbers
+
+
+_CONVERTERS = {
+    "boolean": _booleans,
+    "category": _categories,
+    "date": _dates,
+    "duration": _durations,
+    "interval": _intervals,
+    "number": _numbers,
+    "string": _strings,
+}
 
 
 def _bad_request(message: str) -> Exception:
