@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from itertools import product
 
 import pandas as pd
 import pyarrow as pa
@@ -46,7 +45,7 @@ def to_dates(cells: Cells, read: ReadOptions) -> pa.Array:
             f"{where}, and all its dates fit both {best} and {rivals[0]}. Say which is meant, as in "
             f"{option('date_format', best)}."
         )
-    return pa.array(dates).cast(pa.timestamp("us"), safe=False).take(encoded.indices)
+    return pa.array(dates).take(encoded.indices)
 
 
 def _formats(value: str) -> list[str]:
@@ -56,10 +55,9 @@ def _formats(value: str) -> list[str]:
         return [_ISO, *_guess(value, dayfirst=False)]
     for pattern, forms in _SHORT_YEARS.items():
         if re.match(rf"{pattern}( |$)", value):
-            return [day + time for day, time in product(forms, _TIMES)]
-    guessed = _guess(value, dayfirst=True) + _guess(value, dayfirst=False)
-    # A spreadsheet leaves the time out at midnight, and the guess misses some hours of a 12-hour clock.
-    return guessed + [re.split(r" %[HI]", form)[0] + time for form, time in product(guessed, _TIMES)]
+            return list(forms)
+    day = re.split(r" \d\d?:", value)[0]
+    return [form for text in (value, day) for first in (True, False) for form in _guess(text, dayfirst=first)]
 
 
 def _guess(value: str, *, dayfirst: bool) -> list[str]:
@@ -71,6 +69,15 @@ def _guess(value: str, *, dayfirst: bool) -> list[str]:
 
 
 def _parse(text: pd.Series, form: str) -> pd.Series:
+    """The day must be written as in `form`. The time may vary, as spreadsheets leave it out at midnight."""
+    dates = _parse_exactly(text, form)
+    for time in _TIMES if form != _ISO else ():
+        if dates.hasnans and not re.search("%[HIMSp]", day := re.split(" %[HI]", form)[0]):
+            dates = dates.fillna(_parse_exactly(text[dates.isna()], day + time))
+    return dates
+
+
+def _parse_exactly(text: pd.Series, form: str) -> pd.Series:
     if form == _ISO:
         # On its own, ISO 8601 also takes 2024 for a date, and pandas takes "today".
         text = text.where(text.str.match(r"\d{4}[-/.]\d"))
@@ -78,4 +85,4 @@ def _parse(text: pd.Series, form: str) -> pd.Series:
         dates = pd.to_datetime(text.mask(text.isin(["now", "today"])), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"The date format {form!r} is not valid ({error}). Write it like %d/%m/%Y.") from None
-    return dates.dt.tz_localize(None)
+    return dates.dt.tz_localize(None).dt.as_unit("us")

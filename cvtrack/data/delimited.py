@@ -4,13 +4,14 @@ The parser is the standard library's, in strict mode. Readers that guess a diale
 comment, or all rows above a ragged one for a title, and lose them without a word.
 """
 
+import codecs
 import csv
 import io
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from charset_normalizer import from_bytes
+import chardet
 
 from cvtrack.data.grid import HEAD_ROWS, Grid, find_header, names_target, to_grid
 from cvtrack.data.limits import LIMITS, check_size
@@ -18,14 +19,16 @@ from cvtrack.data.reading import ReadOptions, option
 from cvtrack.errors import InputError
 
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
-_ENCODINGS += ["cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
+# What spreadsheets and databases write. With DOS and mainframe encodings on offer too, short files are misread more.
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_WINDOWS = [f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))] + ["gb18030", "big5"]
 
 
 def read_delimited(content: bytes, target: str, read: ReadOptions) -> Grid:
     encoding = read.encoding or _encoding(content)
     marks = read.separator or _SEPARATORS
-    check_size(content.count(b"\n") + max(content.count(mark.encode()) for mark in marks), "cells")
+    lines = max(content.count(b"\n"), content.count(b"\r"))
+    check_size(lines + max(content.count(mark.encode()) for mark in marks), "cells")
     field_limit = csv.field_size_limit(LIMITS["bytes"] - 1)
     try:
         separator = read.separator or max(_SEPARATORS, key=lambda mark: _merit(content, encoding, mark, target, read))
@@ -35,19 +38,19 @@ def read_delimited(content: bytes, target: str, read: ReadOptions) -> Grid:
     finally:
         csv.field_size_limit(field_limit)
     notes = grid.notes
-    if not read.encoding and not encoding.startswith("utf"):
+    if not read.encoding and encoding not in _UNICODE:
         notes += (f"The file was read as {encoding}. If letters look wrong, change {option('encoding', encoding)}.",)
-    return replace(grid, notes=notes, decimal="." if separator == "," else None)
+    return replace(grid, notes=notes, decimal_point=separator == ",")
 
 
 def _encoding(content: bytes) -> str:
-    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_UNICODE + _WINDOWS)["encoding"]
+    if encoding is None:
         raise InputError(
             "The file is not CSV, TSV, Parquet or xlsx. Save it as one of these or, if it is text, give its encoding, "
             f"as in {option('encoding', 'cp1252')}."
         )
-    return match.encoding
+    return codecs.lookup(encoding).name
 
 
 def _merit(content: bytes, encoding: str, separator: str, target: str, read: ReadOptions) -> tuple[bool, int, int]:

@@ -21,12 +21,12 @@ def read_excel(content: bytes, target: str, read: ReadOptions) -> Grid:
         _check_extent(ZipFile(io.BytesIO(content)))
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             name = _choose_sheet(book, target, read.sheet)
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = _rows(book, name)
             notes = (f"Read the sheet {name!r}.",) if len(book.sheet_names) > 1 else ()
     except (CalamineError, expat.ExpatError) as error:
         raise InputError(f"The workbook cannot be read ({error}). Save it again as xlsx or CSV.") from None
     grid = to_grid(([_text(cell, read.decimal or ".") for cell in row] for row in rows), target, read)
-    return replace(grid, notes=notes + grid.notes, decimal=None)
+    return replace(grid, notes=notes + grid.notes, one_notation=False)
 
 
 def _choose_sheet(book: CalamineWorkbook, target: str, asked: str | None) -> str:
@@ -42,7 +42,8 @@ def _choose_sheet(book: CalamineWorkbook, target: str, asked: str | None) -> str
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ] or names
     if len(shown) > 1:
-        heads = {name: book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS) for name in shown}
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
+        heads = {sheet.name: sheet.to_python(nrows=HEAD_ROWS) for sheet in sheets}
         filled = [name for name in shown if heads[name]] or shown[:1]
         shown = [name for name in filled if any(names_target(row, target) for row in heads[name])] or filled
     if len(shown) > 1:
@@ -51,6 +52,17 @@ def _choose_sheet(book: CalamineWorkbook, target: str, asked: str | None) -> str
             f"Choose one, as in {option('sheet', shown[0])}."
         )
     return shown[0]
+
+
+def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    rows = sheet.to_python(skip_empty_area=False)
+    # A cell merged downwards shows its value beside each row, but stores it in the first alone.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1] if left == right else ():
+            if left < len(row) and any(cell != "" for cell in row):
+                row[left] = rows[top][left]
+    return rows
 
 
 def _text(cell: Any, decimal: str) -> str:

@@ -24,8 +24,10 @@ class Grid:
     rows: np.ndarray
     """The number that a spreadsheet shows beside each row."""
     notes: tuple[str, ...] = ()
-    decimal: str | None = "."
-    """The decimal mark that the format suggests, for when no cell shows which it is."""
+    decimal_point: bool = False
+    """Whether the format makes 1.234 a fraction, unless other cells show a decimal comma."""
+    one_notation: bool = True
+    """Whether one column's decimal mark says something about another's."""
 
 
 def tidy(name: object) -> str:
@@ -34,10 +36,10 @@ def tidy(name: object) -> str:
 
 def fold(name: object) -> str:
     """What is left of a name or label without its case and padding."""
-    return tidy(name).casefold()
+    return tidy(unicodedata.normalize("NFKC", str(name))).casefold()
 
 
-def names_target(row: Sequence[str], target: str) -> bool:
+def names_target(row: Sequence[object], target: str) -> bool:
     return fold(target) in map(fold, row)
 
 
@@ -48,8 +50,13 @@ def find_header(head: Sequence[Sequence[str]], target: str, read: ReadOptions) -
     # The first cell does not count, because a saved index leaves it blank in the header.
     widths = [sum(bool(cell.strip()) for cell in row[1:]) for row in head]
     wide = [at for at, width in enumerate(widths) if width > max(widths[:at], default=0) and 2 * width >= max(widths)]
-    # A data row can hold the target's name too, as a label. It is never two cells wider than its header.
-    return next((at for at in wide if names_target(head[at], target)), wide[0] if wide else 0)
+    named = [at for at in wide if names_target(head[at], target)]
+    if len(named) > 1:
+        raise InputError(
+            f"Rows {named[0] + 1} and {named[1] + 1} both name the target. Say which holds the column names, as in "
+            f"{option('header_row', named[1] + 1)}."
+        )
+    return (named or wide or [0])[0]
 
 
 def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
@@ -66,8 +73,12 @@ def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
     if not any(map(str.strip, names)):
         raise InputError(f"Row {at + 1} has no column names. Give their row, as in {option('header_row', 1)}.")
     notes = [f"The column names are in row {at + 1}. The {titles} row(s) of text above were skipped."] if titles else []
-    while not names[-1].strip() and all(len(row) < len(names) for row in head[at + 1 :]):
-        names = names[:-1]
+    # A separator at the end is padding only if all rows have it. In one row, it means that cells have shifted.
+    body = [row for row in head[at + 1 :] if any(map(str.strip, row))]
+    if len(lengths := set(map(len, body))) == 1:
+        length = lengths.pop()
+        if not any(cell.strip() for row in (names, *body) for cell in row[min(length, len(names)) :]):
+            names = (names + [""] * length)[:length]
 
     width = len(names)
     batches, batch, numbers = [], [], []
@@ -76,7 +87,7 @@ def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
         if not any(map(str.strip, row)):
             continue
         if len(row) != width:
-            row = _fit(row, width, number)
+            raise _ragged(len(row), width, number)
         if row == names:
             raise InputError(f"Row {number:,} repeats the column names, as when files are joined. Delete that row.")
         batch.append(last := row)
@@ -91,11 +102,9 @@ def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
     return Grid(names, columns, np.array(numbers, dtype=np.int64), tuple(notes))
 
 
-def _fit(row: list[str], width: int, number: int) -> list[str]:
-    if len(row) > width and not any(map(str.strip, row[width:])):
-        return row[:width]
-    raise InputError(
-        f"Row {number:,} has {len(row):,} cell(s), but the header has {width:,}. Give every column a name and every "
+def _ragged(length: int, width: int, number: int) -> InputError:
+    return InputError(
+        f"Row {number:,} has {length:,} cell(s), but the header has {width:,}. Give every column a name and every "
         "row a cell for it, put quotes around cells that hold the separator, and delete any notes below the table. "
         f"If the separator was mistaken, give it, as in {option('separator', ';')}."
     )

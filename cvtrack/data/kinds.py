@@ -18,6 +18,7 @@ Kind = Literal["number", "category", "text", "date", "boolean", "empty"]
 _FEW = 10
 """Up to this many distinct numbers beside words are a scale, such as 0, 1, 2, "3 or more"."""
 _EXACT = 2**53
+_ORDINARY = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d+)?"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Context:
 
     read: ReadOptions
     decimal: str | None
+    """The mark that the file's cells show."""
+    decimal_point: bool
     notes: list[str] = field(default_factory=list)
 
 
@@ -60,10 +63,16 @@ def convert(cells: Cells, asked: ColumnType | None, context: Context) -> Cells:
 
 
 def _numbers(cells: Cells, asked: bool, context: Context) -> Cells | None:
+    usual = context.read.decimal or context.decimal
+    if usual is None and context.decimal_point and not pc.match_substring(cells.values, ",").true_count:
+        usual = "."
+    if usual == "." and every(cells.matches(_ORDINARY)):
+        return finite(replace(cells, values=to_numbers(cells, ".", usual)), context.read)
+
     plain, unit = strip_notation(cells)
     masks = which_numbers(plain, context.read)
     fits = next(iter(masks.values()))
-    if not asked and _are_codes(plain, fits):
+    if not asked and _are_codes(plain):
         context.notes.append(
             f"Column {cells.name!r} has leading zeros or very long numbers, so it was read as codes. "
             f"If they are amounts, use {option('types', {cells.name: 'number'})}."
@@ -79,17 +88,31 @@ def _numbers(cells: Cells, asked: bool, context: Context) -> Cells | None:
         if share >= 0.5:
             context.notes.append(f"{cells.first(pc.invert(fits))[1]} among numbers, so it was read as categories.")
         return None
-    values = to_numbers(plain, masks, context.decimal)
+    values = to_numbers(plain, masks, usual)
+    if list(masks) == [","] and usual != ",":
+        context.notes.append(f"Column {cells.name!r} was read with a decimal comma.")
     if unit:
         context.notes.append(f"Column {cells.name!r} was read as numbers, without the {unit}.")
     return finite(replace(cells, values=values), context.read)
 
 
-def _are_codes(cells: Cells, fits: pa.Array) -> bool:
+def _are_codes(cells: Cells) -> bool:
     """Whether these are digits that would lose something as numbers: leading zeros, or the last places."""
-    if not fits.true_count or not cells.matches(r"0\d+|\d{16,}").true_count or not every(cells.matches(r"[\w -]+")):
+    too_long = r"\d{16,}" if cells.values.null_count else r"\d{20,}|9\d{18}"
+    if cells.matches(too_long).true_count and every(cells.matches(r"\w+")):
+        return True
+    padded = cells.matches(r"0\d+(\.\d+)?")
+    if not padded.true_count:
         return False
-    return bool(cells.matches(r"0\d+|\d{19,}").true_count or cells.values.null_count)
+    widths = pc.utf8_length(pc.replace_substring_regex(cells.values, r"\..*", ""))
+    if pc.count_distinct(widths).as_py() == 1 or 20 * padded.true_count >= cells.filled:
+        return True
+    if not every(cells.matches(r"\d+")):
+        return False
+    raise InputError(
+        f"{cells.first(padded)[1]}, with a leading zero, though most of it looks like numbers. Say which it holds: "
+        f"{option('types', {cells.name: 'category'})} for codes, or `number` for amounts."
+    )
 
 
 def _dates(cells: Cells, asked: bool, context: Context) -> Cells | None:
@@ -106,6 +129,8 @@ def _stray(cells: Cells, fits: pa.Array, kind: str) -> InputError:
     value, where = cells.first(pc.invert(fits))
     notation = option("decimal", ",") if kind == "number" else option("date_format", "%d/%m/%Y")
     if not fits.true_count:
+        if kind == "date" and every(cells.matches(r"\d+")):
+            notation += f", or read it as numbers with {option('types', {cells.name: 'number'})}"
         return InputError(f"{where}, which is not a {kind}. Check the column, or give its notation, as in {notation}.")
     return InputError(
         f"{where}, which is not a {kind} like the others ({fits.false_count:,} of {cells.filled:,} cells are not). "

@@ -27,15 +27,15 @@ _PLAIN = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?"
 _SAMPLE = 1_000
 
 
-def shown_decimal(columns: Iterable[Cells]) -> set[str]:
-    """The decimal marks that are beyond doubt in some column. They settle columns that could be read both ways."""
+def shown_decimal(columns: Iterable[Cells]) -> str | None:
+    """The decimal mark that some columns show beyond doubt, and none contradicts. It settles the other columns."""
     marks: set[str] = set()
     for cells in columns:
-        if cells.is_text and len(marks) < 2:
-            sample = strip_notation(replace(cells, values=cells.values.drop_null()[:_SAMPLE]))[0]
+        if cells.is_text:
+            sample = strip_notation(cells)[0]
             fits = {mark for mark, pattern in _PATTERNS.items() if every(sample.matches(pattern))}
             marks |= fits if len(fits) == 1 else set()
-    return marks
+    return marks.pop() if len(marks) == 1 else None
 
 
 def strip_notation(cells: Cells) -> tuple[Cells, str]:
@@ -54,10 +54,6 @@ def strip_notation(cells: Cells) -> tuple[Cells, str]:
 
 def which_numbers(cells: Cells, read: ReadOptions) -> dict[str, pa.Array]:
     """For the decimal marks under which the most cells are numbers, which cells those are."""
-    if not read.decimal and not pc.match_substring(cells.values, ",").true_count:
-        mask = cells.matches(_PATTERNS["."])
-        if every(mask) and not every(replace(cells, values=cells.values[:_SAMPLE]).matches(_PATTERNS[","])):
-            return {".": mask}
     masks = {mark: cells.matches(_PATTERNS[mark]) for mark in read.decimal or _PATTERNS}
     most = max(mask.true_count for mask in masks.values())
     return {mark: mask for mark, mask in masks.items() if mask.true_count == most}

@@ -19,11 +19,18 @@ def read_parquet(content: bytes) -> Grid:
     check_size(sum(max(chunk.total_uncompressed_size, chunk.num_values * fixed) for chunk, fixed in chunks), "bytes")
 
     # A text is stored once however often it is used, so it stays that way until its uses have been added up.
-    paths = [metadata.schema.column(at).path for at in range(width)]
-    table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=paths).read()
-    check_size(sum(_decoded_size(chunk) for column in table.columns for chunk in column.chunks), "bytes")
+    # Arrow cannot do that for delta encodings, which are added up in small batches instead.
+    delta = {chunk.path_in_schema for chunk, _ in chunks if any("BYTE_ARRAY" in name for name in chunk.encodings)}
+    shared = sorted({chunk.path_in_schema for chunk, _ in chunks} - delta)
+    file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=shared)
+    batches, size = [], 0
+    for batch in file.iter_batches(batch_size=1_000 if delta else 2**20):
+        size += sum(map(_decoded_size, batch.columns))
+        check_size(size, "bytes")
+        batches.append(batch)
+    table = pa.Table.from_batches(batches, file.schema_arrow)
     columns = [_decode(column) for column in table.columns]
-    return Grid(table.column_names, columns, np.arange(1, table.num_rows + 1))
+    return Grid(table.column_names, columns, np.arange(1, table.num_rows + 1), decimal_point=True)
 
 
 def _decoded_size(chunk: pa.Array) -> int:

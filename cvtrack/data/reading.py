@@ -3,6 +3,7 @@
 import codecs
 import json
 import shlex
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -16,17 +17,35 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    sheet: str | None = Field(None, description="The name of the Excel sheet, or else its position from 1.")
-    header_row: int | None = Field(None, ge=1, description="The row that holds the column names, from 1.")
-    separator: str | None = Field(None, description="The character between cells, or `tab` or `space`.")
-    quotes: bool = Field(True, description='Whether double quotes enclose cells. If false, " is a plain character.')
-    encoding: str | None = Field(None, description="The text encoding, such as utf-8 or cp1252.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. The other one groups thousands.")
-    date_format: tuple[str, ...] = Field((), description="One or more strptime formats, such as %d/%m/%Y.")
-    missing: tuple[str, ...] = Field((), description="More spellings of a missing value, such as -999.")
-    not_missing: tuple[str, ...] = Field((), description="Usual spellings of a missing value that are real, like NA.")
-    types: dict[str, ColumnType] = Field({}, description="Columns to read as number, category, text or date.")
-    drop_incomplete: bool = Field(False, description="Drop rows that lack a target, group, time or weight.")
+    sheet: str | None = Field(default=None, description="The name of the Excel sheet, or else its position from 1.")
+    header_row: int | None = Field(default=None, ge=1, description="The row that holds the column names, from 1.")
+    separator: str | None = Field(default=None, description="The character between cells, or `tab` or `space`.")
+    quotes: bool = Field(
+        default=True, description='Whether double quotes enclose cells. If false, " is a plain character.'
+    )
+    encoding: str | None = Field(default=None, description="The text encoding, such as utf-8 or cp1252.")
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark. The other one groups thousands."
+    )
+    date_format: tuple[str, ...] = Field(default=(), description="One or more strptime formats, such as %d/%m/%Y.")
+    missing: tuple[str, ...] = Field(default=(), description="More spellings of a missing value, such as -999.")
+    not_missing: tuple[str, ...] = Field(
+        default=(), description="Usual spellings of a missing value that are real, like NA."
+    )
+    types: dict[str, ColumnType] = Field(default={}, description="Columns to read as number, category, text or date.")
+    drop_incomplete: bool = Field(default=False, description="Drop rows that lack a target, group, time or weight.")
+
+    def updated(self, settings: Iterable[str]) -> "ReadOptions":
+        """These options, overridden by `KEY=VALUE` settings. Those for a list or a mapping add to it."""
+        values = self.model_dump(exclude_unset=True)
+        for setting in settings:
+            key, _, text = setting.partition("=")
+            key = key.strip().replace("-", "_")
+            new = getattr(ReadOptions.model_validate({key: text}), key)
+            if isinstance(new, dict):
+                new = values.get(key, {}) | new
+            values[key] = new + values.get(key, ()) if isinstance(new, tuple) else new
+        return ReadOptions(**values)
 
     @field_validator("date_format", "missing", "not_missing", mode="before")
     @classmethod

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,7 +21,7 @@ Role = Literal["feature", "target", "groups", "time", "sample_weight", "dropped"
 _MAX_INFERRED_CLASSES = 10
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+", re.IGNORECASE)
 _INDEX = re.compile(r"index|level_0|row[ ._]?(names?|id|no|number)?", re.IGNORECASE)
-_COUNTER = re.compile(r"(?i:(.*[ ._-])?(id|idx|no\.?|nr\.?|#))|.*[a-z]I[dD]|X")
+_COUNTER = re.compile(r"(?i:(.*[ ._-])?(id|idx|no\.?|nr\.?|#))|.*[a-z]I[dD]")
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -63,8 +62,8 @@ def why_ignored(name: str, values: pd.Series) -> str | None:
         return "it has no name, like a saved row index"
     if _INDEX.fullmatch(name) and values.dtype.kind != "f" and values.is_unique:
         return "it is a saved row index"
-    if _COUNTER.fullmatch(name) and values.dtype.kind in "iu" and (np.diff(values.to_numpy()) == 1).all():
-        return "it counts the rows"
+    if _COUNTER.fullmatch(name) and values.dtype.kind in "iu" and values.is_monotonic_increasing and values.is_unique:
+        return "it numbers the rows in the order of the file"
     return None
 
 
@@ -86,8 +85,11 @@ def identifiers(cells: Cells, context: Context) -> Cells:
     if every(cells.matches(r"(0|-?[1-9]\d{0,17})(\.0)?")):
         whole = pc.replace_substring(cells.values, ".0", "").cast(pa.int64())
         return convert(replace(cells, values=whole), None, context)
+    names = pc.unique(cells.values).drop_null().to_pylist()
+    if twin := min({name.lstrip("0") for name in names if name.startswith("0")} & set(names), default=None):
+        context.notes.append(f"Column {cells.name!r} has {twin!r} with and without leading zeros, as separate groups.")
     seen: dict[str, str] = {}
-    for name in pc.unique(cells.values).drop_null().to_pylist():
+    for name in names:
         if (other := seen.setdefault(fold(name), name)) != name:
             raise InputError(
                 f"{cells.first(pc.equal(cells.values, name))[1]}, and {other!r} above. If they are one group, spell "
@@ -111,11 +113,21 @@ def merge_labels(y: pd.Series, notes: list[str]) -> pd.Series:
     return y.map(merged).astype("str")
 
 
+def note_spellings(values: pd.Series, notes: list[str]) -> None:
+    """A feature's categories are never merged: case can matter, as in genotypes, and a served model gets them raw."""
+    seen: dict[str, object] = {}
+    for value in values.dropna().iloc[:10_000].astype("str").unique():
+        if (other := seen.setdefault(fold(value), value)) != value:
+            notes.append(f"Column {values.name!r} has both {other!r} and {value!r}, as separate categories.")
+            return
+
+
 def infer_task(y: pd.Series, notes: list[str]) -> Task:
     distinct = y.nunique()
     task: Task = "classification"
     if y.dtype.kind not in "iuf":
-        reason = f"has {distinct:,} labels."
+        shown = ", ".join(repr(str(label)[:40]) for label in y.value_counts().index[:6])
+        reason = f"has {distinct:,} labels: {shown}{', ..' if distinct > 6 else ''}."
     elif (y % 1 != 0).any():
         task, reason = "regression", "holds numbers with fractions."
     elif distinct == 2 or distinct <= min(_MAX_INFERRED_CLASSES, len(y) // 2):

@@ -21,6 +21,7 @@ from cvtrack.data.roles import (
     identifiers,
     infer_task,
     merge_labels,
+    note_spellings,
     why_ignored,
 )
 from cvtrack.data.target import Task
@@ -110,8 +111,8 @@ def _convert(
     notes: list[str],
 ) -> dict[str, pd.Series]:
     raw = {name: column for name, column in zip(grid.names, grid.columns, strict=True) if name not in dropped}
-    marks = shown_decimal(clean(name, column[:1_000], grid.rows, read) for name, column in raw.items())
-    context = Context(read, marks.pop() if len(marks) == 1 else None if marks else grid.decimal, notes)
+    heads = (clean(name, column[:1_000], grid.rows, read) for name, column in raw.items())
+    context = Context(read, shown_decimal(heads) if grid.one_notation else None, grid.decimal_point, notes)
 
     typed = {}
     for name in dict.fromkeys(roles.values()):
@@ -193,8 +194,10 @@ def _describe(
                 notes.append(f"Column {name!r} is not a feature: {reason}. To use it, give {keep}.")
             elif not name.startswith("Unnamed: "):
                 notes.append(f"Column {name!r} is not a feature: {reason}.")
+        if role == "feature" and kind == "category" and name not in types:
+            note_spellings(column, notes)
         if kind in ("category", "text"):
-            kind = types.get(name, kind)
+            kind = "text" if types.get(name, kind) == "text" else "category"
         distinct = (column.astype("str") if column.dtype == object else column).nunique()
         columns.append(Column(name, role, kind, len(column) - int(column.count()), distinct))
     return tuple(columns)
