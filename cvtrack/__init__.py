@@ -1,0 +1,25 @@
+"""Nested cross-validation with Optuna, tracked in MLflow."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cvtrack.errors import CvtrackError
+
+if TYPE_CHECKING:
+    from cvtrack.api import load, run
+    from cvtrack.result import Result
+
+# Imported on first use, since they bring in scikit-learn.
+_HOMES = {"Result": "result", "load": "api", "run": "api"}
+
+__all__ = ["CvtrackError", "Result", "load", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cvtrack' has no attribute {name!r}")
+    return getattr(import_module(f"cvtrack.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

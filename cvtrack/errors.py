@@ -8,12 +8,25 @@ class CvtrackError(Exception):
     """The base of every error that cvtrack raises on purpose."""
 
     exit_code = 1
+    run_id: str | None = None
+    """The evaluation that it ended, if that can be resumed."""
 
 
 class InputError(CvtrackError, ValueError):
     """The arguments, the experiment file or the data cannot be used as they are."""
 
     exit_code = 2
+
+
+class KeyedError(InputError):
+    """A mistake in one option. An experiment file uses `path` to add the line."""
+
+    def __init__(self, path: tuple[str | int, ...], problem: str) -> None:
+        super().__init__(path, problem)
+        self.path, self.problem = path, problem
+
+    def __str__(self) -> str:
+        return f"`{'.'.join(map(str, self.path))}` {self.problem}"
 
 
 class FitError(CvtrackError):

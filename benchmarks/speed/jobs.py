@@ -49,14 +49,14 @@ def logistic() -> Job:
         *_table("modeldata/credit_data", "Status"),
         "roc_auc",
         _prepared(model=linear_model.LogisticRegression(max_iter=1000)),
-        dict(model__C=_log(1e-4, 100), model__class_weight=CategoricalDistribution([None, "balanced"])),
+        {"model__C": _log(1e-4, 100), "model__class_weight": CategoricalDistribution([None, "balanced"])},
     )
 
 
 def ridge() -> Job:
     X, price = _table("modeldata/ames", "Sale_Price")
     model = _prepared(model=linear_model.Ridge())
-    return Job(X, np.log(price), "neg_root_mean_squared_error", model, dict(model__alpha=_log(1e-3, 1000)))
+    return Job(X, np.log(price), "neg_root_mean_squared_error", model, {"model__alpha": _log(1e-3, 1000)})
 
 
 def svm() -> Job:
@@ -64,7 +64,7 @@ def svm() -> Job:
         *_table("modeldata/cells", "class", "case"),
         "roc_auc",
         _prepared(model=SVC()),
-        dict(model__C=_log(0.01, 100), model__gamma=_log(1e-4, 1)),
+        {"model__C": _log(0.01, 100), "model__gamma": _log(1e-4, 1)},
     )
 
 
@@ -73,7 +73,7 @@ def wide() -> Job:
         *_table("modeldata/pd_speech", "class"),
         "balanced_accuracy",
         _prepared(select=SelectKBest(), model=KNeighborsClassifier()),
-        dict(select__k=IntDistribution(5, 200, log=True), model__n_neighbors=IntDistribution(1, 40)),
+        {"select__k": IntDistribution(5, 200, log=True), "model__n_neighbors": IntDistribution(1, 40)},
     )
 
 
@@ -82,11 +82,11 @@ def forest() -> Job:
         *_table("ISLR/OJ", "Purchase"),
         "roc_auc",
         _prepared(model=ensemble.RandomForestClassifier(random_state=0)),
-        dict(
-            model__n_estimators=IntDistribution(20, 200),
-            model__min_samples_leaf=IntDistribution(1, 30, log=True),
-            model__max_features=FloatDistribution(0.1, 0.8),
-        ),
+        {
+            "model__n_estimators": IntDistribution(20, 200),
+            "model__min_samples_leaf": IntDistribution(1, 30, log=True),
+            "model__max_features": FloatDistribution(0.1, 0.8),
+        },
     )
 
 
@@ -95,11 +95,11 @@ def boosting() -> Job:
         *_table("modeldata/mlc_churn", "churn"),
         "neg_log_loss",
         _prepared(model=ensemble.HistGradientBoostingClassifier(random_state=0)),
-        dict(
-            model__max_iter=IntDistribution(20, 150),
-            model__learning_rate=_log(0.01, 0.5),
-            model__max_leaf_nodes=IntDistribution(4, 32, log=True),
-        ),
+        {
+            "model__max_iter": IntDistribution(20, 150),
+            "model__learning_rate": _log(0.01, 0.5),
+            "model__max_leaf_nodes": IntDistribution(4, 32, log=True),
+        },
     )
 
 
@@ -112,7 +112,7 @@ def text() -> Job:
         posts["source"],
         "roc_auc",
         Pipeline([("words", TfidfVectorizer(min_df=2)), ("model", LinearSVC(random_state=0))]),
-        dict(words__sublinear_tf=CategoricalDistribution([False, True]), model__C=_log(1e-3, 10)),
+        {"words__sublinear_tf": CategoricalDistribution([False, True]), "model__C": _log(1e-3, 10)},
     )
 
 
@@ -122,7 +122,7 @@ def projection() -> Job:
         *_table("modeldata/ad_data", "Class"),
         "neg_log_loss",
         _prepared(project=PCA(random_state=0), model=linear_model.LogisticRegression(max_iter=1000)),
-        dict(project__n_components=IntDistribution(2, 100), model__C=_log(1e-3, 100)),
+        {"project__n_components": IntDistribution(2, 100), "model__C": _log(1e-3, 100)},
     )
 
 
@@ -134,7 +134,7 @@ def large() -> Job:
         flights["arr_delay"],
         "neg_root_mean_squared_error",
         _prepared(model=linear_model.Ridge()),
-        dict(model__alpha=_log(1e-2, 1e5)),
+        {"model__alpha": _log(1e-2, 1e5)},
     )
 
 

@@ -148,4 +148,6 @@ def check_suits(metric: Metric, target: Target) -> None:
     variants = [name for name in fitting if name.startswith(metric.name)] or fitting[:5]
     kind = f"has {len(target.classes)} classes" if target.classes else "is a quantity"
     wanted = "two classes" if metric.suits == "binary" else metric.suits
-    raise InputError(f"{metric.name} is for {wanted}, but the target {target.name!r} {kind}. Use {', '.join(variants)}.")
+    raise InputError(
+        f"{metric.name} is for {wanted}, but the target {target.name!r} {kind}. Use {', '.join(variants)}."
+    )

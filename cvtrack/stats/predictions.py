@@ -29,7 +29,7 @@ class Predictions:
     group: np.ndarray | None = None
     time: np.ndarray | None = None
 
-    def take(self, index: np.ndarray) -> "Predictions":
+    def take(self, index: np.ndarray | slice) -> "Predictions":
         plain = {name: values[index] for name, values in self._plain().items()}
         return Predictions(responses={name: values[index] for name, values in self.responses.items()}, **plain)
 

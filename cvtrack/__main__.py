@@ -1,0 +1,3 @@
+from cvtrack.cli.app import main
+
+main()

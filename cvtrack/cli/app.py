@@ -1,0 +1,46 @@
+"""The `cvtrack` program."""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from cvtrack.errors import CvtrackError
+from cvtrack.report.text import say
+
+# Each command's module, which has a function of the same name.
+_COMMANDS = {
+    "run": "run",
+    "show": "show",
+    "resume": "resume",
+}
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _name, _module in _COMMANDS.items():
+    app.command(_name)(getattr(import_module(f"cvtrack.cli.{_module}"), _module))
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("cvtrack"))
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    """Nested cross-validation with Optuna, tracked in MLflow."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="cvtrack")
+    except CvtrackError as error:
+        say(f"Error: {error}")
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,64 @@
+"""Computing an evaluation, with no thought of MLflow."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from math import isnan
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from sklearn import get_config
+
+from cvtrack.assembly import assemble
+from cvtrack.engine.driver import drive
+from cvtrack.engine.events import Listener
+from cvtrack.engine.journal import Journal
+from cvtrack.engine.nested import Nested
+from cvtrack.engine.protocol import Setting
+from cvtrack.engine.scheduler import Scheduler
+from cvtrack.engine.workers import Pool, local_pool
+from cvtrack.evaluation import Evaluation
+from cvtrack.record import Record, Timing
+
+
+@dataclass(frozen=True)
+class Computed:
+    record: Record
+    model: bytes
+    """The final estimator, pickled by one of this evaluation's own workers."""
+
+
+@contextmanager
+def scratch(n_jobs: int = 0, threads: int = 1) -> Iterator[tuple[Pool, Journal]]:
+    """Workers and a journal for work that nobody will resume."""
+    with (
+        TemporaryDirectory() as folder,
+        closing(Journal(Path(folder))) as journal,
+        local_pool(n_jobs, threads, Path(folder)) as pool,
+    ):
+        yield pool, journal
+
+
+def compute(
+    evaluation: Evaluation,
+    pool: Pool,
+    journal: Journal,
+    notify: Listener = lambda event: None,
+    tick: Callable[[], None] = lambda: None,
+) -> Computed:
+    """A journal answers by candidate and rows, so it must never serve two different data sets."""
+    start, options = perf_counter(), evaluation.options
+    setting = Setting(evaluation.data, evaluation.metrics, options.seed, options.threads, get_config())
+    scheduler = Scheduler(pool.workers(setting), journal, options.fit_timeout)
+    forecast = evaluation.data.time is not None
+    nested = Nested(evaluation.samplings, evaluation.baseline, evaluation.plan, evaluation.metrics, options, forecast)
+    drive(scheduler, lambda: nested.run(scheduler, notify), tick)
+
+    seconds = perf_counter() - start
+    verdicts = [trial.verdict for search in nested.finished.values() for trial in search.trials]
+    pruned = sum(isnan(score) for it in verdicts if it.state == "PRUNED" for score in it.inner_scores)
+    share = scheduler.seconds / (seconds * scheduler.n_workers)
+    timing = Timing(seconds, scheduler.n_workers, scheduler.fits_run, scheduler.fits_reused, pruned, share)
+    warnings = dict(scheduler.warnings.most_common(20))
+    return Computed(assemble(evaluation, nested, timing, warnings), nested.final_model)

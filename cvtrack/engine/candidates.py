@@ -1,0 +1,70 @@
+"""Making an estimator ready for the workers: seeded, held to its threads, and keyed."""
+
+from hashlib import sha256
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from cvtrack.engine.protocol import Candidate
+from cvtrack.spec.labels import is_plain, label
+from cvtrack.spec.model import Model
+from cvtrack.spec.options import Procedure
+from cvtrack.spec.space import Choices, Space
+from cvtrack.splits.seeds import derive
+
+_THREAD_PARAMS = ("n_jobs", "nthread", "num_threads", "thread_count")
+
+
+def make_candidate(model: Model, estimator: Any, suggested: dict[str, Any], procedure: Procedure) -> Candidate:
+    """`suggested` holds the trial's params as Optuna saw them. `estimator` is changed in place."""
+    settings = estimator.get_params(deep=True)
+    changes = {}
+    for path, value in settings.items():
+        owner, _, name = path.rpartition("__")
+        if name == "random_state" and value is None:
+            changes[path] = derive(procedure.seed, "estimator", path)
+        elif name in _THREAD_PARAMS:
+            # None means one job in scikit-learn, and every core in the boosting libraries.
+            native = not type(settings.get(owner, estimator)).__module__.startswith("sklearn.")
+            if value is not None or (native and name == "n_jobs"):
+                changes[path] = procedure.threads
+    estimator.set_params(**changes)
+
+    # A pickle can differ between processes, and a resumed evaluation must find its fits again. A function may give
+    # two estimators for the same trial params, so their plain settings count too.
+    plain = {path: _sketch(value) for path, value in settings.items()}
+    identity = repr((model.name, type(estimator).__name__, suggested, plain))
+    return Candidate(_digest(identity.encode()), cloudpickle.dumps(estimator), _prefixes(model, estimator))
+
+
+def _sketch(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_sketch(item) for item in value]
+    if isinstance(value, dict):
+        return {label(key): _sketch(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _sketch(value.tolist())
+    return value if is_plain(value) else getattr(value, "__qualname__", type(value).__name__)
+
+
+def _prefixes(model: Model, estimator: Any) -> tuple[tuple[int, str], ...]:
+    if type(estimator) is not Pipeline or estimator.transform_input:  # a subclass may fit in its own way
+        return ()
+    tuned = {path.partition("__")[0] for path in _paths(model.space)}
+    prefixes, lineage = [], ""
+    for count, (_, step) in enumerate(estimator.steps[:-1], 1):
+        lineage = _digest(lineage.encode() + cloudpickle.dumps(step))
+        if model.function or count == len(estimator) - 1 or estimator.steps[count][0] in tuned:
+            prefixes.append((count, lineage))
+    return tuple(prefixes)
+
+
+def _paths(space: Space) -> list[str]:
+    branches = [branch for it in space.values() if isinstance(it, Choices) for branch in it.under.values()]
+    return [*space, *(path for branch in branches for path in _paths(branch))]
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:32]

@@ -1,0 +1,138 @@
+"""One fit, as a worker does it."""
+
+import pickle
+import warnings
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn import config_context
+
+from cvtrack.data.dataset import take
+from cvtrack.data.target import Target
+from cvtrack.engine.ensembles import ensemble_of
+from cvtrack.engine.prefixes import Cache, Stages, reseed
+from cvtrack.engine.protocol import Fit, Outcome, Setting
+from cvtrack.splits.rows import Rows
+from cvtrack.stats.metrics import Metric, Response
+
+
+def run_fit(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
+    """Never raises for the estimator's sake: a failure is an outcome like any other."""
+    start = perf_counter()
+    with warnings.catch_warnings(record=True) as caught, config_context(**setting.config):
+        warnings.simplefilter("always")
+        try:
+            outcome = _outcome(fit, setting, cache)
+        except Exception as error:
+            outcome = Outcome([], error=describe(error))
+    noted = dict.fromkeys(describe(it.message) for it in caught if it.category is not ResourceWarning)
+    return replace(outcome, seconds=perf_counter() - start, warnings=list(noted))
+
+
+def describe(error: Any) -> str:
+    """The kind of an error or warning, and the start of its message, on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:400]
+
+
+def _outcome(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
+    stages = Stages(pickle.loads(fit.candidate.pickled), fit, setting, cache)
+    if fit.sizes and (ensemble := ensemble_of(stages.last)):
+        stages.last.set_params(**{ensemble.size_param: fit.sizes[-1]})
+    stages.fit()
+    scores: list[list[float] | str] = []
+    kept: dict[Response, np.ndarray] = {}
+    for rows in fit.tests:
+        try:
+            if fit.purpose == "trial":
+                scores.append(_curve(stages, setting, rows, fit.sizes))
+            else:
+                values, responses = score_all(stages, setting, rows, keep=not scores)
+                scores.append(values)
+                kept = kept or responses
+        except Exception as error:
+            scores.append(describe(error))
+    threshold = getattr(stages.last, "best_threshold_", None)
+    return Outcome(
+        scores,
+        prefix_seconds=stages.prefix_seconds,
+        threshold=None if threshold is None else float(threshold),
+        responses=kept,
+        model=cloudpickle.dumps(stages.estimator) if fit.purpose == "final" else b"",
+    )
+
+
+def _curve(stages: Stages, setting: Setting, rows: Rows, sizes: tuple[int, ...]) -> list[float]:
+    metric, target = setting.metrics[0], setting.data.target
+    if not metric.function:
+        return [_value(metric, stages, setting, rows, {})]
+    outputs = respond(stages.last, metric.response, stages.inputs(rows), target, setting.seed, sizes)
+    return [_value(metric, stages, setting, rows, {metric.response: output}) for output in outputs]
+
+
+def score_all(
+    stages: Stages, setting: Setting, rows: Rows, keep: bool
+) -> tuple[list[float], dict[Response, np.ndarray]]:
+    """Every metric from one prediction of each kind. With `keep`, also the kinds that only plots need."""
+    target, X = setting.data.target, stages.inputs(rows)
+    kinds: set[Response] = {metric.response for metric in setting.metrics if metric.function}
+    if keep:
+        kinds.add("prediction")
+        if target.classes and hasattr(stages.last, "predict_proba"):
+            kinds.add("proba")
+        elif len(target.classes) == 2 and hasattr(stages.last, "decision_function"):
+            kinds.add("decision")
+    responses: dict[Response, np.ndarray] = {}
+    for kind in sorted(kinds, reverse=True):
+        if kind == "decision" and "proba" in responses and _method(stages.last, kind) == "predict_proba":
+            responses[kind] = responses["proba"]
+        else:  # a predictor may work in place, so each kind gets its own rows
+            responses[kind] = next(respond(stages.last, kind, deepcopy(X), target, setting.seed))
+    return [_value(metric, stages, setting, rows, responses) for metric in setting.metrics], responses
+
+
+def _value(metric: Metric, stages: Stages, setting: Setting, rows: Rows, responses: Any) -> float:
+    data, positions = setting.data, rows.positions()
+    weight = take(data.weight, positions)
+    if metric.scorer:
+        weighted = {} if weight is None else {"sample_weight": weight}
+        reseed(setting.seed)
+        X, y = take(data.X, positions), take(data.y, positions)
+        return metric.sign * float(metric.scorer(stages.estimator, X, y, **weighted))
+    with config_context(skip_parameter_validation=True), warnings.catch_warnings():
+        if rows.size == 1:  # under leave-one-out it is the pooled value that counts
+            warnings.simplefilter("ignore")
+        return metric.value(data.target, data.codes[positions], responses, weight)
+
+
+def _method(predictor: Any, kind: Response) -> str:
+    if kind == "decision" and hasattr(predictor, "decision_function"):
+        return "decision_function"
+    return "predict" if kind == "prediction" else "predict_proba"
+
+
+def respond(
+    predictor: Any, kind: Response, X: Any, target: Target, seed: int, sizes: tuple[int, ...] = ()
+) -> Iterator[np.ndarray]:
+    """One kind of output in the form that metrics take, at each of the ensemble's `sizes` if there are any."""
+    method, ensemble = _method(predictor, kind), ensemble_of(predictor)
+    reseed(seed)
+    outputs = ensemble.respond(predictor, method, X, sizes) if ensemble and sizes else [getattr(predictor, method)(X)]
+    for output in map(np.asarray, outputs):
+        if kind == "prediction":
+            codes = target.encode(output.ravel())
+            if target.classes and codes.min() < 0:
+                raise ValueError(
+                    f"It predicted {output.ravel()[codes.argmin()]!r}, which is not a class of the target."
+                )
+            yield codes
+        else:
+            if output.size == len(output):  # one score, which speaks for the second class
+                output = np.column_stack([-output, output])
+            by_class = np.zeros((len(output), len(target.classes)), dtype=np.result_type(output, np.float32))
+            by_class[:, target.encode(getattr(predictor, "classes_", target.classes))] = output
+            yield by_class

@@ -1,0 +1,81 @@
+"""The journal: every finished fit, kept on local disk until MLflow holds the whole evaluation."""
+
+import json
+import shutil
+import sqlite3
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from cvtrack.engine.protocol import Outcome
+from cvtrack.errors import InputError
+
+FORMAT = 1
+
+
+class Journal:
+    """Holds a lock on its folder until it is closed or its process dies."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._db = sqlite3.connect(folder / "fits.sqlite", timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            self._db.executescript("""
+                PRAGMA locking_mode = EXCLUSIVE;
+                PRAGMA journal_mode = WAL;
+                PRAGMA synchronous = NORMAL;
+                BEGIN EXCLUSIVE;
+                CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT);
+                CREATE TABLE IF NOT EXISTS fits (key TEXT PRIMARY KEY, outcome TEXT, files INTEGER);
+                COMMIT;
+            """)
+        except sqlite3.OperationalError as error:
+            self._db.close()
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                raise
+            raise InputError("This evaluation is running in another process. Wait for it, or stop it first.") from None
+        if self.settle("format", FORMAT) > FORMAT:
+            self.close()
+            raise InputError("A newer cvtrack started this evaluation. Resume it with that version.")
+
+    def settle(self, name: str, value: Any) -> Any:
+        """The value first noted under `name`, which is `value` if there was none."""
+        self._db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
+        return self.note(name)
+
+    def note(self, name: str) -> Any:
+        found = self._db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
+        return found and json.loads(found[0])
+
+    def get(self, key: str) -> Outcome | None:
+        found = self._db.execute("SELECT outcome, files FROM fits WHERE key = ?", (key,)).fetchone()
+        if not found:
+            return None
+        outcome = Outcome(**json.loads(found[0]))
+        if not found[1]:
+            return outcome
+        try:
+            with np.load(self.folder / f"{key}.npz") as arrays:
+                responses: Any = dict(arrays)
+        except (OSError, ValueError, EOFError, BadZipFile):  # a power cut can keep the row and lose the file
+            return None
+        return replace(outcome, model=responses.pop("model").tobytes(), responses=responses)
+
+    def put(self, key: str, outcome: Outcome) -> None:
+        plain = {name: value for name, value in vars(outcome).items() if name not in ("responses", "model")}
+        files = bool(outcome.responses or outcome.model)
+        if files:  # these can pass SQLite's limit on the size of a value
+            arrays: Any = {"model": np.frombuffer(outcome.model, np.uint8), **outcome.responses}
+            np.savez(self.folder / f"{key}.npz", **arrays)
+        self._db.execute("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", (key, json.dumps(plain), files))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def remove(self) -> None:
+        self.close()
+        shutil.rmtree(self.folder, ignore_errors=True)

@@ -1,0 +1,142 @@
+"""The nested procedure: a search for each model and fold, a refit of each winner, and the final model."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import isfinite
+from typing import Literal
+
+import numpy as np
+from optuna.trial import FixedTrial
+
+from cvtrack.engine.candidates import make_candidate
+from cvtrack.engine.events import Finished, Listener, Search, Trial
+from cvtrack.engine.protocol import Candidate, Fit, Outcome
+from cvtrack.engine.scheduler import Scheduler
+from cvtrack.engine.search import Searcher, Shared
+from cvtrack.errors import FitError
+from cvtrack.spec.model import Model
+from cvtrack.spec.names import BASELINE
+from cvtrack.spec.options import Procedure
+from cvtrack.spec.sampling import Sampling
+from cvtrack.splits.plan import FINAL, Fold, Plan
+from cvtrack.splits.rows import Rows
+from cvtrack.stats.metrics import Metric
+
+
+@dataclass
+class Nested:
+    samplings: Sequence[Sampling]
+    baseline: Model
+    plan: Plan
+    metrics: Sequence[Metric]
+    procedure: Procedure
+    forecast: bool
+
+    finished: dict[tuple[str, int], Finished] = field(default_factory=dict)
+    """By model and fold number. The baseline is absent from folds where a scorer could not take it."""
+    final_model: bytes = b""
+    _untuned: dict[str, Candidate] = field(default_factory=dict)
+
+    def chosen(self, fold: int) -> Finished:
+        searches = [self.finished[sampling.model.name, fold] for sampling in self.samplings]
+        return choose(searches, self.metrics[0].sign, self.procedure.select)
+
+    async def run(self, scheduler: Scheduler, notify: Listener) -> None:
+        shared = Shared(scheduler, self.procedure, self.metrics[0], _partners(self.plan), notify)
+        # Searches that advance side by side keep the workers busy, but each needs room in their caches.
+        room = asyncio.Semaphore(max(12, 2 * scheduler.n_workers) * len(self.samplings))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._final(shared))
+            for fold in self.plan.folds:
+                for sampling in self.samplings:
+                    await room.acquire()
+                    tasks.create_task(self._outer(sampling, fold, shared)).add_done_callback(lambda _: room.release())
+                tasks.create_task(self._baseline(fold, scheduler))
+
+    async def _search(self, sampling: Sampling, fold: Fold, shared: Shared) -> tuple[Finished, Candidate]:
+        search = Search(sampling.model.name, fold, sampling.seed_for(fold.number))
+        shared.notify(search)
+        if not fold.inner:
+            return Finished(search, (), None, None), self._as_given(sampling.model)
+        searcher = Searcher(search, sampling, shared)
+        await searcher.run()
+        if searcher.best is None:
+            raise FitError(_all_failed(search, searcher.trials))
+        return Finished(search, tuple(searcher.trials), searcher.best, None), searcher.winner()
+
+    def _as_given(self, model: Model) -> Candidate:
+        if model.name not in self._untuned:
+            self._untuned[model.name] = make_candidate(model, *model.build(FixedTrial({})), self.procedure)
+        return self._untuned[model.name]
+
+    async def _outer(self, sampling: Sampling, fold: Fold, shared: Shared) -> None:
+        searched, winner = await self._search(sampling, fold, shared)
+        [refit] = await shared.scheduler.outcomes([Fit(winner, fold.train, (fold.test, fold.train), "refit")])
+        if cause := self._failure(refit):
+            raise FitError(
+                f"{searched.search.model} failed on outer {fold.name}, so there is no estimate: one from the other "
+                f"folds would be biased. Fix the cause: {cause}"
+            )
+        self._finish(replace(searched, refit=refit), shared.notify)
+
+    async def _baseline(self, fold: Fold, scheduler: Scheduler) -> None:
+        # Refitted without a fold, a constant leans away from that fold: under leave-one-out, the majority class
+        # can be wrong every time, and noise would beat it. Only a forecast has to do without later rows.
+        train = fold.train if self.forecast else self.plan.final.train
+        fit = Fit(self._as_given(self.baseline), train, (fold.test, fold.train), "refit")
+        [refit] = await scheduler.outcomes([fit])
+        if not self._failure(refit):
+            self.finished[BASELINE, fold.number] = Finished(Search(BASELINE, fold, 0), (), None, refit)
+
+    def _failure(self, refit: Outcome) -> str:
+        scores = refit.error or refit.scores[0]
+        if isinstance(scores, str):
+            return scores
+        pairs = zip(self.metrics, scores, strict=True)
+        return next((f"{it.name} was {score}." for it, score in pairs if it.scorer and not isfinite(score)), "")
+
+    async def _final(self, shared: Shared) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            searches = [tasks.create_task(self._search(it, self.plan.final, shared)) for it in self.samplings]
+        winners = {}
+        for searched, winner in (task.result() for task in searches):
+            self._finish(searched, shared.notify)
+            winners[searched.search.model] = winner
+        name = self.chosen(FINAL).search.model
+        [outcome] = await shared.scheduler.outcomes([Fit(winners[name], self.plan.final.train, (), "final")])
+        if outcome.error:
+            raise FitError(f"The final fit of {name} on all rows failed. Fix the cause: {outcome.error}")
+        self.final_model = outcome.model
+
+    def _finish(self, finished: Finished, notify: Listener) -> None:
+        self.finished[finished.search.model, finished.search.fold.number] = finished
+        notify(finished)
+
+
+def choose(searches: Sequence[Finished], sign: int, rule: Literal["best", "one_se"]) -> Finished:
+    """Between models, on inner scores alone. Ties go to the one listed first."""
+    best = max(searches, key=lambda search: sign * search.inner_score)
+    scores = best.best.verdict.inner_scores if best.best else ()
+    if rule == "best" or len(scores) < 2:
+        return best
+    bar = sign * best.inner_score - np.std(scores, ddof=1) / np.sqrt(len(scores))
+    return next(search for search in searches if sign * search.inner_score >= bar)
+
+
+def _partners(plan: Plan) -> dict[str, tuple[Rows, ...]]:
+    tests = defaultdict(list)
+    for fold in plan:
+        for pair in fold.inner:
+            tests[pair.train.key].append(pair.test)
+    return {train: tuple(dict.fromkeys(rows)) for train, rows in tests.items() if len(rows) > 1}
+
+
+def _all_failed(search: Search, trials: Sequence[Trial]) -> str:
+    causes = Counter(trial.verdict.error for trial in trials)
+    listed = "".join(f"\n  {count} x {cause}" for cause, count in list(causes.items())[:3])
+    return (
+        f"All {len(trials)} trials of {search.model} failed in {search.fold.name}, so there is no estimate. "
+        f"Fix the cause:{listed}"
+    )

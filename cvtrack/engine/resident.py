@@ -1,0 +1,57 @@
+"""What lives in a worker process. Heavy imports wait until the process is safe from signals and orphaning."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cvtrack.engine.protocol import Fit, Outcome
+
+_state: list[Any] = []
+
+
+def settle_in(coordinator: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the coordinator's to handle
+    os.dup2(2, 1)  # standard output is for results, whatever an estimator prints
+    threading.Thread(target=_follow, args=(coordinator,), daemon=True).start()
+
+    import gc
+
+    gc.disable()  # nothing that is imported is garbage
+    import cvtrack.engine.fitting  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
+
+
+def _follow(coordinator: int) -> None:
+    import psutil
+
+    parent = psutil.Process(coordinator)
+    with suppress(psutil.Error):
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+def load(path: Path, cache_bytes: int) -> None:
+    import pickle
+
+    import joblib
+
+    from cvtrack.engine.prefixes import Cache
+
+    # Arrays are mapped, so that all workers share one copy of the data.
+    data, rest = joblib.load(path, mmap_mode="r")
+    _state[:] = replace(pickle.loads(rest), data=data), Cache(cache_bytes)
+
+
+def fit(task: "Fit") -> "Outcome":
+    from cvtrack.engine.fitting import run_fit
+
+    return run_fit(task, *_state)

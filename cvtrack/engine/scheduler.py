@@ -1,0 +1,227 @@
+"""Getting fits done: from the journal if possible, and else on the worker that has their preprocessing.
+
+Nothing here can change a number. It decides only where and when a fit runs.
+"""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from cvtrack.engine.fitting import describe
+from cvtrack.engine.journal import Journal
+from cvtrack.engine.protocol import Fit, Outcome
+from cvtrack.engine.workers import Worker
+from cvtrack.errors import FitError
+
+ATTEMPTS = 3
+"""A fit fails once it has been running on this many workers that died. Fewer may be bad luck."""
+
+
+@dataclass(eq=False)
+class _Job:
+    fit: Fit
+    done: asyncio.Future[Outcome]
+    needed: bool = False
+    crashes: int = 0
+
+
+@dataclass(eq=False)
+class _Lane:
+    worker: Worker
+    ready: bool = False
+    sent: deque[tuple[_Job, Future[Outcome]]] = field(default_factory=deque)
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Scheduler:
+    def __init__(self, workers: Sequence[Worker], journal: Journal, timeout: float | None) -> None:
+        self._lanes = [_Lane(worker) for worker in workers]
+        self._journal, self._timeout = journal, timeout
+        self._jobs: dict[str, _Job] = {}
+        self._needed: dict[str, _Job] = {}
+        self._likely: dict[str, _Job] = {}
+        self._homes: dict[str, set[_Lane]] = {}
+        self._prefix_seconds: dict[str, float] = {}
+        self._typical_seconds = 0.0
+        self._dispatching = False
+        self._used: set[str] = set()
+        self.n_workers = len(workers)
+        self.fits_run, self.fits_asked, self.seconds = 0, 0, 0.0
+        self.warnings: Counter[str] = Counter()
+
+    async def serve(self) -> None:
+        """Runs until it is cancelled."""
+        try:
+            async with asyncio.TaskGroup() as lanes:
+                for lane in self._lanes:
+                    lanes.create_task(self._attend(lane))
+        finally:
+            for lane in self._lanes:
+                if lane.sent:  # guesses, which the next user of this worker should not wait for
+                    lane.worker.stop()
+
+    async def outcomes(self, fits: Collection[Fit]) -> list[Outcome]:
+        wanted = [self._request(fit, needed=True) for fit in fits]
+        outcomes = [it if isinstance(it, Outcome) else await asyncio.shield(it.done) for it in wanted]
+        self.fits_asked += len(outcomes)
+        for fit, outcome in zip(fits, outcomes, strict=True):
+            if fit.key not in self._used:
+                self._used.add(fit.key)
+                self.warnings.update(outcome.warnings)
+        return outcomes
+
+    @property
+    def fits_reused(self) -> int:
+        return self.fits_asked - len(self._used)
+
+    def expect(self, fits: Iterable[Fit]) -> None:
+        """These may be needed next. A worker with nothing else to do starts on them."""
+        for fit in fits:
+            self._request(fit, needed=False)
+
+    def forget(self, fits: Iterable[Fit]) -> None:
+        for fit in fits:
+            if self._likely.pop(fit.key, None):
+                del self._jobs[fit.key]
+
+    def _request(self, fit: Fit, needed: bool) -> Outcome | _Job:
+        job = self._jobs.get(fit.key)
+        if job is None:
+            if outcome := self._journal.get(fit.key):
+                return outcome
+            job = self._jobs[fit.key] = self._likely[fit.key] = _Job(fit, asyncio.get_running_loop().create_future())
+        if needed:
+            job.needed = True
+            if self._likely.pop(fit.key, None):
+                self._needed[fit.key] = job
+        self._dispatch_soon()
+        return job
+
+    def _dispatch_soon(self) -> None:
+        if not self._dispatching:
+            self._dispatching = True
+            asyncio.get_running_loop().call_soon(self._dispatch)
+
+    def _dispatch(self) -> None:
+        self._dispatching = False
+        # Short fits are sent ahead, so that no worker waits for the coordinator. Long ones stay free to go anywhere.
+        ahead = 3 if self._typical_seconds < 0.02 else 2 if self._typical_seconds < 0.25 else 1
+        for depth in range(ahead if self.fits_run else 1):
+            for lane in self._lanes:
+                if lane.ready and len(lane.sent) == depth:
+                    self._send(lane, self._needed)
+        for lane in self._lanes:
+            if lane.ready and not lane.sent and len(self._lanes) > 1:
+                self._send(lane, self._likely)
+
+    def _send(self, lane: _Lane, waiting: dict[str, _Job]) -> None:
+        jobs = waiting.values()
+        job = next((job for job in jobs if self._at_home(job.fit, lane)), None)
+        if job is None and not lane.sent:
+            job = next((job for job in jobs if self._worth_moving(job.fit)), None)
+        if job is None:
+            return
+        del waiting[job.fit.key]
+        if job.fit.candidate.prefixes:
+            self._homes.setdefault(job.fit.train.key, set()).add(lane)
+        try:
+            future = lane.worker.submit(job.fit)
+        except Exception as error:  # it died while idle
+            future = Future()
+            future.set_exception(error)
+        lane.sent.append((job, future))
+        lane.woken.set()
+
+    def _at_home(self, fit: Fit, lane: _Lane) -> bool:
+        return not fit.candidate.prefixes or lane in self._homes.get(fit.train.key, (lane,))
+
+    def _worth_moving(self, fit: Fit) -> bool:
+        """Whether fitting this split's preprocessing on a second worker beats leaving that worker idle."""
+        cost = self._prefix_seconds.get(fit.train.key)
+        return cost is not None and self._typical_seconds > max(0.01, cost / 4)
+
+    async def _attend(self, lane: _Lane) -> None:
+        while True:
+            await self._load(lane)
+            while lane.ready:
+                while not lane.sent:
+                    lane.woken.clear()
+                    await lane.woken.wait()
+                job, future = lane.sent[0]
+                limit = asyncio.timeout(self._timeout if job.fit.purpose == "trial" else None)
+                try:
+                    async with limit:
+                        outcome = await _result(future)
+                except Exception as error:
+                    self._lose(lane, error, limit.expired())
+                else:
+                    lane.sent.popleft()
+                    self._finish(job, outcome)
+                    await asyncio.sleep(0)
+
+    async def _load(self, lane: _Lane) -> None:
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                await _result(lane.worker.load())
+                break
+            except Exception as error:
+                lane.worker.stop()
+                if attempt == ATTEMPTS:
+                    raise FitError(
+                        f"A worker could not start: {describe(error)} Check that your scorers and data can be "
+                        "pickled and that there is enough memory, or try n_jobs=0."
+                    ) from error
+        lane.ready = True
+        self._dispatch_soon()
+
+    def _lose(self, lane: _Lane, error: Exception, timed_out: bool) -> None:
+        lane.ready = False
+        lane.worker.stop()
+        for homes in self._homes.values():
+            homes.discard(lane)
+        self._homes = {key: homes for key, homes in self._homes.items() if homes}
+        jobs = [job for job, _ in lane.sent]
+        lane.sent.clear()
+        jobs[0].crashes += 1
+        if timed_out:
+            cause = f"TimeoutError: The fit passed its limit of {self._timeout:g} s (`fit_timeout`)."
+            self._finish(jobs.pop(0), Outcome([], error=cause, seconds=self._timeout or 0))
+        elif jobs[0].crashes == ATTEMPTS:
+            cause = f"The fit ended its worker {ATTEMPTS} times, by a crash or for lack of memory. {describe(error)}"
+            self._finish(jobs.pop(0), Outcome([], error=cause))
+        for job in jobs:
+            (self._needed if job.needed else self._likely)[job.fit.key] = job
+        self._dispatch_soon()
+
+    def _finish(self, job: _Job, outcome: Outcome) -> None:
+        fit = job.fit
+        # A failed refit ends the evaluation. Left out of the journal, it is tried again on resuming.
+        if fit.purpose == "trial" or not (outcome.error or any(isinstance(it, str) for it in outcome.scores)):
+            self._journal.put(fit.key, outcome)
+        self.fits_run += 1
+        self.seconds += outcome.seconds
+        self._typical_seconds += (outcome.seconds - outcome.prefix_seconds - self._typical_seconds) / min(
+            self.fits_run, 10
+        )
+        self._prefix_seconds.setdefault(fit.train.key, outcome.prefix_seconds)
+        del self._jobs[fit.key]
+        job.done.set_result(outcome)
+        self._dispatch_soon()
+
+
+async def _result(future: Future[Any]) -> Any:
+    """Wait without ever cancelling: the future belongs to its executor, which `Worker.stop` deals with."""
+    if not future.done():
+        loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake(_: Any) -> None:
+            with suppress(RuntimeError):  # the evaluation is over, and its loop closed
+                loop.call_soon_threadsafe(done.set)
+
+        future.add_done_callback(wake)
+        await done.wait()
+    return future.result()

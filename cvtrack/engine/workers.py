@@ -1,0 +1,134 @@
+"""Local workers. Each is a process with an executor of its own, so that a crash or a time limit hits one fit."""
+
+import os
+import random
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import cloudpickle
+import joblib
+import loky
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from cvtrack.engine import resident
+from cvtrack.engine.fitting import run_fit
+from cvtrack.engine.prefixes import Cache
+from cvtrack.engine.protocol import Fit, Outcome, Setting
+
+_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
+
+
+class Worker(Protocol):
+    """Does what it is sent, in order. A future that raises means that the worker is lost."""
+
+    def load(self) -> Future[Any]:
+        """Get the pool's setting ready."""
+
+    def submit(self, fit: Fit) -> Future[Outcome]: ...
+
+    def stop(self) -> None:
+        """Drop all work at once. The next `load` starts afresh."""
+
+
+class Pool(Protocol):
+    def workers(self, setting: Setting) -> Sequence[Worker]:
+        """Workers for this setting. Those of an earlier setting are no longer used."""
+
+
+def cache_bytes(n_workers: int) -> int:
+    """A quarter of the memory that is free now, shared between the workers."""
+    free = psutil.virtual_memory().available
+    limit = Path("/sys/fs/cgroup/memory.max")  # in a container, the machine's memory is not ours
+    if limit.exists() and (text := limit.read_text().strip()).isdigit():
+        free = min(free, int(text))
+    return int(free) // 4 // n_workers
+
+
+class _Process:
+    def __init__(self, threads: int, path: Path, n_workers: int) -> None:
+        self._threads, self._path, self._n_workers = threads, path, n_workers
+        self._executor: Any = None
+
+    def start(self) -> None:
+        if self._executor is None:
+            env = {f"{name}_THREADS": str(self._threads) for name in _THREAD_VARIABLES}
+            self._executor = loky.ProcessPoolExecutor(
+                1, initializer=resident.settle_in, initargs=(os.getpid(),), env=env
+            )
+            self._executor.submit(int)  # the process starts with its first task
+
+    def load(self) -> Future[Any]:
+        self.start()
+        return self._executor.submit(resident.load, self._path, cache_bytes(self._n_workers))
+
+    def submit(self, fit: Fit) -> Future[Outcome]:
+        return self._executor.submit(resident.fit, fit)
+
+    def stop(self) -> None:
+        executor, self._executor = self._executor, None
+        if executor is not None:
+            executor.shutdown(wait=False, kill_workers=True)
+
+
+class _Processes:
+    def __init__(self, count: int, threads: int, folder: Path) -> None:
+        self.path = folder / "setting.joblib"
+        self.processes = [_Process(threads, self.path, count) for _ in range(count)]
+
+    def workers(self, setting: Setting) -> Sequence[Worker]:
+        self.path.unlink(missing_ok=True)  # a worker may still have the old file mapped
+        joblib.dump((setting.data, cloudpickle.dumps(replace(setting, data=None))), self.path)  # type: ignore[arg-type]
+        return self.processes
+
+
+class _Here:
+    """Fits in the calling process, where a debugger can reach them."""
+
+    def workers(self, setting: Setting) -> Sequence[Worker]:
+        self._setting, self._cache = setting, Cache(cache_bytes(1))
+        return [self]
+
+    def load(self) -> Future[Any]:
+        return _done(None)
+
+    def submit(self, fit: Fit) -> Future[Outcome]:
+        return _done(run_fit(fit, self._setting, self._cache))
+
+    def stop(self) -> None:
+        pass
+
+
+def _done(result: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(result)
+    return future
+
+
+@contextmanager
+def local_pool(n_jobs: int, threads: int, folder: Path) -> Iterator[Pool]:
+    """Start workers now, so that they import while the caller gets ready. The data passes through `folder`."""
+    if n_jobs == 0:
+        states = random.getstate(), np.random.get_state()
+        try:
+            with threadpool_limits(threads):
+                yield _Here()
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+        return
+    pool = _Processes(n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs), threads, folder)
+    try:
+        for process in pool.processes:
+            process.start()
+        yield pool
+    finally:
+        for process in pool.processes:
+            process.stop()
+        with suppress(OSError):
+            pool.path.unlink()

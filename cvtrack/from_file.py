@@ -1,0 +1,138 @@
+"""From an experiment file, or a table and its options, to an evaluation."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cvtrack.data.dataset import make_dataset
+from cvtrack.data.reading import ReadOptions
+from cvtrack.data.table import Table, load_table
+from cvtrack.engine.fitting import describe
+from cvtrack.errors import InputError, KeyedError
+from cvtrack.evaluation import Evaluation, Origin, prepare, task_of
+from cvtrack.spec.builtin import default_models
+from cvtrack.spec.file import ExperimentFile
+from cvtrack.spec.file_models import ModelBuilder
+from cvtrack.spec.objects import Builder
+from cvtrack.spec.options import Options, validated
+from cvtrack.spec.yaml_text import Document, read_yaml
+from cvtrack.splits.plan import Plan
+
+
+@dataclass(frozen=True)
+class Source:
+    """Settings, and where they were typed."""
+
+    settings: dict[str, Any]
+    folder: Path
+    file: Path | None = None
+    document: Document | None = None
+    overridden: frozenset[str] = frozenset()
+    builder: Builder = field(default_factory=Builder)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Give a mistake its line in the file, or its name on the command line."""
+        try:
+            yield
+        except KeyedError as error:
+            if error.path and error.path[0] in self.overridden:
+                option = " ".join([f"--{str(error.path[0]).replace('_', '-')}", *map(str, error.path[1:])])
+                raise InputError(f"{option} {error.problem}") from error
+            line = self.document and self.document.line(error.path)
+            raise InputError(f"{self.file or 'Settings'}{f', line {line}' if line else ''}: {error}") from error
+
+
+def read_source(path: Path, overrides: dict[str, Any]) -> Source:
+    """`path` is an experiment file or a table. `models` among the overrides picks names, and `read` adds to the file's."""
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        if "target" not in overrides:
+            raise InputError(
+                f"Name the column of {path} to predict, with --target. Or give an experiment file (.yaml)."
+            )
+        source = Source({"data": str(path)}, Path.cwd())
+    else:
+        document = read_yaml(path)
+        if not isinstance(document.values, dict):
+            raise InputError(
+                f"{path} holds no keys. An experiment file needs at least `data: FILE` and `target: COLUMN`."
+            )
+        source = Source(document.values, path.absolute().parent, path, document)
+
+    settings = source.settings | overrides
+    if "models" in overrides:
+        own = source.settings.get("models")
+        settings["models"] = {name: own.get(name) if isinstance(own, dict) else None for name in overrides["models"]}
+    for key in ("read", "tags"):
+        if key in overrides and isinstance(source.settings.get(key), dict):
+            settings[key] = source.settings[key] | overrides[key]
+    return replace(source, settings=settings, overridden=frozenset(overrides))
+
+
+def load_source(source: Source, plan: Plan | None = None) -> tuple[Evaluation, Table]:
+    with source.located():
+        file = validated(ExperimentFile, source.settings)
+        table = read_data(source, file, file.data)
+        evaluation = prepare(**_arguments(source, file, table), plan=plan)
+    settings = {key: value for key, value in source.settings.items() if key != "tracking_uri"}
+    return replace(evaluation, origin=Origin(settings, str(source.folder), table.notes)), table
+
+
+def read_data(source: Source, file: ExperimentFile, data: Any) -> Table:
+    """Read the file's `data`, or another table with the same columns."""
+    if str(source.folder) not in sys.path:  # for the user's own modules. Last, so that they hide no library
+        sys.path.append(str(source.folder))
+    read = validated(ReadOptions, file.read, "read")
+    content = source.folder / Path(data).expanduser() if isinstance(data, str) else _loaded(source.builder, data)
+    roles = file.model_dump(include={"target", "groups", "time", "sample_weight", "drop"})
+    return load_table(content, **roles, task=file.task or _task_of_classes(source.builder, file), read=read)
+
+
+def _loaded(builder: Builder, data: dict[str, Any]) -> pd.DataFrame:
+    loader = builder.value(data, ("data",))
+    try:
+        frame = loader()
+    except Exception as error:
+        raise KeyedError(("data",), f"names a function that failed. Fix the cause: {describe(error)}") from error
+    if not isinstance(frame, pd.DataFrame):
+        raise KeyedError(("data",), f"names a function that gave a {type(frame).__name__}. Make it return a DataFrame.")
+    return frame
+
+
+def _task_of_classes(builder: Builder, file: ExperimentFile) -> Any:
+    """A model that is spelled out knows its task better than the target's values do."""
+    for name, given in (file.models or {}).items():
+        if isinstance(given, dict):
+            steps = given.get("steps")
+            last = steps[-1] if isinstance(steps, list) and steps else given.get("estimator", given)
+            with suppress(Exception):  # mistakes are reported when the model is built
+                if task := task_of(builder.importer(last["class"], ("models", name))()):
+                    return task
+    return None
+
+
+def _arguments(source: Source, file: ExperimentFile, table: Table) -> dict[str, Any]:
+    builder = source.builder
+    target = make_dataset(table.X, table.y, table.task, positive=file.positive).target
+    models = ModelBuilder(builder, table.X, target)
+    spelled = file.models or dict.fromkeys(default_models(table.X, target))
+    sampler: Any = file.sampler
+    if isinstance(sampler, dict):
+        sampler = builder.value(sampler, ("sampler",)) if "function" in sampler else partial(_sampler, builder, sampler)
+    return file.model_dump(include=set(Options.model_fields)) | {
+        "model": {name: models.model(name, given) for name, given in spelled.items()},
+        **{role: getattr(table, role) for role in ("X", "y", "groups", "time", "sample_weight", "task")},
+        **{key: builder.value(getattr(file, key), (key,)) for key in ("scoring", "outer", "inner")},
+        "holdout": None if isinstance(file.holdout, str) else file.holdout,
+        "sampler": sampler,
+    }
+
+
+def _sampler(builder: Builder, given: dict[str, Any], seed: int) -> Any:
+    return builder.instance(given.get("class"), given.get("params") or {}, ("sampler",), seed=seed)

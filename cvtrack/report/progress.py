@@ -1,0 +1,53 @@
+"""Progress on standard error: a live bar on a terminal, and plain lines elsewhere."""
+
+import sys
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+
+from cvtrack.engine.events import Event, Finished, Trial
+from cvtrack.report.text import say
+
+_LINE_SECONDS = 10.0
+
+
+class Progress:
+    def __init__(self, n_trials: int, n_searches: int) -> None:
+        self._total = {"trials": n_trials, "folds": n_searches}
+        self._done = {"trials": 0, "folds": 0}
+        self._first_done = self._last_line = monotonic()
+        self._bar: Any = None
+
+    def note(self, event: Event) -> None:
+        if not any(self._done.values()):
+            self._first_done = monotonic()  # starting the workers says nothing about the pace
+        self._done["trials"] += isinstance(event, Trial)
+        self._done["folds"] += isinstance(event, Finished) and event.refit is not None
+
+    def show(self) -> None:
+        share = sum(self._done.values()) / sum(self._total.values())
+        text = ", ".join(f"{self._done[name]}/{total} {name}" for name, total in self._total.items() if total)
+        if 0 < share < 1:
+            left = (monotonic() - self._first_done) * (1 - share) / share
+            text += f", about {timedelta(seconds=round(left))} left"
+        if sys.stderr.isatty():
+            bar = self._bar or self._start_bar()
+            bar.update(bar.task_ids[0], completed=share, description=text, refresh=True)
+        elif monotonic() - self._last_line >= _LINE_SECONDS:
+            self._last_line = monotonic()
+            say(f"{share:4.0%}  {text}")
+
+    def _start_bar(self) -> Any:
+        from rich import console, progress
+
+        columns = progress.BarColumn(30), progress.TaskProgressColumn(), "{task.description}"
+        self._bar = progress.Progress(
+            *columns, console=console.Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+        )
+        self._bar.add_task("", total=1)
+        self._bar.start()
+        return self._bar
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()

@@ -1,0 +1,111 @@
+"""A result as plain text."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import floor, isfinite, log10
+from typing import Any
+
+from cvtrack.record import Record
+from cvtrack.report.text import printable
+from cvtrack.spec.labels import label
+
+_MOST_FOLDS = 12
+_WIDTH = 110
+
+
+def number(value: float, scale: float | None = None) -> str:
+    """To about four significant digits of `scale`, so that figures which belong together line up."""
+    if not isfinite(value):
+        return "-"
+    size = abs(value if scale is None or not isfinite(scale) else scale) or 1
+    return f"{value:.3e}" if size < 1e-5 or size >= 1e12 else f"{value:,.{max(0, 3 - floor(log10(size)))}f}"
+
+
+def show_params(params: dict[str, Any]) -> str:
+    short = Counter(path.rpartition("__")[2] for path in params)
+    names = {path: path.rpartition("__")[2] if short[path.rpartition("__")[2]] == 1 else path for path in params}
+    return ", ".join(f"{names[k]}={f'{v:.3g}' if isinstance(v, float) else label(v)}" for k, v in params.items())
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    cells = [[printable(cell.replace("\n", " ")) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def headline(record: Record) -> str:
+    top, target = record.about.summary[0], record.about.target
+    text = f"{top.metric} {number(top.estimate)}"
+    if isfinite(top.low):
+        text += f", likely between {number(top.low, top.estimate)} and {number(top.high, top.estimate)}"
+    notes = ["smaller is better"] * record.metrics[0].loss
+    if target.positive is not None:
+        notes.append(f"positive class: {target.classes[target.positive]}")
+    return f"{text} ({'; '.join(notes)})" if notes else text
+
+
+def result_text(record: Record, run_id: str, url: str) -> str:
+    about = record.about
+    method = about.summary[0].method
+    verdict = [headline(record), f"Approximate 95% interval: {method}" if isfinite(about.summary[0].low) else method]
+    blocks = [
+        "\n".join([about.name, *verdict, *map(_wrapped, map(str, about.differences))]),
+        _summary(record),
+        _folds(record),
+        "\n".join(_wrapped(f"[{it.code}] {it.message}") for it in about.findings),
+        "\n".join(map(_wrapped, _troubles(record))),
+        "\n".join([*_closing(record), f"Run {run_id}: {url}"]),
+    ]
+    return printable("\n\n".join(filter(None, blocks)))
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+
+
+def _summary(record: Record) -> str:
+    scales = {it.metric: it.estimate for it in reversed(record.about.summary)}
+    rows = []
+    for it in record.about.summary:
+        values = (it.estimate, it.low, it.high, it.fold_mean, it.fold_sd, it.train_score, it.inner_score)
+        estimate, low, high, *rest = (number(value, scales[it.metric]) for value in values)
+        rows.append([it.model, it.metric, estimate, f"{low} to {high}" if isfinite(it.low) else "-", *rest])
+    return table(["model", "metric", "estimate", "interval", "fold mean", "SD", "train", "inner"], rows)
+
+
+def _folds(record: Record) -> str:
+    folds, scale = record.folds(record.headline), record.about.summary[0].estimate
+    if len(folds) > _MOST_FOLDS:
+        return ""
+    rows = [
+        [
+            str(it.fold),
+            *(number(value, scale) for value in (it.score, it.train_score, it.inner_score)),
+            _choice(record, it),
+        ]
+        for it in folds.itertuples()
+    ]
+    return table(["fold", "test", "train", "inner", "chosen" * any(row[-1] for row in rows)], rows)
+
+
+def _choice(record: Record, search: Any) -> str:
+    parts = [search.model] * (len(record.about.models) > 1) + [show_params(search.params)]
+    return textwrap.shorten(" ".join(parts), _WIDTH, placeholder=" ...")
+
+
+def _troubles(record: Record) -> Iterator[str]:
+    failed = record.trials.loc[record.trials["state"] == "FAIL", "error"]
+    for cause, count in Counter(failed).most_common(3):
+        yield f"{count} of {len(record.trials)} trials failed: {cause}"
+    for warning, count in list(record.about.warnings.items())[:3]:
+        yield f"{count} fit{'s' * (count > 1)} warned: {textwrap.shorten(warning, 200, placeholder=' ...')}"
+
+
+def _closing(record: Record) -> Iterator[str]:
+    final, it = record.final, record.about.timing
+    yield _wrapped(f"Final model: {final['model']} {show_params(final['params'])}")
+    yield (
+        f"{it.fits_run:,} fits run, {it.fits_reused:,} reused, {it.fits_pruned:,} pruned; {it.seconds:.1f} s on "
+        f"{it.workers} worker{'s' * (it.workers > 1)}, {it.estimator_share:.0%} of it inside estimators"
+    )

@@ -1,0 +1,39 @@
+"""Finding the journal of an unfinished evaluation."""
+
+import re
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from cvtrack.engine.journal import Journal
+from cvtrack.errors import InputError
+from cvtrack.home import journal_folder
+from cvtrack.tracking.fetching import evaluation_run
+from cvtrack.tracking.node import FORMAT, KEY
+from cvtrack.tracking.store import connected
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    run_id: str
+    key: str
+    origin: dict[str, Any] | None
+    """The fields of its `Origin`, if it was started from a file or the command line."""
+
+
+def find_unfinished(run_id: str, tracking_uri: str | None) -> Unfinished | None:
+    """None if the evaluation is complete."""
+    with connected(tracking_uri) as client:
+        run = evaluation_run(client, run_id)
+    run_id, key = run.info.run_id, run.data.tags[KEY]
+    if run.info.lifecycle_stage != "active":
+        raise InputError(f"The evaluation {run_id} is deleted. Start a new one.")
+    if re.fullmatch("[0-9a-f]{32}", key) and (journal_folder(key) / "fits.sqlite").exists():
+        with closing(Journal(journal_folder(key))) as journal:
+            return Unfinished(run_id, key, journal.note("origin"))
+    if FORMAT in run.data.tags:
+        return None
+    raise InputError(
+        f"There is no journal for {run_id} under {journal_folder('')}. Resume it as the user and on the machine that "
+        "started it, or start a new evaluation."
+    )

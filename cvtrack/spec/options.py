@@ -1,0 +1,83 @@
+"""The plain options of an evaluation, which Python, the experiment file and the command line share."""
+
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+
+from cvtrack.errors import KeyedError, suggestion
+
+Form = TypeVar("Form", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True)
+
+
+class Procedure(Strict):
+    """The options that decide the numbers."""
+
+    trials: int = Field(50, ge=1, le=1_000_000)
+    """Trials in each search. The grid sampler tries every point once instead."""
+    prune: bool = True
+    """Stop a trial once it is behind the best so far. False scores every trial in full."""
+    seed: int = Field(0, ge=0)
+    """Every split, sampler and unseeded estimator derives from it."""
+    task: Literal["classification", "regression"] | None = None
+    """By default it follows from the model, or from the target."""
+    positive: StrictBool | int | float | str | None = None
+    """The positive class of two. By default 1 or true, or else the rarer label."""
+    select: Literal["best", "one_se"] = "best"
+    """How to choose between models: the best inner score, or the first model within one standard error of it."""
+    interval: Literal["jackknife", "corrected_t"] = "jackknife"
+    """The method behind the intervals."""
+    open_trials: int = Field(2, ge=1)
+    """Trials that each search has open at once. More keep a large cluster busy, but are proposed on less evidence."""
+    threads: int = Field(1, ge=1)
+    """Threads for each fit. They can change floating-point sums."""
+    fit_timeout: float | None = Field(None, gt=0)
+    """Seconds after which a fit fails its trial."""
+
+
+class Options(Procedure):
+    cluster: Any = None
+    """The address of a Dask scheduler, whose workers take the place of local ones."""
+    n_jobs: int = -1
+    """Worker processes. -1 is one for each core, -2 one fewer; 0 fits in this process, for debugging."""
+    time_budget: float | None = Field(None, gt=0)
+    """Seconds after which the evaluation pauses, to be resumed later."""
+    experiment: str | None = Field(None, min_length=1, max_length=256)
+    """The MLflow experiment, created if it is new."""
+    tracking_uri: str | None = None
+    """MLflow's tracking URI."""
+    name: str | None = Field(None, min_length=1, max_length=250)
+    """The name of the evaluation's run."""
+    tags: dict[str, StrictBool | str] = {}
+    """Tags for the evaluation's run."""
+    track: Literal["outer", "folds", "trials"] = "folds"
+    """How deep the run tree goes."""
+    register_as: str | None = None
+    """Register the final model under this name in MLflow's model registry."""
+
+    @property
+    def procedure(self) -> Procedure:
+        return Procedure(**self.model_dump(include=set(Procedure.model_fields)))
+
+
+def validated(form: type[Form], values: Any, *at: str | int) -> Form:
+    """Build `form`, or raise its first mistake under the key that holds it."""
+    try:
+        return form.model_validate(values)
+    except ValidationError as error:
+        # An unknown key comes first: it is usually the misspelling of one that is then missing.
+        mistake = min(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
+    path, given = mistake["loc"], mistake["input"]
+    if mistake["type"] == "extra_forbidden":
+        problem = f"is not a known key. {suggestion(path[-1], form.model_fields)}"
+    elif mistake["type"] == "missing":
+        problem = "is missing. Add it."
+    elif mistake["type"] == "model_type":
+        problem = f"is {given!r:.60}, but should hold keys such as {', '.join(list(form.model_fields)[:4])}."
+    else:
+        wanted = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        problem = f"is {given!r:.60}, but {wanted[0].lower()}{wanted[1:]}."
+    raise KeyedError((*at, *path[:1]), problem)

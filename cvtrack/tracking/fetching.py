@@ -1,0 +1,59 @@
+"""Reading an evaluation back from MLflow. Nothing that is fetched is executed or unpickled unasked."""
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from cvtrack.errors import InputError
+from cvtrack.result import Result
+from cvtrack.storage import read_record
+from cvtrack.tracking.node import ARTIFACTS, EVALUATION, FORMAT, LEVEL, MODEL_URI
+from cvtrack.tracking.store import connected, redact, run_url
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+
+def evaluation_run(client: "MlflowClient", run_id: str) -> "Run":
+    """The top run of the evaluation that `run_id` belongs to."""
+    from mlflow.exceptions import MlflowException
+
+    if not isinstance(run_id, str) or not re.fullmatch("[0-9a-f]{32}", run_id.strip()):
+        raise InputError(
+            f"{redact(repr(run_id)):.80} is not a run id, which has 32 hex digits. `cvtrack list` shows them."
+        )
+    try:
+        run = client.get_run(run_id.strip())
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        raise InputError(
+            f"There is no run {run_id} in {redact(client.tracking_uri)}. Check the id, or name the right store with "
+            "--tracking-uri or MLFLOW_TRACKING_URI."
+        ) from None
+    if LEVEL not in run.data.tags:
+        raise InputError(f"The run {run_id} is not a cvtrack evaluation. `cvtrack list` shows those that are.")
+    return run if run.data.tags[LEVEL] == "evaluation" else client.get_run(run.data.tags[EVALUATION])
+
+
+def fetch(run_id: str, tracking_uri: str | None, trust: bool = False) -> Result:
+    with connected(tracking_uri) as client:
+        run = evaluation_run(client, run_id)
+        run_id, tags, uri = run.info.run_id, run.data.tags, client.tracking_uri
+        if FORMAT not in tags:
+            raise InputError(
+                f"The evaluation {run_id} has no result: its status is {run.info.status}. If it is no longer running, "
+                f"finish it on the machine that started it: cvtrack resume {run_id}"
+            )
+        with TemporaryDirectory() as folder:
+            record = read_record(Path(client.download_artifacts(run_id, ARTIFACTS, folder)))
+
+    def model() -> Any:
+        from cvtrack.tracking.model import load_model
+
+        with connected(uri) as client:
+            return load_model(client, tags[MODEL_URI], trust=trust)
+
+    return Result(record, run_id, run_url(uri, run.info.experiment_id, run_id), tags[MODEL_URI], model)

@@ -1,0 +1,40 @@
+"""Ways to run cvtrack in a test, cheapest first."""
+
+import io
+import pickle
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from cvtrack.cli.app import main
+from cvtrack.computing import compute, scratch
+from cvtrack.evaluation import prepare
+from cvtrack.result import Result
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
+
+
+def untracked(model, X, y, n_jobs=0, **arguments):
+    """`cvtrack.run` without MLflow, and by default without worker processes."""
+    evaluation = prepare(model, X, y, **arguments)
+    with scratch(n_jobs) as (pool, journal):
+        computed = compute(evaluation, pool, journal)
+    return Result(computed.record, "", "", "", lambda: pickle.loads(computed.model))
+
+
+def cli(*arguments):
+    """The command line, in this process. Pass `--n-jobs 0` to save starting workers."""
+    out, err, argv = io.StringIO(), io.StringIO(), ["cvtrack", *map(str, arguments)]
+    with redirect_stdout(out), redirect_stderr(err), patch.object(sys, "argv", argv), pytest.raises(SystemExit) as end:
+        main()
+    return subprocess.CompletedProcess(argv, end.value.code or 0, out.getvalue(), err.getvalue())
+
+
+def python(*arguments, **options):
+    """A new Python process."""
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
