@@ -50,7 +50,7 @@ def _columns(table: pd.DataFrame, form: str) -> tuple[Schema, dict[str, Any]]:
     named = form == "frame" and all(isinstance(name, str) and name for name in table.columns)
     columns = [{"name": name, **_column(values)} for name, values in table.items()]
     # MLflow reads a CSV request by the signature, and would take the code 007 for 7 unless it is declared a string.
-    specs = [
+    specs: list[ColSpec | TensorSpec] = [
         ColSpec("string" if column.get("numeric_looking") else AnyType(), column["name"] if named else None)
         for column in columns
     ]
