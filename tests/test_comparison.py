@@ -3,7 +3,6 @@ from uuid import uuid4
 
 import numpy as np
 import pytest
-from mlflow import MlflowClient
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer, matthews_corrcoef
 from sklearn.svm import LinearSVC
@@ -134,10 +133,8 @@ def test_nothing_to_compare_is_refused():
         compare()
 
 
-def test_stored_runs_compare_as_their_results_do(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CVTRACK_HOME", str(tmp_path / "home"))
-    uri = f"sqlite:///{tmp_path}/mlflow.db"
+def test_stored_runs_compare_as_their_results_do(store):
+    uri = store.tracking_uri
     options = {"groups": np.arange(200) // 2, "outer": 3, "n_jobs": 0, "track": "outer", "tracking_uri": uri}
     results = [cvtrack.run(MODELS["linear"], features, Y, **options) for features in (X, X[:, 1:])]
     ids = [it.run_id for it in results]
@@ -147,8 +144,6 @@ def test_stored_runs_compare_as_their_results_do(tmp_path, monkeypatch):
     assert json.loads(printed) == compare(*results, metric="accuracy").to_dict()
     assert str(compare(ids[0], results[1], tracking_uri=uri)) == str(compare(*results))
 
-    client = MlflowClient(uri)
-    experiment = client.get_run(ids[0]).info.experiment_id
-    fold, *_ = client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{ids[0]}'")
+    fold, *_ = store.search_runs([store.experiment_id], f"tags.`mlflow.parentRunId` = '{ids[0]}'")
     with pytest.raises(InputError, match=f"Give that evaluation's id: {ids[0]}"):
         compare(fold.info.run_id, tracking_uri=uri)

@@ -46,7 +46,7 @@ def spreads(metric: Metric, target: Target, first: Predictions, second: Predicti
     """A spread for each kind of unit. Repeats test the same rows again, so they are averaged and add no evidence."""
     found: dict[str, list[tuple[float, ...]]] = {}
     for repeat in stretches(first.repeat):
-        models = [model.take(repeat) for model in (first, second) if model is not None]  # type: ignore[arg-type]
+        models = [model.take(repeat) for model in (first, second) if model is not None]
         for units in units_of(models[0]):
             values = [leave_out(metric, target, model, units, paired=second is not None) for model in models]
             sizes = np.min([_sizes(metric, target, model, units) for model in models], axis=0)
