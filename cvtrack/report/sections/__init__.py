@@ -1,0 +1,1 @@
+"""What the report says and shows, one module for each part."""
