@@ -83,7 +83,7 @@ def search_row(finished: Finished, metrics: tuple[Metric, ...]) -> dict[str, Any
 def _trials(trials: list[Trial]) -> pd.DataFrame:
     columns = ["model", "fold", "number", "state", "score", "params", "projected_score", "error", "seconds", "optuna"]
     table = pd.DataFrame([_trial_row(trial) for trial in trials], columns=columns)
-    inner = pd.DataFrame([trial.verdict.inner_scores for trial in trials], dtype=float)
+    inner = pd.DataFrame(dict(enumerate(trial.verdict.inner_scores)) for trial in trials)
     inner.columns = [f"inner_{at + 1}" for at in range(inner.shape[1])]
     return pd.concat([table[columns[:6]], inner, table[columns[6:]]], axis=1)
 

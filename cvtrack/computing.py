@@ -49,7 +49,8 @@ def compute(
 ) -> Computed:
     """A journal answers by candidate and rows, so it must never serve two different data sets."""
     start, options = perf_counter(), evaluation.options
-    setting = Setting(evaluation.data, evaluation.metrics, options.seed, options.threads, get_config())
+    examples = tuple(model.example for model in evaluation.models if options.fit_timeout)
+    setting = Setting(evaluation.data, evaluation.metrics, options.seed, options.threads, get_config(), examples)
     scheduler = Scheduler(pool.workers(setting), journal, options.fit_timeout)
     forecast = evaluation.data.time is not None
     nested = Nested(evaluation.samplings, evaluation.baseline, evaluation.plan, evaluation.metrics, options, forecast)

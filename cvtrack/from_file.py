@@ -50,7 +50,7 @@ class Source:
 
 
 def read_source(path: Path, overrides: dict[str, Any]) -> Source:
-    """`path` is an experiment file or a table. `models` among the overrides picks names, and `read` adds to the file's."""
+    """`path` is an experiment file or a table. Of the overrides, `models` picks names, and `read` and `tags` add."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         if "target" not in overrides:
             raise InputError(

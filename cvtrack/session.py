@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from cvtrack.computing import compute
+from cvtrack.engine.cluster import dask_pool
 from cvtrack.engine.events import Event
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers import local_pool
@@ -69,7 +70,10 @@ class _Session:
         surroundings = Surroundings.here(options, self._resumed_run)
         with ExitStack() as stack:
             stack.enter_context(autolog_paused())
-            pool = stack.enter_context(local_pool(options.n_jobs, options.threads, self._journal.folder))
+            if options.cluster is None:
+                pool = stack.enter_context(local_pool(options.n_jobs, options.threads, self._journal.folder))
+            else:
+                pool = stack.enter_context(dask_pool(options.cluster, say))
             self._uploader = stack.enter_context(closing(Uploader(surroundings, self._key, self._layout.top)))
             self._uploader.put(self._layout.opening())
             self._uploader.then(_warm_up)

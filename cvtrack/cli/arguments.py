@@ -66,7 +66,7 @@ def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
         for key in given.keys() & {"drop", "models", "scoring"}:
             given[key] = [part.strip() for it in given[key] for part in it.split(",") if part.strip()]
         for key in given.keys() & {"read", "tags"}:
-            given[key] = _pairs(given[key])
+            given[key] = key_values(given[key])
 
         from cvtrack.from_file import read_source
         from cvtrack.tracking.launcher import as_typed
@@ -77,7 +77,7 @@ def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
     return invoke
 
 
-def _pairs(items: list[str]) -> dict[str, Any]:
+def key_values(items: list[str]) -> dict[str, Any]:
     """A key that is repeated gets a list."""
     values: dict[str, list[str]] = {}
     for item in items:

@@ -3,7 +3,6 @@
 import codecs
 import json
 import shlex
-from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -35,18 +34,6 @@ class ReadOptions(BaseModel):
     types: dict[str, ColumnType] = Field(default={}, description="Columns to read as number, category, text or date.")
     drop_incomplete: bool = Field(default=False, description="Drop rows that lack a target, group, time or weight.")
 
-    def updated(self, settings: Iterable[str]) -> "ReadOptions":
-        """These options, overridden by `KEY=VALUE` settings. Those for a list or a mapping add to it."""
-        values = self.model_dump(exclude_unset=True)
-        for setting in settings:
-            key, _, text = setting.partition("=")
-            key = key.strip().replace("-", "_")
-            new = getattr(ReadOptions.model_validate({key: text}), key)
-            if isinstance(new, dict):
-                new = values.get(key, {}) | new
-            values[key] = new + values.get(key, ()) if isinstance(new, tuple) else new
-        return ReadOptions(**values)
-
     @field_validator("date_format", "missing", "not_missing", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
@@ -55,6 +42,8 @@ class ReadOptions(BaseModel):
     @field_validator("types", mode="before")
     @classmethod
     def _pairs(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            value = ",".join(map(str, value))
         if not isinstance(value, str):
             return value
         pairs = (pair.rpartition(":") for pair in value.split(","))

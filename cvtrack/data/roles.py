@@ -15,7 +15,7 @@ from cvtrack.data.grid import fold, tidy
 from cvtrack.data.kinds import Context, convert
 from cvtrack.data.reading import option
 from cvtrack.data.target import Task
-from cvtrack.errors import InputError, suggestion
+from cvtrack.errors import InputError, KeyedError, suggestion
 
 Role = Literal["feature", "target", "groups", "time", "sample_weight", "dropped", "ignored"]
 _MAX_INFERRED_CLASSES = 10
@@ -40,7 +40,7 @@ def find_column(asked: str, names: Sequence[str], what: str) -> str:
             f"`{what}` is {asked!r}, which could be {found[0]!r} or {found[1]!r}. Spell it as one of them."
         )
     if not found:
-        raise InputError(f"`{what}` names {asked!r}, which is not a column of the table. {suggestion(asked, names)}")
+        raise KeyedError((what,), f"names {asked!r}, which is not a column of the table. {suggestion(asked, names)}")
     return found[0]
 
 

@@ -31,7 +31,7 @@ def _forest(forest: Any, method: str, X: Any, sizes: tuple[int, ...]) -> Iterato
 def _staged(booster: Any, method: str, X: Any, sizes: tuple[int, ...]) -> Iterator[np.ndarray]:
     for size, output in enumerate(getattr(booster, f"staged_{method}")(X), 1):
         if size in sizes:
-            yield output.copy()
+            yield output.flatten() if output.shape[1:] == (1,) else output.copy()
 
 
 def _lightgbm(booster: Any, method: str, X: Any, sizes: tuple[int, ...]) -> Iterator[np.ndarray]:

@@ -22,6 +22,8 @@ class Setting:
     threads: int
     config: dict[str, Any]
     """The caller's `sklearn.get_config()`."""
+    examples: tuple[Any, ...] = ()
+    """Estimators whose libraries a worker imports as it starts, so that this counts against no fit's time limit."""
 
 
 @dataclass(frozen=True)

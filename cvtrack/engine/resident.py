@@ -32,8 +32,8 @@ def settle_in(coordinator: int) -> None:
 def _follow(coordinator: int) -> None:
     import psutil
 
-    parent = psutil.Process(coordinator)
     with suppress(psutil.Error):
+        parent = psutil.Process(coordinator)
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
     os._exit(1)

@@ -15,10 +15,11 @@ from cvtrack.engine.fitting import describe
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.protocol import Fit, Outcome
 from cvtrack.engine.workers import Worker
-from cvtrack.errors import FitError
+from cvtrack.errors import CvtrackError, FitError
 
 ATTEMPTS = 3
 """A fit fails once it has been running on this many workers that died. Fewer may be bad luck."""
+_SETTLING_SECONDS = 1.0
 
 
 @dataclass(eq=False)
@@ -39,7 +40,7 @@ class _Lane:
 
 class Scheduler:
     def __init__(self, workers: Sequence[Worker], journal: Journal, timeout: float | None) -> None:
-        self._lanes = [_Lane(worker) for worker in workers]
+        self._workers, self._lanes = workers, list[_Lane]()
         self._journal, self._timeout = journal, timeout
         self._jobs: dict[str, _Job] = {}
         self._needed: dict[str, _Job] = {}
@@ -49,7 +50,6 @@ class Scheduler:
         self._typical_seconds = 0.0
         self._dispatching = False
         self._used: set[str] = set()
-        self.n_workers = len(workers)
         self.fits_run, self.fits_asked, self.seconds = 0, 0, 0.0
         self.warnings: Counter[str] = Counter()
 
@@ -57,8 +57,11 @@ class Scheduler:
         """Runs until it is cancelled."""
         try:
             async with asyncio.TaskGroup() as lanes:
-                for lane in self._lanes:
-                    lanes.create_task(self._attend(lane))
+                while True:  # a cluster can grow
+                    for worker in self._workers[len(self._lanes) :]:
+                        self._lanes.append(_Lane(worker))
+                        lanes.create_task(self._attend(self._lanes[-1]))
+                    await asyncio.sleep(0.5)
         finally:
             for lane in self._lanes:
                 if lane.sent:  # guesses, which the next user of this worker should not wait for
@@ -73,6 +76,10 @@ class Scheduler:
                 self._used.add(fit.key)
                 self.warnings.update(outcome.warnings)
         return outcomes
+
+    @property
+    def n_workers(self) -> int:
+        return len(self._workers)
 
     @property
     def fits_reused(self) -> int:
@@ -130,7 +137,8 @@ class Scheduler:
             self._homes.setdefault(job.fit.train.key, set()).add(lane)
         try:
             future = lane.worker.submit(job.fit)
-        except Exception as error:  # it died while idle
+        except Exception as error:  # it died while idle, which is not this fit's doing
+            job.crashes -= not lane.sent
             future = Future()
             future.set_exception(error)
         lane.sent.append((job, future))
@@ -156,7 +164,11 @@ class Scheduler:
                 try:
                     async with limit:
                         outcome = await _result(future)
+                except CvtrackError:
+                    raise
                 except Exception as error:
+                    if limit.expired() and future.done():  # it was this loop that was late
+                        continue
                     self._lose(lane, error, limit.expired())
                 else:
                     lane.sent.popleft()
@@ -168,6 +180,8 @@ class Scheduler:
             try:
                 await _result(lane.worker.load())
                 break
+            except CvtrackError:
+                raise
             except Exception as error:
                 lane.worker.stop()
                 if attempt == ATTEMPTS:
@@ -193,6 +207,10 @@ class Scheduler:
         elif jobs[0].crashes == ATTEMPTS:
             cause = f"The fit ended its worker {ATTEMPTS} times, by a crash or for lack of memory. {describe(error)}"
             self._finish(jobs.pop(0), Outcome([], error=cause))
+        # Workers often die together. The others' deaths must be known before these fits go to them.
+        asyncio.get_running_loop().call_later(0 if timed_out else _SETTLING_SECONDS, self._requeue, jobs)
+
+    def _requeue(self, jobs: list[_Job]) -> None:
         for job in jobs:
             (self._needed if job.needed else self._likely)[job.fit.key] = job
         self._dispatch_soon()

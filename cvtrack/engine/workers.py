@@ -25,7 +25,10 @@ _THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "NUMEXPR_
 
 
 class Worker(Protocol):
-    """Does what it is sent, in order. A future that raises means that the worker is lost."""
+    """Does what it is sent, in order. A future that raises means that the worker is lost.
+
+    A `CvtrackError` ends the evaluation instead.
+    """
 
     def load(self) -> Future[Any]:
         """Get the pool's setting ready."""
@@ -58,6 +61,7 @@ class _Process:
     def start(self) -> None:
         if self._executor is None:
             env = {f"{name}_THREADS": str(self._threads) for name in _THREAD_VARIABLES}
+            env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # loky takes 300 MB of data or cache for a leak, and restarts
             self._executor = loky.ProcessPoolExecutor(
                 1, initializer=resident.settle_in, initargs=(os.getpid(),), env=env
             )

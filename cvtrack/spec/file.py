@@ -20,9 +20,9 @@ class ExperimentFile(Options):
     """The column that orders the rows. Training always comes before testing."""
     sample_weight: str | None = None
     """The column of weights, used in every fit and score."""
-    drop: list[str] = []
+    drop: list[str] = Field(default_factory=list)
     """Columns that are not features."""
-    read: dict[str, Any] = {}
+    read: dict[str, Any] = Field(default_factory=dict)
     """How to read the table, where that is ambiguous."""
     scoring: list[str | dict[str, Any]] | None = None
     """Metric names, or `{function: module.scorer}`. The first drives the search."""

@@ -49,6 +49,8 @@ def draw_plan(data: Dataset, outer: Any, inner: Any, seed: int, holdout: float |
 
 
 def _with_inner(fold: Fold, inner: Any, data: Dataset, seed: int, most: int) -> Fold:
+    if not fold.train.size:  # the audit explains this better
+        return fold
     drawn = _draw(f"inner ({fold.name})", inner, data, fold.train.positions(), (seed, "inner", fold.number), most)
     pairs = tuple(Pair(Rows.of(a), Rows.of(b), turn, used) for turn, (a, b, used) in enumerate(drawn))
     return replace(fold, inner=pairs, inner_split_seed=pairs[0].seed, inner_scheme=_describe(inner, data))

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn import metrics as sk
 
 from cvtrack.data.target import Target
-from cvtrack.errors import InputError, suggestion
+from cvtrack.errors import InputError, KeyedError, suggestion
 
 Response = Literal["prediction", "proba", "decision"]
 """`prediction` holds class codes or values. The others have a column for each class; `decision` is
@@ -117,7 +117,7 @@ def _resolve(scorer: Any, name: str | None = None) -> Metric:
     if isinstance(scorer, str):
         plain = scorer.removeprefix("neg_")
         if plain not in names:
-            raise InputError(f"There is no metric {scorer!r}. {suggestion(plain, names)}")
+            raise KeyedError(("scoring",), f"names no known metric: {scorer!r}. {suggestion(plain, names)}")
         return KNOWN.get(plain) or Metric(plain, names[plain] != plain, scorer=sk.get_scorer(names[plain]))
     if not callable(scorer) or _takes_predictions(scorer):
         raise InputError(

@@ -10,6 +10,7 @@ import pandas as pd
 from cvtrack.data.target import Target
 from cvtrack.stats.metrics import Response
 
+_BY_CLASS: tuple[Response, ...] = ("proba", "decision")
 _OPTIONAL = ("weight", "group", "time")
 
 
@@ -46,17 +47,15 @@ class Predictions:
     def to_frame(self, target: Target) -> pd.DataFrame:
         """A table with the user's labels, and a `proba_LABEL` or `decision_LABEL` column for each class."""
         columns = {"fold": self.fold, "repeat": self.repeat, "row": self.row, "y": target.decode(self.y)}
-        for name, values in self.responses.items():
-            if name == "prediction":
-                columns[name] = target.decode(values)
-            else:
-                columns |= {f"{name}_{label}": values[:, code] for code, label in enumerate(target.classes)}
+        columns["prediction"] = target.decode(self.responses["prediction"])
+        for name in [name for name in _BY_CLASS if name in self.responses]:
+            columns |= {f"{name}_{label}": self.responses[name][:, code] for code, label in enumerate(target.classes)}
         return pd.DataFrame(columns | {name: values for name, values in self._plain().items() if name in _OPTIONAL})
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, target: Target) -> "Predictions":
         responses: dict[Response, np.ndarray] = {"prediction": target.encode(frame["prediction"])}
-        for name in ("proba", "decision"):
+        for name in _BY_CLASS:
             columns = [f"{name}_{label}" for label in target.classes]
             if columns and columns[0] in frame and frame[columns[0]].notna().all():
                 responses[name] = frame[columns].to_numpy()

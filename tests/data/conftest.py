@@ -4,6 +4,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
+from cvtrack.cli.arguments import key_values
 from cvtrack.data.reading import ReadOptions
 from cvtrack.data.table import load_table
 
@@ -18,7 +19,7 @@ def load(tmp_path):
     def load(content, *settings, target="y", **roles):
         path = tmp_path / "table [1].csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_table(path, target=target, read=ReadOptions().updated(settings), **roles)
+        return load_table(path, target=target, read=ReadOptions(**key_values(settings)), **roles)
 
     return load
 

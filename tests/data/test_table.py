@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+from cvtrack.cli.arguments import key_values
 from cvtrack.data.reading import ReadOptions
 from cvtrack.data.table import Column, load_table
 from cvtrack.errors import InputError
@@ -131,12 +132,12 @@ def test_a_dataframe_keeps_its_types_and_gets_the_checks():
         load_table(frame.assign(size=[1, 2, np.inf]), target="y")
 
 
-def test_settings_add_to_the_options_of_a_file():
-    read = ReadOptions(missing=[-999], types={"a": "date"}, sheet=2).updated(["missing=x", "types=b:text", "sheet=B"])
+def test_repeated_settings_add_up():
+    read = ReadOptions(**key_values(["missing=x", "types=a:date", "missing=-999", "types=b:text", "sheet=B"]))
     assert read == ReadOptions(missing=["x", "-999"], types={"a": "date", "b": "text"}, sheet="B")
 
 
 @pytest.mark.parametrize("setting", ["shet=1", "separator=;;", "encoding=zip", "types=a", "decimal=;", "header_row=0"])
 def test_bad_settings_are_refused(setting):
     with pytest.raises(ValidationError, match=setting.partition("=")[0]):
-        ReadOptions().updated([setting])
+        ReadOptions(**key_values([setting]))
