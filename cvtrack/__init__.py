@@ -7,12 +7,13 @@ from cvtrack.errors import CvtrackError
 
 if TYPE_CHECKING:
     from cvtrack.api import load, run
+    from cvtrack.comparison import compare
     from cvtrack.result import Result
 
 # Imported on first use, since they bring in scikit-learn.
-_HOMES = {"Result": "result", "load": "api", "run": "api"}
+_HOMES = {"Result": "result", "compare": "comparison", "load": "api", "run": "api"}
 
-__all__ = ["CvtrackError", "Result", "load", "run"]
+__all__ = ["CvtrackError", "Result", "compare", "load", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,6 @@
 """From what the engine found to a `Record`, with its estimates."""
 
 import json
-from dataclasses import replace
 from itertools import combinations
 from math import nan
 from typing import Any
@@ -52,7 +51,7 @@ def assemble(evaluation: Evaluation, nested: Nested, timing: Timing, warnings: d
             for name, folds in outer.items()
         },
     )
-    return replace(record, about=about.model_copy(update=_estimates(record)))
+    return record.noting(**_estimates(record))
 
 
 def search_row(finished: Finished, metrics: tuple[Metric, ...]) -> dict[str, Any]:

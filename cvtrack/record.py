@@ -1,7 +1,7 @@
 """All that is kept of an evaluation. It is plain data, and the same whether just computed or loaded from MLflow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -105,6 +105,10 @@ class Record:
     def final(self) -> pd.Series:
         """The final search that gave the model to deploy."""
         return self.searches[(self.searches["fold"] == FINAL) & self.searches["chosen"]].iloc[0]
+
+    def noting(self, **facts: Any) -> "Record":
+        """With those fields of `about` replaced."""
+        return replace(self, about=self.about.model_copy(update=facts))
 
     def folds(self, model: str) -> pd.DataFrame:
         outer = self.searches[self.searches["fold"] != FINAL]

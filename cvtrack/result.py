@@ -11,6 +11,7 @@ from cvtrack.record import Finding, Record, Timing
 from cvtrack.spec.labels import jsonable
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL, Split
+from cvtrack.stats.stability import stability
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,6 +89,11 @@ class Result:
     @property
     def findings(self) -> list[Finding]:
         return list(self.record.about.findings)
+
+    @property
+    def stability(self) -> pd.DataFrame:
+        """A row for each model and tuned parameter: how far the outer folds agree on it."""
+        return stability(self.record)
 
     @property
     def warnings(self) -> dict[str, int]:

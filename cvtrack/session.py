@@ -11,6 +11,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from cvtrack.checks import after_fitting, before_fitting
 from cvtrack.computing import compute
 from cvtrack.engine.cluster import dask_pool
 from cvtrack.engine.events import Event
@@ -19,6 +20,7 @@ from cvtrack.engine.workers import local_pool
 from cvtrack.errors import CvtrackError, PausedError
 from cvtrack.evaluation import Evaluation
 from cvtrack.home import journal_folder
+from cvtrack.record import Record
 from cvtrack.report.progress import Progress
 from cvtrack.report.text import say
 from cvtrack.result import Result
@@ -78,9 +80,13 @@ class _Session:
             self._uploader.put(self._layout.opening())
             self._uploader.then(_warm_up)
             try:
+                findings = before_fitting(evaluation)
+                for finding in findings:
+                    say(f"[{finding.code}] {finding.message}")
                 with closing(self._progress), _disk_errors():
                     computed = compute(evaluation, pool, self._journal, self._notify, self._tick)
-                return self._publish(computed.record, pickle.loads(computed.model))
+                record = computed.record.noting(findings=(*findings, *after_fitting(evaluation, computed.record)))
+                return self._publish(record, pickle.loads(computed.model))
             except BaseException as error:
                 self._abandon(error)
                 raise
@@ -105,7 +111,7 @@ class _Session:
             instead = f" (that of the run it was started in, not {asked!r})" if asked not in (None, name) else ""
             say(f"Run {tree.run_id} in experiment {name!r}{instead}, at {redact(self._uploader.uri)}")
 
-    def _publish(self, record: Any, model: Any) -> Result:
+    def _publish(self, record: Record, model: Any) -> Result:
         evaluation, uploader, uris = self._evaluation, self._uploader, []
 
         def finish(tree: "Tree") -> None:

@@ -13,6 +13,7 @@ from cvtrack.report.text import say
 _COMMANDS = {
     "run": "run",
     "show": "show",
+    "compare": "compare",
     "resume": "resume",
 }
 
