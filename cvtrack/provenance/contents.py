@@ -1,0 +1,154 @@
+"""What a Python object is made of, so that it can be hashed and searched.
+
+A pickle will not do for the hash: it holds line numbers, and depends on the order of sets and on which equal objects
+happen to be one.
+"""
+
+import dis
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from hashlib import sha256
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from cvtrack.data.fingerprint import feature_columns, hashed
+from cvtrack.provenance.secrets import is_secret
+from cvtrack.spec.labels import is_plain
+from cvtrack.spec.writing_names import name_of
+
+_MAX_DEPTH = 80
+# Set on a class by Python or by pickling it, or about its place in the file.
+_BOOKKEEPING = {"_abc_impl", "__slotnames__", "__firstlineno__", "__static_attributes__", "__module__", "__doc__"}
+_BOOKKEEPING |= {"__dict__", "__weakref__", "__annotations__", "__abstractmethods__", "__dataclass_fields__"}
+_BOOKKEEPING |= {"__slots__", "__annotate_func__", "__annotations_cache__", "__orig_bases__", "__parameters__"}
+
+Parts = list[tuple[Any, Any]]
+"""Each part, after the name that it is kept under, if it has one."""
+
+
+def is_estimator(value: Any) -> bool:
+    return not isinstance(value, type | ModuleType) and hasattr(type(value), "get_params")
+
+
+def is_bulk(value: Any) -> bool:
+    return isinstance(value, pd.DataFrame | pd.Series) or sparse.issparse(value)
+
+
+def parts(value: Any) -> tuple[str, Parts]:
+    """What is particular to the object itself, and the objects that it holds."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if is_plain(value) or isinstance(value, bytes):
+        return repr(value), []
+    if isinstance(value, np.ndarray) and value.dtype.names:  # whose padding is arbitrary
+        return "records", [(name, value[name]) for name in value.dtype.names]
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return f"array {value.shape}", [(None, item) for item in value.ravel()]
+    if isinstance(value, np.ndarray):
+        return f"array {value.shape} {hashed(np.asarray(value).ravel())}", []
+    if is_bulk(value):
+        return str(feature_columns(value)), []
+    if isinstance(value, pd.Index):
+        return "index", [(None, item) for item in value.tolist()]
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value).__name__, [(None, item) for item in value]
+    if type(value) in (dict, MappingProxyType):
+        return "dict", [part for key, item in value.items() for part in ((None, key), (key, item))]
+    if isinstance(value, ModuleType):
+        return value.__name__, []
+    if name := name_of(value):
+        return name, []
+    return _code_parts(value) or _object_parts(value)
+
+
+def _code_parts(value: Any) -> tuple[str, Parts] | None:
+    if isinstance(value, CodeType):
+        shape = value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames, value.co_argcount
+        return repr(shape), [(None, item) for item in value.co_consts]
+    if isinstance(value, FunctionType):
+        code = value.__code__
+        used = sorted({it.argval for it in instructions(code) if it.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
+        named = [(name, value.__globals__[name]) for name in used if name in value.__globals__]
+        for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
+            with suppress(ValueError):  # not assigned yet
+                named.append((name, cell.cell_contents))
+        named += zip(reversed(code.co_varnames[: code.co_argcount]), reversed(value.__defaults__ or ()), strict=False)
+        return "function", [(None, code), *named, *(value.__kwdefaults__ or {}).items(), *vars(value).items()]
+    if isinstance(value, type):
+        own = [(name, it) for name, it in sorted(vars(value).items()) if name not in _BOOKKEEPING]
+        return f"class {value.__name__}", [(None, value.__bases__), *own]
+    if isinstance(value, property):
+        return "property", [(None, value.fget), (None, value.fset)]
+    if isinstance(value, staticmethod | classmethod):
+        return type(value).__name__, [(None, value.__func__)]
+    return ("cached property", [(None, value.func)]) if isinstance(value, cached_property) else None
+
+
+def _object_parts(value: Any) -> tuple[str, Parts]:
+    kind = type(value)
+    if is_estimator(value) and getattr(kind, "__sklearn_clone__", None) in (None, BaseEstimator.__sklearn_clone__):
+        # Just what `clone` keeps. The engine sets `n_jobs` itself.
+        kept = [(name, it) for name, it in sorted(value.get_params(deep=False).items()) if name != "n_jobs"]
+        output, requests = (vars(value).get(it) for it in ("_sklearn_output_config", "_metadata_request"))
+        return f"estimator {output} {requests}", [(None, kind), *kept]
+    if value is os.environ:
+        return "environment", []
+    try:
+        reduced = value.__reduce_ex__(4)
+    except Exception:  # a lock or an open file, which holds no setting
+        return kind.__name__, []
+    if isinstance(reduced, str):
+        return reduced, [(None, getattr(value, "__wrapped__", None))]
+    return "object", [(None, list(it) if isinstance(it, Iterator) else it) for it in reduced]
+
+
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """With those of the functions inside it."""
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from instructions(inner)
+
+
+def digest(value: Any) -> str:
+    """The same in every process for objects that behave alike. Secrets are no part of it."""
+    known: dict[int, tuple[Any, str]] = {}  # holds the object, so that its id is not used again
+
+    def visit(value: Any, depth: int) -> str:
+        if value is None or type(value) in (bool, int, float, str):
+            return repr(value)
+        if id(value) not in known and depth < _MAX_DEPTH:
+            known[id(value)] = value, "itself"
+            own, held = parts(value)
+            inner = [f"{_key(name)}={'' if is_secret(name, it) else visit(it, depth + 1)}" for name, it in held]
+            text = repr((own, sorted(inner) if isinstance(value, set | frozenset) else inner))
+            known[id(value)] = value, sha256(text.encode()).hexdigest()[:16]
+        return known.get(id(value), (None, "deep"))[1]
+
+    return visit([value], 0)
+
+
+def _key(name: Any) -> str:
+    return name if isinstance(name, str) else ""
+
+
+def walk(value: Any, skip: Any = None) -> Iterator[tuple[Any, Any, Any]]:
+    """Everything in `value` but `skip`: its name, itself, and the nearest object around it that is no collection."""
+    seen: dict[tuple[int, int], Any] = {}
+    stack: list[tuple[Any, Any, Any]] = [(None, value, None)]
+    while stack:
+        name, value, owner = stack.pop()
+        if value is skip:
+            continue
+        yield name, value, owner
+        inside = owner if isinstance(value, list | tuple | dict | set | frozenset | np.ndarray | pd.Index) else value
+        if not is_plain(value) and not is_bulk(value) and (id(value), id(inside)) not in seen:
+            seen[id(value), id(inside)] = value
+            stack += [(name, part, inside) for name, part in reversed(parts(value)[1])]
