@@ -1,0 +1,41 @@
+"""A tuned decision threshold, and the positive class that it is about."""
+
+from typing import Any
+
+from sklearn import metrics
+from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+
+from cvtrack.data.target import Target
+
+_OF_POSITIVE = ("f1", "jaccard", "precision", "recall")
+
+
+def aim_at_positive(estimator: Any, target: Target) -> None:
+    """scikit-learn's named scorers take the label 1 as positive, whatever the evaluation does."""
+    tuner = _tuner(estimator)
+    if tuner is not None and target.positive is not None and tuner.scoring in _OF_POSITIVE:
+        function = getattr(metrics, f"{tuner.scoring}_score")
+        tuner.set_params(scoring=metrics.make_scorer(function, pos_label=target.classes[target.positive]))
+
+
+def threshold_of(fitted: Any, target: Target) -> float | None:
+    """The positive class's probability, or decision value, above which that class is predicted."""
+    tuner = _tuner(fitted)
+    if tuner is None or target.positive is None:
+        return None
+    threshold = float(tuner.best_threshold_)
+    label = tuner._curve_scorer._get_pos_label()  # no public attribute says which class the threshold is for
+    if (tuner.classes_[1] if label is None else label) == target.classes[target.positive]:
+        return threshold
+    return (
+        1 - threshold
+        if tuner.response_method != "decision_function" and hasattr(tuner, "predict_proba")
+        else -threshold
+    )
+
+
+def _tuner(estimator: Any) -> Any:
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    return estimator if isinstance(estimator, TunedThresholdClassifierCV) else None
