@@ -1,0 +1,1 @@
+"""Analyses on request: a permutation test, a learning curve and permutation importance."""

@@ -1,0 +1,33 @@
+"""Running the analyses that were asked for, on the evaluation's own workers."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from cvtrack.analyses.importance import importance
+from cvtrack.analyses.learning_curve import learning_curve
+from cvtrack.analyses.permutation import permutation_test
+from cvtrack.computing import Computed
+from cvtrack.engine.journal import Journal
+from cvtrack.engine.workers import Pool
+from cvtrack.evaluation import Evaluation
+
+_ANALYSES = {"importance": importance, "learning_curve": learning_curve, "permutation_test": permutation_test}
+"""The quickest first, so that a failure comes early."""
+
+
+def run_analyses(
+    evaluation: Evaluation,
+    computed: Computed,
+    pool: Pool,
+    journal: Journal,
+    tick: Callable[[], None] = lambda: None,
+    tell: Callable[[str], None] = lambda message: None,
+) -> dict[str, pd.DataFrame]:
+    """`journal` is the one that `computed` came from. Given it again, this goes on where it stopped."""
+    tables = {}
+    for name, analysis in _ANALYSES.items():
+        if count := getattr(evaluation.options.analyses, name):
+            tell(f"Running the analysis {name}={count}")
+            tables[name] = analysis(evaluation, computed.record, count, pool, journal, tick)
+    return tables
