@@ -3,9 +3,10 @@
 import re
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from cvtrack.engine.journal import Journal
+from cvtrack.engine.journal import Journal, has_journal
 from cvtrack.errors import InputError
 from cvtrack.home import journal_folder
 from cvtrack.tracking.fetching import evaluation_run
@@ -21,16 +22,23 @@ class Unfinished:
     """The fields of its `Origin`, if it was started from a file or the command line."""
 
 
+def journal_of(key: str) -> Path | None:
+    """The key comes from a tag, which anyone may have set to a path."""
+    return journal_folder(key) if re.fullmatch("[0-9a-f]{32}", key) and has_journal(journal_folder(key)) else None
+
+
 def find_unfinished(run_id: str, tracking_uri: str | None) -> Unfinished | None:
     """None if the evaluation is complete."""
     with connected(tracking_uri) as client:
         run = evaluation_run(client, run_id)
-    run_id, key = run.info.run_id, run.data.tags[KEY]
+    run_id, key = run.info.run_id, run.data.tags.get(KEY, "")
     if run.info.lifecycle_stage != "active":
         raise InputError(f"The evaluation {run_id} is deleted. Start a new one.")
-    if re.fullmatch("[0-9a-f]{32}", key) and (journal_folder(key) / "fits.sqlite").exists():
-        with closing(Journal(journal_folder(key))) as journal:
-            return Unfinished(run_id, key, journal.note("origin"))
+    if folder := journal_of(key):
+        with closing(Journal(folder)) as journal:
+            if FORMAT not in run.data.tags or run.info.status != "FINISHED":
+                return Unfinished(run_id, key, journal.note("origin"))
+            journal.remove()  # that was all that was left to do
     if FORMAT in run.data.tags:
         return None
     raise InputError(

@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster. Each fit is pinned to one of them, since the engine knows where preprocessing is cached."""
+"""Workers on a Dask cluster. Each fit is pinned to one, since the engine knows where preprocessing is cached."""
 
 import pickle
 import threading

@@ -3,17 +3,22 @@
 import json
 import shutil
 import sqlite3
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from time import time
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from filelock import BaseFileLock, FileLock, Timeout
 
 from cvtrack.engine.protocol import Outcome
 from cvtrack.errors import InputError
 
 FORMAT = 1
+_PLACED = "placed"
+_STARTING_SECONDS = 60
 
 
 class Journal:
@@ -22,8 +27,13 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._db = sqlite3.connect(folder / "fits.sqlite", timeout=0, isolation_level=None, check_same_thread=False)
-        try:
+        with ExitStack() as opened:
+            try:
+                opened.enter_context(_lock(folder))
+            except Timeout:
+                raise InputError("This evaluation is running in another process. Wait for it, or stop it.") from None
+            self._db = sqlite3.connect(folder / "fits.sqlite", isolation_level=None, check_same_thread=False)
+            opened.callback(self._db.close)
             self._db.executescript("""
                 PRAGMA locking_mode = EXCLUSIVE;
                 PRAGMA journal_mode = WAL;
@@ -33,14 +43,17 @@ class Journal:
                 CREATE TABLE IF NOT EXISTS fits (key TEXT PRIMARY KEY, outcome TEXT, files INTEGER);
                 COMMIT;
             """)
-        except sqlite3.OperationalError as error:
-            self._db.close()
-            if error.sqlite_errorname != "SQLITE_BUSY":
-                raise
-            raise InputError("This evaluation is running in another process. Wait for it, or stop it first.") from None
-        if self.settle("format", FORMAT) > FORMAT:
-            self.close()
-            raise InputError("A newer cvtrack started this evaluation. Resume it with that version.")
+            if self.settle("format", FORMAT) > FORMAT:
+                raise InputError("A newer cvtrack started this evaluation. Resume it with that version.")
+            self._opened = opened.pop_all()
+
+    def mark_placed(self) -> None:
+        """From now on an MLflow run may lead here. Any thread may call this."""
+        (self.folder / _PLACED).touch()
+
+    @property
+    def placed(self) -> bool:
+        return (self.folder / _PLACED).exists()
 
     def settle(self, name: str, value: Any) -> Any:
         """The value first noted under `name`, which is `value` if there was none."""
@@ -74,8 +87,28 @@ class Journal:
         self._db.execute("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", (key, json.dumps(plain), files))
 
     def close(self) -> None:
-        self._db.close()
+        self._opened.close()
 
     def remove(self) -> None:
+        self._db.close()
+        (self.folder / "fits.sqlite").unlink(missing_ok=True)  # under the lock, so that no resume finds half of it
         self.close()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def has_journal(folder: Path) -> bool:
+    return (folder / "fits.sqlite").exists()
+
+
+def sweep(journals: Path) -> None:
+    """Remove the journals of processes that were killed before they had a run. Nothing could ever resume them."""
+    for folder in journals.glob("[0-9a-f]" * 32):
+        with suppress(OSError):  # which includes a lock that is held
+            if not (folder / _PLACED).exists() and time() - folder.stat().st_mtime > _STARTING_SECONDS:
+                with _lock(folder):
+                    shutil.rmtree(folder)
+
+
+def _lock(folder: Path) -> BaseFileLock:
+    """SQLite's own lock can turn away both of two processes that start together."""
+    return FileLock(folder / "lock", timeout=0, thread_local=False)

@@ -3,18 +3,17 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from filelock import FileLock
-
 from cvtrack.errors import CvtrackError, InputError, TrackingError
-from cvtrack.home import home
+from cvtrack.tracking.creating import creation_guarded
 from cvtrack.tracking.launcher import launcher_folder
+from cvtrack.tracking.probing import probe
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -24,6 +23,7 @@ LOCAL_UI = "http://127.0.0.1:5000"
 # By default one call to a dead server blocks for four minutes, and ending a run prints to standard output.
 _SETTINGS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
 _SETTINGS |= {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
+_SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 
 
 def redact(text: str) -> str:
@@ -38,14 +38,25 @@ def is_remote(uri: str) -> bool:
 
 def resolve_uri(given: str | None) -> str:
     """The tracking URI, with a SQLite path made absolute."""
-    import mlflow
-
-    uri = given or mlflow.get_tracking_uri()
+    # Importing MLflow takes seconds, which a dead server's report should not wait for.
+    uri = given or ("mlflow" not in sys.modules and os.environ.get("MLFLOW_TRACKING_URI")) or _mlflows_uri()
     if (path := _sqlite_path(uri)) and not path.is_absolute():
         # `mlflow run` passes a relative path on as it is, to a process in another folder.
         base = Path.cwd() if given else launcher_folder() or Path.cwd()
         return f"sqlite:///{base / uri.removeprefix('sqlite:///')}"
+    if re.match(r"https?://[^/?#]*:[^/?#]*[/?#].*@", uri) or re.match(r"[\w+]+://[^/]*(:[^/]*@.*@|\s.*@)", uri):
+        # Parsers would take a part of the password for the host, and quote it in their errors.
+        raise InputError(
+            "The password in the tracking URI holds a character such as / ? # @ or a space. Percent-encode it, or "
+            "set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD instead."
+        )
     return uri
+
+
+def _mlflows_uri() -> str:
+    import mlflow
+
+    return mlflow.get_tracking_uri()
 
 
 def _sqlite_path(uri: str) -> Path | None:
@@ -53,30 +64,21 @@ def _sqlite_path(uri: str) -> Path | None:
 
 
 def open_client(uri: str, create: bool = False) -> "MlflowClient":
-    from mlflow import MlflowClient
-
     path = _sqlite_path(uri)
     if path and not create and not path.exists():
         raise InputError(
             f"There is no MLflow store at {path}. Go to the folder that holds mlflow.db, or name the store with "
             "--tracking-uri or MLFLOW_TRACKING_URI."
         )
-    # Processes that create one store at once crash in each other's migrations.
-    lock = FileLock(home() / "locks" / sha256(uri.encode()).hexdigest()[:32]) if path else nullcontext()
-    with lock, _quiet("mlflow.store.db.utils"):
+    if path and path.exists() and not (path.is_file() and os.access(path, os.R_OK)):
+        raise InputError(f"{path} is not a file that you can read. Name another store with --tracking-uri.")
+    if cause := probe(uri):
+        raise store_error(uri, cause)
+
+    from mlflow import MlflowClient
+
+    with creation_guarded(path) if path else nullcontext():
         return MlflowClient(uri)
-
-
-@contextmanager
-def _quiet(name: str) -> Iterator[None]:
-    def serious(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.WARNING
-
-    logging.getLogger(name).addFilter(serious)
-    try:
-        yield
-    finally:
-        logging.getLogger(name).removeFilter(serious)
 
 
 @contextmanager
@@ -84,9 +86,17 @@ def client_settings() -> Iterator[None]:
     """MLflow takes these only from the environment. The user's own values stand."""
     added = {name: value for name, value in _SETTINGS.items() if name not in os.environ}
     os.environ.update(added)
+
+    def only_warnings(record: logging.LogRecord) -> bool:
+        """It also raises each error that it logs, and would print a traceback for every retry."""
+        return record.levelno == logging.WARNING
+
+    logger = logging.getLogger("mlflow.store.db.utils")
+    logger.addFilter(only_warnings)
     try:
         yield
     finally:
+        logger.removeFilter(only_warnings)
         for name in added:
             os.environ.pop(name, None)
 
@@ -104,20 +114,44 @@ def connected(tracking_uri: str | None) -> Iterator["MlflowClient"]:
             raise store_error(uri, error) from None  # the original may quote a password
 
 
-def store_error(uri: str, error: BaseException | str) -> TrackingError:
-    cause = redact(" ".join(str(error).split()))
+def store_error(uri: str, error: BaseException) -> TrackingError:
+    cause = str(error)
+    for secret in filter(None, (os.environ.get(name, "").strip() for name in _SECRETS)):
+        cause = cause.replace(secret, "***")
+    cause = redact(" ".join(cause.split()))
     cause = cause if len(cause) < 400 else f"{cause[:200]} ... {cause[-200:]}"
-    return TrackingError(
-        f"Cannot use the MLflow store at {redact(uri)}. Check the tracking URI, the server and your credentials. "
-        f"The cause: {cause}"
-    )
+    remedy = {
+        401: "It wants a valid login: set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or a token.",
+        403: "It denies you permission: ask the owner of the experiment for it, or use an experiment of your own.",
+    }.get(_status(error), "Check the tracking URI, the server and your credentials.")
+    return TrackingError(f"Cannot use the MLflow store at {redact(uri)}. {remedy} The cause: {cause}")
+
+
+def is_denial(error: BaseException) -> bool:
+    return _status(error) in (401, 403)
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Whether the same request would probably fail again, however well the server and the network are."""
+    status = _status(error)
+    return status < 500 and status not in (408, 429) if status else not isinstance(error, OSError)
+
+
+def _status(error: Any) -> int:
+    """The HTTP status in an error of MLflow or of requests, and else 0."""
+    if hasattr(error, "get_http_status_code"):
+        return error.get_http_status_code()
+    return getattr(getattr(error, "response", None), "status_code", 0)
 
 
 def find_runs(client: "MlflowClient", experiment_id: str, condition: str, **options: Any) -> Iterator["Run"]:
-    """All matches, page after page."""
+    return every_page(client.search_runs, [experiment_id], condition, **options)
+
+
+def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
     token = None
     while True:
-        page = client.search_runs([experiment_id], condition, max_results=1000, page_token=token, **options)
+        page = search(*arguments, max_results=1000, page_token=token, **options)
         yield from page
         if not (token := page.token):
             return

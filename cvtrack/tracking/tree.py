@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, Run, RunData, RunTag
 
 from cvtrack.tracking.node import EVALUATION, KEY, LEVEL, Node, Status
 from cvtrack.tracking.placement import Place
@@ -13,64 +13,82 @@ from cvtrack.tracking.store import find_runs
 
 
 class Tree:
-    def __init__(self, client: MlflowClient, place: Place, key: str, top: Node) -> None:
+    def __init__(self, client: MlflowClient, place: Place, key: str, top: Node, again: bool = False) -> None:
+        """`again` says that an earlier attempt may have made the run without hearing so."""
         self.client, self.experiment, self._key = client, place.experiment, key
         self._ids: dict[str, str] = {}
         self._open: set[str] = set()
+        self._finished: dict[str, RunData] = {}
         self._unsure: set[str] = set()
+        self._doubted = {key} if again else set()
         self._who = {}
         with suppress(OSError, KeyError):  # a container's user may have no name
             self._who = {"mlflow.user": getpass.getuser()}
 
-        # An earlier attempt may have made the run without hearing so.
-        run_id = place.run_id or self._find(key)
-        if run_id is None:
+        run = client.get_run(place.run_id) if place.run_id else next(iter(self._find(key) if again else ()), None)
+        if run is None:
             parent = {"mlflow.parentRunId": place.parent} if place.parent else {}
             tags = self._who | parent | {KEY: key, LEVEL: top.level}
             run = client.create_run(self.experiment.experiment_id, tags=tags, run_name=top.name)
-        else:
-            run = client.get_run(run_id)
-            for child in find_runs(client, self.experiment.experiment_id, f"tags.`{EVALUATION}` = '{run_id}'"):
-                self._remember(child.data.tags[KEY], child.info.run_id, child.info.status == "RUNNING")
-            if run.info.status != "RUNNING":
-                client.update_run(run_id, "RUNNING")
+        elif KEY not in run.data.tags:  # the run of `mlflow run`
+            tags = {KEY: key, LEVEL: top.level, "mlflow.runName": top.name}
+            client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+        elif place.run_id:
+            self._adopt(run)
         self.run_id: str = run.info.run_id
         self._started: int = run.info.start_time
         self._launchers_params = set(run.data.params)
         self._remember(key, self.run_id, True)
-        tags = {KEY: key, LEVEL: top.level, EVALUATION: self.run_id}
-        if KEY not in run.data.tags and run.data.tags.get("mlflow.runName") != top.name:
-            tags["mlflow.runName"] = top.name
-        client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
 
     def write(self, node: Node) -> None:
         """Its parent must have been written."""
         key = self._key_of(node.path)
-        known = key in self._ids
+        if key in self._finished and _holds(self._finished[key], node):
+            return
+        tags = (node.tags if key in self._ids else {}) | ({} if node.path else {EVALUATION: self.run_id})
         run_id = self._ids.get(key) or self._create(key, node)
         # A param cannot change, and `mlflow run` has logged its own in its own spelling.
         params = [Param(*it) for it in node.params.items() if node.path or it[0] not in self._launchers_params]
         # With a fixed timestamp, logging a point again does not add a second one.
         metrics = [Metric(name, value, self._started, step) for (name, step), value in node.metrics.items()]
-        tags = [RunTag(*tag) for tag in node.tags.items()] if known else []
         if metrics or params or tags:
-            self.client.log_batch(run_id, metrics, params, tags, synchronous=True)
+            self.client.log_batch(run_id, metrics, params, [RunTag(*tag) for tag in tags.items()], synchronous=True)
         for name, text in node.files.items():
             self.client.log_text(run_id, text, name)
+        if key in self._finished:
+            return
         if node.status != "RUNNING":
+            if not node.path:
+                self._drop_twins()
             end = time.time() * 1000 if node.seconds is None else self._start_of(node) + node.seconds * 1000
             self.client.set_terminated(run_id, node.status, int(end))
             self._open.discard(run_id)
         elif run_id not in self._open:
+            self._unsure.add(key)
             self.client.update_run(run_id, "RUNNING")
-            self._open.add(run_id)
+            self._remember(key, run_id, True)
 
     def end_open_runs(self, status: Status) -> None:
         for key in list(self._unsure):
             self._recover(key)
+        self._drop_twins()
         for run_id in sorted(self._open, key=lambda run_id: run_id == self.run_id):
             self.client.set_terminated(run_id, status)
             self._open.discard(run_id)
+
+    def _adopt(self, top: Run) -> None:
+        """Take up the tree that an earlier stretch of work has left."""
+        children = find_runs(self.client, self.experiment.experiment_id, f"tags.`{EVALUATION}` = '{top.info.run_id}'")
+        for child in sorted(children, key=lambda child: not child.data.params):  # of twins, the one in use first
+            key = child.data.tags.get(KEY)
+            if key in self._ids:
+                self._doubted.add(key)
+            elif key and key != self._key:
+                self._remember(key, child.info.run_id, child.info.status == "RUNNING")
+                if child.info.status == "FINISHED":
+                    self._finished[key] = child.data
+        if top.info.status != "RUNNING":
+            self.client.update_run(top.info.run_id, "RUNNING")
 
     def _key_of(self, path: tuple[str, ...]) -> str:
         return "/".join((self._key, *path))
@@ -90,16 +108,29 @@ class Tree:
         return self._ids[key]
 
     def _recover(self, key: str) -> bool:
-        if run_id := self._find(key):
-            self._remember(key, run_id, True)
-        return run_id is not None
+        self._doubted.add(key)
+        if found := self._find(key):
+            self._remember(key, self._ids.get(key, found[0].info.run_id), True)
+        return bool(found)
 
-    def _find(self, key: str) -> str | None:
-        runs = find_runs(self.client, self.experiment.experiment_id, f"tags.`{KEY}` = '{key}'")
-        return next((run.info.run_id for run in runs), None)
+    def _drop_twins(self) -> None:
+        """A request that a gateway gave up on can still be carried out, after we have made its run again."""
+        for key in self._doubted & self._ids.keys():
+            for twin in self._find(key):
+                if twin.info.run_id != self._ids[key]:
+                    self.client.delete_run(twin.info.run_id)
+
+    def _find(self, key: str) -> list[Run]:
+        return list(find_runs(self.client, self.experiment.experiment_id, f"tags.`{KEY}` = '{key}'"))
 
     def _remember(self, key: str, run_id: str, is_open: bool) -> None:
         self._ids[key] = run_id
         self._unsure.discard(key)
         if is_open:
             self._open.add(run_id)
+
+
+def _holds(stored: RunData, node: Node) -> bool:
+    """A search shows only the last point of each metric, so a run with histories is written again."""
+    points = {(name, 0): value for name, value in stored.metrics.items()}
+    return not node.files and node.params.items() <= stored.params.items() and node.metrics.items() <= points.items()

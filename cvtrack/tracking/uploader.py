@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import groupby
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -11,31 +11,38 @@ from typing import TYPE_CHECKING
 from cvtrack.errors import CvtrackError
 from cvtrack.tracking.node import Node, Status
 from cvtrack.tracking.placement import Surroundings
-from cvtrack.tracking.store import is_remote, open_client, store_error
+from cvtrack.tracking.probing import probe
+from cvtrack.tracking.store import is_denial, is_refusal, is_remote, open_client, store_error
 
 if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
     from cvtrack.tracking.tree import Tree
 
-OPENING_SECONDS = 5.0
 PATIENCE_SECONDS = 20.0
 """How long the upload may go on failing, once there is nothing else left to wait for."""
+BRIEF_SECONDS = 3.0
+"""The same, where waiting is of little use: before there is a run, after Ctrl-C, or when the store refuses a write."""
 _BATCH_SECONDS = 2.0
 _RETRY_SECONDS = 0.5
 _CONNECTIONS = 8
+_MAX_LAST_NODES = 200
 
 Step = Callable[["Tree"], None]
 
 
 class Uploader:
-    def __init__(self, surroundings: Surroundings, key: str, top: Node) -> None:
-        self._surroundings, self._key, self._top = surroundings, key, top
+    def __init__(self, surroundings: Surroundings, key: str, top: Node, placing: Callable[[], None] = bool) -> None:
+        """`placing` is called just before the evaluation gets its run."""
+        self._surroundings, self._key, self._top, self._placing = surroundings, key, top, placing
         self._changed = threading.Condition()
         self._nodes: dict[tuple[str, ...], Node] = {}
         self._steps: deque[Step] = deque()
-        self._busy, self._closed = True, False
-        self._asked_at: float | None = None
-        self._failing_since: float | None = None
-        self.error: Exception | None = None
+        self._busy, self._closed, self._ending, self._placed = True, False, False, False
+        self._heard_at = monotonic()
+        self._failure: tuple[Exception, float] | None = None
+        """The latest error, and the time of the first since anything succeeded."""
+        self._client: MlflowClient | None = None
         self.uri = ""
         self.tree: Tree | None = None
         threading.Thread(target=self._work, name="cvtrack-uploader", daemon=True).start()
@@ -53,52 +60,68 @@ class Uploader:
             self._steps.append(step)
             self._changed.notify_all()
 
-    def check(self) -> None:
-        """Raise if the evaluation's run could not be opened."""
-        if self.tree is None:
-            late = self._asked_at is not None and monotonic() - self._asked_at > OPENING_SECONDS
-            if isinstance(self.error, CvtrackError):
-                raise self.error
-            if late if is_remote(self.uri) else self.error:
-                raise store_error(self.uri, self.error or f"no answer within {OPENING_SECONDS:g} s")
+    def trouble(self, patience: float = BRIEF_SECONDS, since: float = 0) -> CvtrackError | None:
+        """What has kept the upload from advancing for `patience` seconds."""
+        if not (failure := self._failure):
+            return None
+        error, first = failure
+        if isinstance(error, CvtrackError):
+            return error
+        patience = 0 if is_denial(error) else min(patience, BRIEF_SECONDS) if is_refusal(error) else patience
+        return store_error(self.uri, error) if monotonic() - max(first, since) >= patience else None
 
-    def wait(self, limit: float | None = None) -> None:
-        """Until MLflow holds everything."""
-        start = monotonic()
+    def check(self) -> None:
+        """Raise if the evaluation's run cannot be opened: without one, there would be nothing to resume."""
+        patience = PATIENCE_SECONDS if self._placed else BRIEF_SECONDS
+        if self.tree is None and (error := self.trouble(patience)):
+            raise error
+
+    def wait(self, patience: float | None = None) -> None:
+        """Until MLflow holds everything, however slowly, or has stopped taking it."""
+        start, patience = monotonic(), patience or PATIENCE_SECONDS
+        self._heard_at = start
         with self._changed:
             self._changed.notify_all()
-            while self._busy or self._nodes or self._steps:
-                self.check()
-                stuck = self._failing_since and monotonic() - max(self._failing_since, start) > PATIENCE_SECONDS
-                if stuck or (limit is not None and monotonic() - start > limit):
-                    raise store_error(self.uri, self.error or "it is too slow")
-                self._changed.wait(0.1)
+        while not self._idle():
+            self.check()
+            if error := self.trouble(patience, start):
+                raise error
+            if self.uri and monotonic() - self._heard_at > patience:  # a large file, or a server that is gone
+                if cause := probe(self.uri):
+                    raise store_error(self.uri, cause)
+                self._heard_at = monotonic()
 
-    def abandon(self, status: Status, limit: float) -> None:
-        """Drop what can wait for a resumed evaluation, and give every open run its true status."""
+    def abandon(self, status: Status, limit: float = 0) -> None:
+        """Drop what can wait for a resumed evaluation, and give every open run its true status if MLflow listens."""
         with self._changed:
+            self._ending = True
             self._steps.clear()
-            self._nodes = {path: node for path, node in self._nodes.items() if len(self._nodes) < 200 or not path}
+            if len(self._nodes) > _MAX_LAST_NODES:
+                self._nodes = {path: node for path, node in self._nodes.items() if not path}
         self.then(lambda tree: tree.end_open_runs(status))
-        self.wait(limit)
+        self.wait(BRIEF_SECONDS)
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
 
+    def _idle(self) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not (self._busy or self._nodes or self._steps), 0.1)
+
     def _work(self) -> None:
         while not self._closed:
             try:
                 self._catch_up()
-                self.error = self._failing_since = None
+                self._failure = None
             except Exception as error:
-                self.error, self._failing_since = error, self._failing_since or monotonic()
+                self._failure = error, self._failure[1] if self._failure else monotonic()
             with self._changed:
                 self._busy = self.tree is None
                 self._changed.notify_all()
-                if self.error or not self._steps:
-                    self._changed.wait(_RETRY_SECONDS if self.error else _BATCH_SECONDS)
+                if self._failure or not self._steps:
+                    self._changed.wait(_RETRY_SECONDS if self._failure else _BATCH_SECONDS)
                 self._busy = True
 
     def _catch_up(self) -> None:
@@ -106,38 +129,61 @@ class Uploader:
         with self._changed:
             steps, paths = list(self._steps), sorted(self._nodes, key=len)
         for _, siblings in groupby(paths, key=len):  # parents first
-            if is_remote(self.uri):
-                with ThreadPoolExecutor(_CONNECTIONS) as connections:
-                    list(connections.map(self._write, siblings))
-            else:
-                for path in siblings:
-                    self._write(path)
+            self._write_all(tree, deque(siblings))
         for step in steps:
             if step in self._steps and not self._closed:
                 step(tree)
-                with self._changed:
-                    if step in self._steps:
-                        self._steps.remove(step)
+                self._heard()
+                with self._changed, suppress(ValueError):
+                    self._steps.remove(step)
 
     def _open(self) -> "Tree":
+        self.uri = self._surroundings.uri()
+        client = self._client = self._client or open_client(self.uri, create=True)
+        place = self._surroundings.place(client)
+        if self._closed:
+            raise CvtrackError("The evaluation ended before it had a run.")
         from cvtrack.tracking.tree import Tree
 
-        self.uri = self._surroundings.uri()
-        self._asked_at = self._asked_at or monotonic()
-        client = open_client(self.uri, create=True)
-        self.tree = Tree(client, self._surroundings.place(client), self._key, self._top)
+        self._placing()
+        again, self._placed = self._placed, True
+        self.tree = Tree(client, place, self._key, self._top, again)
+        self._heard()
         return self.tree
 
-    def _write(self, path: tuple[str, ...]) -> None:
+    def _heard(self) -> None:
+        self._heard_at, self._failure = monotonic(), None
+
+    def _write_all(self, tree: "Tree", paths: deque[tuple[str, ...]]) -> None:
+        errors: list[Exception] = []
+
+        def drain() -> None:
+            while not errors and not self._closed:
+                with self._changed:
+                    if not paths:
+                        return
+                    node = self._nodes.pop(paths.popleft(), None)
+                try:
+                    if node:
+                        tree.write(node)
+                        self._heard()
+                except Exception as error:
+                    errors.append(error)
+                    self._put_back(node)
+
+        # An executor's threads would keep the program from ending while a request hangs.
+        count = min(_CONNECTIONS, len(paths)) if is_remote(self.uri) else 1
+        others = [threading.Thread(target=drain, daemon=True) for _ in range(count - 1)]
+        for thread in others:
+            thread.start()
+        drain()
+        for thread in others:
+            thread.join()
+        if errors and not self._ending:  # a write that keeps failing must not keep the statuses from being set
+            raise errors[0]
+
+    def _put_back(self, node: Node | None) -> None:
         with self._changed:
-            node = None if self._closed else self._nodes.pop(path, None)
-        if node is None or self.tree is None:
-            return
-        try:
-            self.tree.write(node)
-            self._failing_since = None
-        except Exception:
-            with self._changed:
-                later = self._nodes.get(path)
-                self._nodes[path] = node.then(later) if later else node
-            raise
+            if node and not self._ending:
+                later = self._nodes.get(node.path)
+                self._nodes[node.path] = node.then(later) if later else node

@@ -1,0 +1,90 @@
+"""A team's evaluations, ranked only against those that were scored on the same rows, splits and metric."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cvtrack.report.text import printable
+
+
+@dataclass(frozen=True)
+class Group:
+    comparable: str
+    data: str
+    metric: str
+    direction: str
+    """`maximize` or `minimize`."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    run_id: str
+    name: str
+    experiment: str
+    user: str
+    started: str
+    """ISO 8601, in UTC."""
+    status: str
+    finished: bool
+    score: float | None
+    interval: tuple[float | None, float | None]
+    findings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    groups: dict[Group, list[Entry]]
+    """The group with the newest evaluation first. In each, the best first and the unfinished last."""
+
+    @classmethod
+    def of(cls, entries: Iterable[tuple[Group, Entry]]) -> "Leaderboard":
+        groups = defaultdict(list)
+        for group, entry in sorted(entries, key=lambda pair: pair[1].started, reverse=True):
+            groups[group].append(entry)
+        return cls({group: _ranked(members, group.direction) for group, members in groups.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"groups": [asdict(it) | {"evaluations": list(map(asdict, self.groups[it]))} for it in self.groups]}
+
+    def __str__(self) -> str:
+        if not self.groups:
+            return "There are no evaluations here. Start one with `cvtrack run`, or try --experiment or --tracking-uri."
+        several = len({entry.experiment for entries in self.groups.values() for entry in entries}) > 1
+        parts = [_section(group, entries, several) for group, entries in self.groups.items()]
+        if any(len(entries) > 1 and entries[1].finished for entries in self.groups.values()):
+            parts.append("The best of many is partly the luckiest. Test a lead with: cvtrack compare RUN_ID RUN_ID")
+        return "\n\n".join(parts)
+
+
+def _ranked(entries: list[Entry], direction: str) -> list[Entry]:
+    sign = 1 if direction == "minimize" else -1
+    return sorted(entries, key=lambda it: (not it.finished, it.score is None, sign * (it.score or 0)))
+
+
+def _section(group: Group, entries: list[Entry], with_experiment: bool) -> str:
+    better = "lower" if group.direction == "minimize" else "higher"
+    title = f"{group.metric or 'No metric yet'} ({better} is better), on data {group.data[:8] or '?'}"
+    columns = {
+        "run id": [it.run_id for it in entries],
+        "score": [_number(it.score) if it.finished else "unfinished" for it in entries],
+        "interval": [" to ".join(map(_number, it.interval)) if it.finished else it.status for it in entries],
+        "started (UTC)": [it.started[:16].replace("T", " ") for it in entries],
+        "user": [it.user for it in entries],
+        **({"experiment": [it.experiment for it in entries]} if with_experiment else {}),
+        "name": [it.name for it in entries],
+        "findings": [", ".join(it.findings) for it in entries],
+    }
+    cells = [[_cell(text) for text in (name, *texts)] for name, texts in columns.items()]
+    widths = [max(map(len, column)) for column in cells]
+    rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]
+    return "\n".join([printable(" ".join(f"{title} and splits {group.comparable[:8]}".split())), *rows])
+
+
+def _number(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:#.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+
+
+def _cell(text: str) -> str:
+    text = printable(" ".join(text.split()))
+    return text if len(text) <= 48 else f"{text[:45]}..."

@@ -1,0 +1,68 @@
+"""Finding a store's evaluations, from what a search returns. No artifact is fetched."""
+
+import os
+from datetime import UTC, datetime
+from math import isfinite
+from typing import TYPE_CHECKING
+
+from cvtrack.errors import InputError, suggestion
+from cvtrack.leaderboard import Entry, Group, Leaderboard
+from cvtrack.tracking.node import FORMAT, LEVEL
+from cvtrack.tracking.store import connected, every_page, redact
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+
+def find_leaderboard(tracking_uri: str | None, experiment: str | None) -> Leaderboard:
+    """Of the experiment that is named, here or in MLflow's environment variables, and else of the whole store."""
+    with connected(tracking_uri) as client:
+        names = _experiments(client, experiment)
+        condition = f"tags.`{LEVEL}` = 'evaluation'"
+        runs = {run.info.run_id: run for run in every_page(client.search_runs, list(names), condition)} if names else {}
+    return Leaderboard.of([(_group(run), _entry(run, names[run.info.experiment_id])) for run in runs.values()])
+
+
+def _experiments(client: "MlflowClient", name: str | None) -> dict[str, str]:
+    known = {it.experiment_id: it.name for it in every_page(client.search_experiments)}
+    if not name and (by_id := os.environ.get("MLFLOW_EXPERIMENT_ID")) in known:
+        return {by_id: known[by_id]}
+    if not (name := name or os.environ.get("MLFLOW_EXPERIMENT_NAME")):
+        return known
+    if name not in known.values():
+        where = redact(client.tracking_uri)
+        raise InputError(f"There is no experiment {name!r} in {where}. {suggestion(name, known.values())}")
+    return {key: it for key, it in known.items() if it == name}
+
+
+def _group(run: "Run") -> Group:
+    tags = run.data.tags
+    return Group(
+        comparable=tags.get("cvtrack.comparable", run.info.run_id),  # in doubt, it is ranked against nothing
+        data=tags.get("cvtrack.data", ""),
+        metric=tags.get("cvtrack.metric", ""),
+        direction=tags.get("cvtrack.direction", ""),
+    )
+
+
+def _entry(run: "Run", experiment: str) -> Entry:
+    tags = run.data.tags
+    finished = FORMAT in tags
+
+    def value(end: str) -> float | None:
+        found = run.data.metrics.get(f"nested_{tags.get('cvtrack.metric')}{end}")
+        return found if finished and found is not None and isfinite(found) else None
+
+    return Entry(
+        run_id=run.info.run_id,
+        name=run.info.run_name or "",
+        experiment=experiment,
+        user=tags.get("mlflow.user", ""),
+        started=datetime.fromtimestamp((run.info.start_time or 0) // 1000, UTC).isoformat(),
+        status=run.info.status,
+        finished=finished,
+        score=value(""),
+        interval=(value("_low"), value("_high")),
+        findings=tuple(code for code in tags.get("cvtrack.findings", "none").split(", ") if code != "none"),
+    )
