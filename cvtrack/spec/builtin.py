@@ -40,7 +40,7 @@ def with_preprocessing(estimator: Any, X: pd.DataFrame) -> Pipeline:
 
 def default_models(X: pd.DataFrame, target: Target) -> tuple[str, ...]:
     """The models to evaluate when none is named, simplest first."""
-    # Boosting grows a tree for each class in each round. A forest's trees serve all classes at once.
+    # The cost of boosting rises with the number of classes. A forest's trees serve all of them at once.
     return ("linear", "forest" if len(target.classes) > 5 else "boosting")
 
 
@@ -66,7 +66,9 @@ def _boosting(X: pd.DataFrame, target: Target) -> Tunable:
         "max_features": FloatDistribution(0.2, 1),
         "l2_regularization": _log(1e-2, 10),
     }
-    return kind(max_iter=150, early_stopping=False, categorical_features=categories or None), space
+    # Past two classes, each round grows a tree for every class.
+    rounds = max(50, 300 // max(2, len(target.classes)))
+    return kind(max_iter=rounds, early_stopping=False, categorical_features=categories or None), space
 
 
 def _svm(X: pd.DataFrame, target: Target) -> Tunable:

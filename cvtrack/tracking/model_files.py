@@ -113,8 +113,9 @@ def _pickle(estimator: Any) -> tuple[bytes, set[str], bool]:
 
 @cache
 def _is_installed(module: ModuleType) -> bool:
+    """Whether a requirement can bring the module to where the model is served."""
     file = getattr(module, "__file__", None)
-    if module.__name__ == "__main__":
+    if module.__name__.partition(".")[0] in ("__main__", "cvtrack"):
         return False
     if not file or not file.endswith(".py"):  # Built in or compiled, so it cannot travel.
         return True
