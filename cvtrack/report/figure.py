@@ -28,7 +28,7 @@ class _ShownFigure(Figure):
 
 def figure(plot: Plot) -> Figure:
     width, height = plot.size
-    made = _ShownFigure(figsize=(width / 80, height / 80 + 1.2), layout="constrained")
+    made = _ShownFigure(figsize=(width / 70, height / 70 + 1.2), layout="constrained")
     axes = made.add_subplot()
     handles = {id(mark): _draw(axes, mark) for mark in plot.marks}
     across, up = scales(plot)
@@ -38,7 +38,7 @@ def figure(plot: Plot) -> Figure:
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     made.suptitle(plot.title, x=0.01, ha="left", fontweight="bold", **_LITERAL)
-    made.supxlabel(textwrap.fill(plot.note, width // 5), x=0.01, ha="left", fontsize=8, color=GREY, **_LITERAL)
+    made.supxlabel(textwrap.fill(plot.note, width // 4), x=0.01, ha="left", fontsize=8, color=GREY, **_LITERAL)
     if shown := plot.legend:
         place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 5 if plot.wide else 3}
         legend = axes.legend(

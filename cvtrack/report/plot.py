@@ -80,8 +80,8 @@ class Plot:
     def size(self) -> tuple[int, int]:
         """In pixels."""
         if not self.wide:
-            return 430, 270
-        return 880, 46 + self.lane * len(self.y.names) if self.y.names else 230
+            return 370, 250
+        return 760, 46 + self.lane * len(self.y.names) if self.y.names else 210
 
     @property
     def legend(self) -> list[Mark]:

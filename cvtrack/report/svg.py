@@ -11,7 +11,7 @@ from cvtrack.report.scales import scales
 
 Attributes = dict[str, object]
 _ToPixels = Callable[[np.ndarray], np.ndarray]
-_LETTER = 6.4
+_LETTER = 6.0
 """About the width of one, in pixels."""
 
 

@@ -31,4 +31,6 @@ def new_page(browser, server=None, width=1500, height=950):
     """As in a browser that has never seen MLflow."""
     with browser.new_context(viewport={"width": width, "height": height}, service_workers="block") as context:
         context.route(lambda url: not (server and url.startswith(f"{server}/")), lambda route: route.abort())
+        # MLflow's assistant would have the server look for language models on this machine.
+        context.route("**/mlflow/assistant/**", lambda route: route.abort())
         yield context.new_page()
