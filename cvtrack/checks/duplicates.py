@@ -53,12 +53,12 @@ def _repeated(seen: Evidence) -> tuple[np.ndarray, np.ndarray]:
 def _by_coincidence(seen: Evidence, rows: np.ndarray, keys: np.ndarray) -> bool:
     """Whether the columns have so few values that unrelated rows would match."""
     copies = rows[pd.Index(keys).duplicated()]
-    values = np.sort(seen.columns.values[:, ~np.isin(seen.sample, copies)], axis=1)
+    values = np.sort(np.vstack([seen.columns.values, seen.y[seen.sample]])[:, ~np.isin(seen.sample, copies)], axis=1)
     n_rows = values.shape[1]
     if n_rows < 20:
         return True
     position = np.arange(1, n_rows)
     equal_before = position - np.maximum.accumulate(position * (values[:, 1:] != values[:, :-1]), axis=1)
     matching = equal_before.sum(axis=1) / position.sum()
-    # Related columns match together, far more often than the product says: hence the square root.
+    # Related columns match together, far more often than the product says. The square root allows for that.
     return bool(np.sqrt(matching.prod()) * len(seen.rows) > 0.5)

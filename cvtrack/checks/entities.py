@@ -13,7 +13,7 @@ from cvtrack.record import Finding
 
 _ENTITY = "patient|subject|subj|participant|person|individual|customer|client|user|account|household|speaker|device"
 _IDENTIFIER = re.compile(
-    rf"(?i:(.*[ ._-])?(id|uuid|guid)|({_ENTITY})[ ._-]?(id|no|nr|nbr|num|number|code|key|name)?)|.*[a-z]I[dD]"
+    rf"(?i:(.*[ ._-])?(id|uuid|guid)|nr|({_ENTITY})[ ._-]?(id|no|nr|nbr|num|number|code|key|name)?)|.*[a-z]I[dD]"
 )
 _HARM = "A model can score by recognising them, and do worse on new ones."
 
@@ -53,7 +53,7 @@ def repeated_entities(seen: Evidence) -> Iterator[Finding]:
 def _telling_columns(seen: Evidence) -> list[int]:
     """Nearly equal measurements say as much about the target as equal ones. Nearly equal identifiers do not."""
     scan, columns = seen.scan, seen.columns
-    tied, untied, category = scan.tied, scan.untied, columns.kinds == "category"
+    tied, untied, category = scan.tied, scan.bordering, columns.kinds == "category"
     many = (scan.distinct >= np.where(category, 30, 20)) & (scan.commonest <= 0.1) & (columns.kinds != "date")
     repeated = tied.count >= 0.15 * len(seen.sample) ** 2 / len(seen.rows)
     ratio = tied.mean / untied.mean

@@ -43,6 +43,8 @@ class Scan:
     tied: Pairs
     """Neighbours with the same value."""
     untied: Pairs
+    bordering: Pairs
+    """The untied ones that come right after a tie, and so lie in the same parts of the column's range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +123,8 @@ class Evidence:
             step, apart = ordered[:, 1:] != ordered[:, :-1], sides[:, 1:] != sides[:, :-1]
             longest = 1 + (position - np.maximum.accumulate(position * step, axis=1)).max(axis=1)
             gap, tied, untied = self.gap(targets[:, 1:], targets[:, :-1]), apart & ~step, apart & step
-            sums = (it.sum(axis=1) for it in (step, tied, gap * tied, untied, gap * untied))
-            parts.append(np.array([longest, *sums], dtype=float))
+            bordering = untied & np.pad(~step[:, :-1], ((0, 0), (1, 0)))
+            sums = (it.sum(axis=1) for pairs in (tied, untied, bordering) for it in (pairs, gap * pairs))
+            parts.append(np.array([longest, step.sum(axis=1), *sums], dtype=float))
         longest, steps, *pairs = np.concatenate(parts, axis=1)
-        return Scan(steps + 1, longest / len(y), Pairs(*pairs[:2]), Pairs(*pairs[2:]))
+        return Scan(steps + 1, longest / len(y), Pairs(*pairs[:2]), Pairs(*pairs[2:4]), Pairs(*pairs[4:]))

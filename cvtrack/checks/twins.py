@@ -16,9 +16,11 @@ def share_with_twins(seen: Evidence) -> float:
     A row has twins if the distances to its neighbours, in rising order, make one jump that is far beyond their others.
     """
     measured = (seen.columns.kinds == "number") & (seen.scan.distinct >= 20) & (seen.scan.commonest <= 0.5)
-    if measured.sum() < 3 or len(seen.sample) < 40:
+    # A cluster that is a good part of a class is no entity.
+    most = min(_NEIGHBOURS, len(seen.sample) // (4 * max(1, len(seen.data.target.classes))))
+    if measured.sum() < 3 or most < 8:
         return 0
-    nearest, distance = _neighbours(seen.columns.values[np.flatnonzero(measured)[:_MOST_COLUMNS]])
+    nearest, distance = _neighbours(seen.columns.values[np.flatnonzero(measured)[:_MOST_COLUMNS]], most)
     jumps = np.diff(np.log(distance), axis=1)
     # Among points that are scattered smoothly, in any dimension, the j-th jump is about 1/j of the first.
     scaled = jumps * np.arange(1, jumps.shape[1] + 1)
@@ -33,11 +35,11 @@ def share_with_twins(seen: Evidence) -> float:
     found = sudden & across.any(axis=1) & ~copy
     inside, outside = (seen.gap(y[query], y[nearest[query, at]])[found].sum() for at in (twin, last + 1))
     many = found.sum() >= 10 and found.mean() >= 0.2 * len(seen.sample) / len(seen.rows)
-    telling = inside <= 0.5 * outside and outside >= 0.2 * seen.chance * found.sum()
+    telling = inside <= 0.5 * outside and outside / seen.chance * seen.information >= 2
     return float(found.mean()) if many and telling else 0
 
 
-def _neighbours(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _neighbours(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """For the first rows, which are a random few: their nearest other rows in order, and the distances."""
     known = np.abs(values) != MISSING
     count = known.sum(axis=1, keepdims=True)
@@ -48,7 +50,6 @@ def _neighbours(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     squared *= -2
     squared += lengths
     np.fill_diagonal(squared, np.inf)
-    most = min(_NEIGHBOURS, len(points) // 4)
     nearest = np.argpartition(squared, most, axis=1)[:, :most]
     close = np.take_along_axis(squared, nearest, axis=1) + lengths[:_QUERIES, None]
     order = np.argsort(close, axis=1, kind="stable")

@@ -1,0 +1,20 @@
+"""`cvtrack plan`."""
+
+from typing import TYPE_CHECKING
+
+from cvtrack.cli.arguments import command
+
+if TYPE_CHECKING:
+    from cvtrack.from_file import Source
+    from cvtrack.report.plan import Preview
+
+
+@command
+def plan(source: "Source") -> "Preview":
+    """Show the columns, splits, findings and number of fits that `run` would have. Fit and log nothing."""
+    from cvtrack.checks import before_fitting
+    from cvtrack.from_file import load_source
+    from cvtrack.report.plan import Preview
+
+    evaluation, table = load_source(source)
+    return Preview(evaluation, table, before_fitting(evaluation))

@@ -1,0 +1,1 @@
+"""The MLflow project that `cvtrack init` writes."""
