@@ -15,8 +15,6 @@ from sklearn.frozen import FrozenEstimator
 from cvtrack.data.dataset import Dataset, take
 from cvtrack.splits.seeds import derive
 
-# What `fit` calls the rows to watch in scikit-learn, LightGBM and XGBoost.
-_VALIDATION_ARGUMENTS = ("X_val", "eval_X", "eval_set")
 _ROUNDS = ("early_stopping_rounds", "early_stopping_round")
 
 
@@ -26,12 +24,14 @@ def fit_step(
     """Call a top-level step's `fit` or `fit_transform`. `X` and `weights` belong to those rows of `data`."""
     tied = data.groups is not None or data.time is not None
     # With independent rows scikit-learn's own split will do, but the boosting libraries have none.
-    watches = stops_early(step.get_params(deep=False)) if tied else any(getattr(step, it, None) for it in _ROUNDS)
-    if watches and (argument := validation_argument(step)):
-        from cvtrack.engine.own_splits_drawing import watching
+    if tied and hasattr(step, "get_params"):
+        watches = stops_early(step.get_params(deep=False))
+    else:
+        watches = any(getattr(step, name, None) for name in _ROUNDS)
+    if watches and method == "fit" and takes_validation_rows(step):
+        from cvtrack.engine.own_splits_drawing import fit_watching
 
-        X, y, arguments = watching(step, argument, X, weights, _roles(data, rows), derive(seed, "own splits"), gap)
-        return getattr(step, method)(X, y, **arguments)
+        return fit_watching(step, X, weights, _roles(data, rows), derive(seed, "own splits"), gap)
     with _bound(step, data, rows, derive(seed, "own splits"), gap) if tied else nullcontext():
         return getattr(step, method)(X, take(data.y, rows), **weights)
 
@@ -83,7 +83,5 @@ def stops_early(params: dict[str, Any]) -> bool:
     return any(params.get(name) for name in _ROUNDS)
 
 
-def validation_argument(estimator: Any) -> str | None:
-    """The argument of `fit` that takes rows to watch, if there is one."""
-    parameters = signature(estimator.fit).parameters
-    return next((name for name in _VALIDATION_ARGUMENTS if name in parameters), None)
+def takes_validation_rows(estimator: Any) -> bool:
+    return not {"X_val", "eval_set"}.isdisjoint(signature(estimator.fit).parameters)

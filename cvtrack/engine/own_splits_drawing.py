@@ -8,6 +8,7 @@ Rows that it does not recognise fail the fit.
 import warnings
 from collections import defaultdict
 from copy import copy
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any
 
@@ -156,19 +157,18 @@ def _too_few(owner: str, data: Dataset) -> str:
     )
 
 
-def watching(
-    step: Any, argument: str, X: Any, weights: dict[str, Any], data: Dataset, seed: int, gap: Any
-) -> tuple[Any, Any, dict[str, Any]]:
-    """The `X`, `y` and other arguments of a `fit` that stops early on rows that we set aside."""
+def fit_watching(step: Any, X: Any, weights: dict[str, Any], data: Dataset, seed: int, gap: Any) -> Any:
+    """Fit a predictor that stops early, on rows that we set aside."""
     size = getattr(step, "validation_fraction", WATCHED_SHARE)
     train, test = _one_pair(data, size if size < 1 else size / len(data), seed, gap, type(step).__name__)
     X_test, y_test = _safe_indexing(X, test), data.y.take(test)
-    weight = weights["sample_weight"][test] if weights else None
-    listed = None if weight is None else [weight]
-    watched: dict[str, dict[str, Any]] = {
-        "X_val": {"X_val": X_test, "y_val": y_test, "sample_weight_val": weight},
-        "eval_X": {"eval_X": X_test, "eval_y": y_test, "eval_sample_weight": listed},
-        "eval_set": {"eval_set": [(X_test, y_test)], "sample_weight_eval_set": listed, "verbose": False},
-    }
-    arguments = {name: it for name, it in watched[argument].items() if it is not None}
-    return _safe_indexing(X, train), data.y.take(train), arguments | {name: it[train] for name, it in weights.items()}
+    # scikit-learn, LightGBM and XGBoost each have their own names, and take those that they know.
+    offered = {"X_val": X_test, "y_val": y_test, "eval_set": [(X_test, y_test)], "verbose": False}
+    if (weight := weights.get("sample_weight")) is not None:
+        offered |= {"sample_weight": weight[train], "sample_weight_val": weight[test]}
+        offered |= {"eval_sample_weight": [weight[test]], "sample_weight_eval_set": [weight[test]]}
+    arguments = {name: it for name, it in offered.items() if name in signature(step.fit).parameters}
+    with warnings.catch_warnings():
+        # LightGBM would rather have `eval_y`, but does not translate the labels in it.
+        warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+        return step.fit(_safe_indexing(X, train), data.y.take(train), **arguments)

@@ -13,7 +13,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from cvtrack.data.dataset import Dataset
-from cvtrack.engine.own_splits import estimators_in, has_splits, stops_early, validation_argument
+from cvtrack.engine.own_splits import estimators_in, has_splits, stops_early, takes_validation_rows
 from cvtrack.engine.own_splits_threshold import aim_at_positive
 from cvtrack.errors import InputError
 
@@ -52,8 +52,8 @@ def _problems(estimator: Any, params: dict[str, Any], is_last: bool, data: Datas
             f"with probability=True calibrates on a split of its own, which ignores {roles}. Remove that parameter, "
             "and wrap the model in CalibratedClassifierCV."
         )
-    if stops_early(params) and not (is_last and validation_argument(estimator)):
-        other = "make it the pipeline's last step" if validation_argument(estimator) else "use HistGradientBoosting"
+    if stops_early(params) and not (is_last and takes_validation_rows(estimator)):
+        other = "make it the pipeline's last step" if takes_validation_rows(estimator) else "use HistGradientBoosting"
         yield (
             f"stops early on a split that cannot follow {roles} here. Switch early stopping off and tune the number "
             f"of rounds, or {other}."
