@@ -10,10 +10,13 @@ from cvtrack.stats.leave_out import leave_out
 from cvtrack.stats.metrics import Metric
 from cvtrack.stats.predictions import Predictions
 from cvtrack.stats.ranking import stretches
-from cvtrack.stats.units import Units, units_of
+from cvtrack.stats.units import Units, dealt, units_of
 
 INFLATION = 1.75
 """The jackknife holds the fitted models fixed, and so misses part of the variance. This factor is calibrated."""
+UNSTEADINESS = 4
+"""Where a loss varies more between folds than their rows explain, the fitted models differ, or times change. The final
+model is one more draw of that kind, so the surplus counts several times over. This factor is calibrated too."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +50,25 @@ def spreads(metric: Metric, target: Target, first: Predictions, second: Predicti
     found: dict[str, list[tuple[float, ...]]] = {}
     for repeat in stretches(first.repeat):
         models = [model.take(repeat) for model in (first, second) if model is not None]
-        for units in units_of(models[0]):
-            values = [leave_out(metric, target, model, units, paired=second is not None) for model in models]
+        moments = {units: _moments(metric, target, models, units) for units in units_of(models[0])}
+        surplus = _surplus(metric, target, models, max(variance for _, variance, _ in moments.values()))
+        for units, (value, variance, freedom) in moments.items():
             sizes = np.min([_sizes(metric, target, model, units) for model in models], axis=0)
-            with np.errstate(invalid="ignore"):
-                moments = _moments(values[0] - sum(values[1:]), max(abs(each[0]) for each in values), metric)
-            found.setdefault(units.kind, []).append((*moments, *sizes))
+            found.setdefault(units.kind, []).append((value, variance + UNSTEADINESS * surplus, freedom, *sizes))
     # One fold tests one fitted model, so nothing is missed. Unbounded metrics still need the margin for their tails.
     fixed = first.fold[0] == first.fold[-1] and second is None and is_bounded(metric)
     inflation = 1 if fixed else INFLATION
     return [Spread(kind, inflation, *np.mean(repeats, axis=0).tolist()) for kind, repeats in found.items()]
 
 
-def _moments(values: np.ndarray, scale: float, metric: Metric) -> tuple[float, float, float]:
-    count = len(values) - 1
+def _moments(metric: Metric, target: Target, models: list[Predictions], units: Units) -> tuple[float, float, float]:
+    """The value for one model, or the difference between two, with its variance and degrees of freedom."""
+    each = [leave_out(metric, target, model, units, paired=len(models) > 1) for model in models]
+    if metric.name.startswith("root_"):
+        # To first order in the mean square, on which scale one large error cannot blow the interval up.
+        each = [it[0] + (it**2 - it[0] ** 2) / (2 * it[0]) if it[0] else it for it in each]
+    with np.errstate(invalid="ignore"):
+        values, count, scale = each[0] - sum(each[1:]), units.count, max(abs(it[0]) for it in each)
     if count < 2 or not np.isfinite(values).all():
         return values[0], np.nan, np.nan
     squares = (values[1:] - values[1:].mean()) ** 2
@@ -69,6 +77,14 @@ def _moments(values: np.ndarray, scale: float, metric: Metric) -> tuple[float, f
     # A few large losses make the variance itself uncertain. Fewer degrees of freedom say so.
     excess = 0.0 if is_bounded(metric) else ((squares / squares.sum()) ** 2).sum() - 1 / count
     return values[0], squares.sum() * (count - 1) / count, 2 / max(excess, 2 / (count - 1))
+
+
+def _surplus(metric: Metric, target: Target, models: list[Predictions], explained: float) -> float:
+    """The variance between folds that their units do not explain. In a difference, R² is a loss on another scale."""
+    if not metric.loss and (is_bounded(metric) or len(models) == 1):
+        return 0.0
+    _, between, _ = _moments(metric, target, models, dealt("folds", models[0].fold))
+    return np.fmax(between / INFLATION - explained, 0)
 
 
 def _sizes(metric: Metric, target: Target, tested: Predictions, units: Units) -> tuple[float, float]:

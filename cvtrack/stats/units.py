@@ -39,14 +39,15 @@ def units_of(predictions: Predictions) -> list[Units]:
     """One division of the rows for each declared kind of dependence. No seed enters, so that two runs pair up."""
     found = []
     if predictions.group is not None:
-        found.append(_dealt("groups", predictions.group))
+        found.append(dealt("groups", predictions.group))
     # Rows from a single moment have no order in time to respect.
     if predictions.time is not None and (periods := _periods(predictions.time, predictions.fold)).count > 1:
         found.append(periods)
-    return found or [_dealt("rows", predictions.row)]
+    return found or [dealt("rows", predictions.row)]
 
 
-def _dealt(kind: str, labels: np.ndarray) -> Units:
+def dealt(kind: str, labels: np.ndarray) -> Units:
+    """A unit for each label, or for each random block of labels where they are many."""
     source, distinct = pd.factorize(labels, use_na_sentinel=False)
     # RandomState's stream is frozen across NumPy versions, so a stored run keeps its interval.
     block = np.random.RandomState(0).permutation(len(distinct)) % MAX_UNITS

@@ -68,7 +68,7 @@ def test_the_estimate_is_pooled_except_for_ranking_metrics(simulate, score, inte
 
 @pytest.mark.parametrize("name", ["mean_absolute_error", "median_absolute_error", "r2"])
 def test_copies_of_a_row_in_one_group_add_no_evidence(simulate, interval, name):
-    target, original = simulate(90, 0)
+    target, original = simulate(90, 0, n_folds=1)
     copies = replace(original.take(np.arange(900) // 10), row=np.arange(900))
     grouped = interval(name, target, replace(copies, group=np.array([f"patient {i // 10}" for i in range(900)])))
     assert grouped.method == "jackknife over groups"
@@ -92,6 +92,20 @@ def test_with_groups_and_time_the_stronger_tie_decides(simulate, interval, cause
     target, predictions = simulate(600, 0, **roles)
     predictions.responses["prediction"] = predictions.y + roles[cause]
     assert interval("mean_absolute_error", target, predictions).method == f"jackknife over {units}"
+
+
+def test_folds_whose_models_differ_widen_a_loss_interval(simulate, interval):
+    target, uneven = simulate(500, 0, n_folds=5)
+    uneven.responses["prediction"] += uneven.fold == 2
+    mixed = replace(uneven.take(np.arange(500).reshape(5, 100).T.ravel()), fold=uneven.fold)
+    wide, narrow = (interval("mean_absolute_error", target, each) for each in (uneven, mixed))
+    assert wide.value == pytest.approx(narrow.value)
+    assert width(wide) > 3 * width(narrow)
+
+
+def test_the_interval_of_rmse_is_the_root_of_that_of_mse(simulate, interval):
+    root, square = (interval(f"{prefix}mean_squared_error", *simulate(80, 0)) for prefix in ("root_", ""))
+    assert (root.low**2, root.high**2) == pytest.approx((square.low, square.high))
 
 
 def test_repeats_do_not_narrow_the_interval(simulate, interval):
