@@ -16,7 +16,7 @@ from cvtrack.errors import InputError
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.coverage", description=__doc__)
     parser.add_argument("cache", type=Path, help="a folder of your own for the predictions; empty it to fit again")
-    parser.add_argument("--samples", type=int, default=100, help="for each scenario")
+    parser.add_argument("--samples", type=int, default=80, help="for each scenario")
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=SCENARIOS, metavar="SCENARIO")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)

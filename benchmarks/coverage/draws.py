@@ -30,7 +30,7 @@ class Draw:
 
 def draw(name: str, seed: int) -> Draw:
     scenario = SCENARIOS[name]
-    sample, fresh = scenario.population.draw(scenario.rows, np.random.default_rng([zlib.crc32(name.encode()), seed]))
+    sample, fresh = scenario.population.draw(scenario.rows, np.random.default_rng([seed, zlib.crc32(name.encode())]))
     roles = {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weight}
     evaluation = prepare(X=sample.X, y=sample.y, seed=seed, **roles, **scenario.arguments())
     with scratch() as (pool, journal):

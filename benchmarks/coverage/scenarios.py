@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from optuna.distributions import FloatDistribution, IntDistribution
+from optuna.distributions import IntDistribution
 from optuna.samplers import TPESampler
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.feature_selection import SelectKBest
@@ -17,11 +17,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.coverage.populations import Real, Simulated
 
-LOGISTIC = LogisticRegression(solver="liblinear"), {"C": FloatDistribution(0.01, 10, log=True)}
-RIDGE = Ridge(), {"alpha": FloatDistribution(0.1, 100, log=True)}
-TREE = DecisionTreeClassifier(), {"min_samples_leaf": IntDistribution(2, 30, log=True)}
-NEIGHBOURS = KNeighborsClassifier(algorithm="brute"), {"n_neighbors": IntDistribution(1, 30, log=True)}
-SCREENED = Pipeline([("screen", SelectKBest()), ("fit", LOGISTIC[0])]), {"screen__k": IntDistribution(2, 30, log=True)}
+LOGISTIC = LogisticRegression(solver="liblinear"), {"C": [0.05, 0.5, 5]}
+RIDGE = Ridge(), {"alpha": [0.1, 3, 100]}
+TREE = DecisionTreeClassifier(), {"min_samples_leaf": [2, 8, 30]}
+NEIGHBOURS = KNeighborsClassifier(algorithm="brute"), {"n_neighbors": [1, 5, 25]}
+SCREENED = Pipeline([("screen", SelectKBest()), ("fit", LOGISTIC[0])]), {"screen__k": [2, 8, 30]}
+SEARCHED_TREE = TREE[0], {"min_samples_leaf": IntDistribution(2, 30, log=True)}
 BOOSTING = GradientBoostingRegressor(n_estimators=12, learning_rate=0.35), {"max_depth": [1, 3]}
 
 BINARY = ("roc_auc", "accuracy", "f1", "log_loss")
@@ -47,7 +48,8 @@ class Scenario:
             name: (Pipeline([("view", FunctionTransformer(_view, kw_args={"side": side})), *steps]), space)
             for side, name in enumerate(["left", "right"])
         }
-        return {"model": models, "scoring": list(self.metrics), "trials": 3, "sampler": "random"} | self.options
+        # A grid gives both the same candidates. A few random ones, kept for all folds, would make one truly better.
+        return {"model": models, "scoring": list(self.metrics), "sampler": "grid"} | self.options
 
 
 def _view(X: np.ndarray, side: int) -> np.ndarray:
@@ -80,7 +82,7 @@ SCENARIOS = {
     "five classes": Scenario(Simulated((0.3, 0.3, 0.2, 0.1, 0.1), 2), 200, NEIGHBOURS, (*SEVERAL[:3], "roc_auc_ovr")),
     "uneven weights": Scenario(Simulated((), weighted=True), 200, RIDGE, QUANTITY),
     "heavy tails": Scenario(Simulated((), heavy_tails=True), 150, RIDGE, QUANTITY),
-    "TPE": Scenario(Simulated(EVEN), 150, TREE, BINARY, {"sampler": _eager_tpe, "trials": 6}),
+    "TPE": Scenario(Simulated(EVEN), 150, SEARCHED_TREE, BINARY, {"sampler": _eager_tpe, "trials": 6}),
     "three folds": Scenario(Simulated(()), 90, RIDGE, QUANTITY, {"outer": 3, "inner": 2}),
     "two repeats": Scenario(Simulated(()), 60, RIDGE, QUANTITY, {"outer": {"folds": 4, "repeats": 2}, "inner": 3}),
     "overlapping tests": Scenario(Simulated(()), 120, RIDGE, QUANTITY, {"outer": ShuffleSplit(5, test_size=0.3)}),
@@ -89,7 +91,7 @@ SCENARIOS = {
     "series": Scenario(Simulated((), memory=0.7), 240, RIDGE, QUANTITY, {"inner": 2}),
     "groups in time": Scenario(Simulated((), group_size=5, memory=0.5), 300, RIDGE, QUANTITY, {"inner": 2}),
     "wages": Scenario(WAGES, 100, RIDGE, QUANTITY),
-    "diamond prices, boosting": Scenario(PRICES, 200, BOOSTING, QUANTITY, {"sampler": "grid"}),
+    "diamond prices, boosting": Scenario(PRICES, 200, BOOSTING, QUANTITY),
     "diamond cuts": Scenario(CUTS, 500, TREE, SEVERAL),
     "insurance, survey weights": Scenario(INSURED, 200, LOGISTIC, BINARY),
     "crash deaths": Scenario(DEATHS, 600, LOGISTIC, RARE),

@@ -17,7 +17,7 @@ def test_only_a_truth_inside_the_interval_counts_as_covered():
         {"scenario": "s", "seed": seed} | row for seed, it in enumerate([real, missed]) for row in tables.outcomes(it)
     ]
     table = pd.DataFrame(rows)
-    assert tables.cells(table).loc["jackknife", "coverage"].tolist() == [50] * 4
+    assert tables.cells(table).xs("jackknife")["coverage"].tolist() == [50] * 4
     assert tables.overall(table).loc["coverage", "jackknife"] == "50.0% ± 50.0"
     assert tables.by_scenario(table).loc["s", "samples"] == 2
 
