@@ -40,6 +40,12 @@ def scratch(n_jobs: int = 0, threads: int = 1) -> Iterator[tuple[Pool, Journal]]
         yield pool, journal
 
 
+def setting_of(evaluation: Evaluation) -> Setting:
+    options, gap = evaluation.options, getattr(evaluation.outer, "gap", None)
+    examples = tuple(model.example for model in evaluation.models if options.fit_timeout)
+    return Setting(evaluation.data, evaluation.metrics, options.seed, options.threads, get_config(), examples, gap)
+
+
 def compute(
     evaluation: Evaluation,
     pool: Pool,
@@ -49,11 +55,9 @@ def compute(
 ) -> Computed:
     """A journal answers by candidate and rows, so it must never serve two different data sets."""
     start, options = perf_counter(), evaluation.options
-    examples = tuple(model.example for model in evaluation.models if options.fit_timeout)
-    setting = Setting(evaluation.data, evaluation.metrics, options.seed, options.threads, get_config(), examples)
+    setting = setting_of(evaluation)
     scheduler = Scheduler(pool.workers(setting), journal, options.fit_timeout)
-    forecast = evaluation.data.time is not None
-    nested = Nested(evaluation.samplings, evaluation.baseline, evaluation.plan, evaluation.metrics, options, forecast)
+    nested = Nested(evaluation.samplings, evaluation.baseline, evaluation.plan, options, setting)
     drive(scheduler, lambda: nested.run(scheduler, notify), tick)
 
     seconds = perf_counter() - start

@@ -40,6 +40,8 @@ class TrackingError(CvtrackError):
 class PausedError(CvtrackError):
     """The time budget ran out. The evaluation can be resumed."""
 
+    exit_code = 130
+
 
 def suggestion(given: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists the first few."""

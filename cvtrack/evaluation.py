@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Any
 
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from cvtrack.analyses.checking import check_analyses
 from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.target import Target, Task
+from cvtrack.engine.own_splits_settling import settle
 from cvtrack.engine.weights import weight_argument
 from cvtrack.errors import InputError
 from cvtrack.spec.model import Model, last_step, make_models
@@ -78,7 +80,9 @@ class Evaluation:
     def n_fits(self) -> int:
         """With nothing pruned or reused, and without the baseline."""
         inner = sum(len(fold.inner) for fold in self.plan) * sum(sampling.trials for sampling in self.samplings)
-        return inner + len(self.samplings) * len(self.plan.folds) + 1
+        analyses = self.options.analyses
+        passes = analyses.permutation_test + max(1, analyses.learning_curve)
+        return passes * (inner + len(self.samplings) * len(self.plan.folds) + 1)
 
     @property
     def n_runs(self) -> int:
@@ -118,7 +122,9 @@ def prepare(
         check_suits(metric, data.target)
     for each in models:
         _check_able(each, metrics, data)
+        settle(clone(each.example), data)
     audit(plan, data, metrics)
+    check_analyses(options.analyses, data, plan)
     samplings = tuple(make_sampling(each, sampler, options.trials, options.seed) for each in models)
     evaluation = Evaluation(data, samplings, metrics, plan, options, outer, inner, sampler, holdout)
     if evaluation.n_fits > MAX_FITS or evaluation.n_runs > MAX_RUNS:
@@ -154,6 +160,8 @@ def _default_metric(target: Target, models: Sequence[Model], plan: Plan) -> str:
 
 
 def _can(estimator: Any, response: str) -> bool:
+    if getattr(last_step(estimator), "final_estimator", ...) is None:  # a stack shows no methods until it is fitted
+        return True
     methods = {"prediction": ["predict"], "proba": ["predict_proba"]}.get(
         response, ["decision_function", "predict_proba"]
     )

@@ -50,7 +50,7 @@ class Source:
 
 
 def read_source(path: Path, overrides: dict[str, Any]) -> Source:
-    """`path` is an experiment file or a table. Of the overrides, `models` picks names, and `read` and `tags` add."""
+    """`path` is an experiment file or a table. Of the overrides, `models` picks names, and mappings add keys."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         if "target" not in overrides:
             raise InputError(
@@ -69,7 +69,7 @@ def read_source(path: Path, overrides: dict[str, Any]) -> Source:
     if "models" in overrides:
         own = source.settings.get("models")
         settings["models"] = {name: own.get(name) if isinstance(own, dict) else None for name in overrides["models"]}
-    for key in ("read", "tags"):
+    for key in ("read", "tags", "analyses"):
         if key in overrides and isinstance(source.settings.get(key), dict):
             settings[key] = source.settings[key] | overrides[key]
     return replace(source, settings=settings, overridden=frozenset(overrides))
@@ -79,7 +79,7 @@ def load_source(source: Source, plan: Plan | None = None) -> tuple[Evaluation, T
     with source.located():
         file = validated(ExperimentFile, source.settings)
         table = read_data(source, file, file.data)
-        evaluation = prepare(**_arguments(source, file, table), plan=plan)
+        evaluation = prepare(**run_arguments(source, file, table), plan=plan)
     settings = {key: value for key, value in source.settings.items() if key != "tracking_uri"}
     return replace(evaluation, origin=Origin(settings, str(source.folder), table.notes)), table
 
@@ -117,8 +117,9 @@ def _task_of_classes(builder: Builder, file: ExperimentFile) -> Any:
     return None
 
 
-def _arguments(source: Source, file: ExperimentFile, table: Table) -> dict[str, Any]:
-    builder = source.builder
+def run_arguments(source: Source, file: ExperimentFile, table: Table) -> dict[str, Any]:
+    """The arguments of `prepare`."""
+    builder = replace(source.builder, X=table.X)
     target = make_dataset(table.X, table.y, table.task, positive=file.positive).target
     models = ModelBuilder(builder, table.X, target)
     spelled = file.models or dict.fromkeys(default_models(table.X, target))

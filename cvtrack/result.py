@@ -1,9 +1,9 @@
 """What users get back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,6 +12,10 @@ from cvtrack.spec.labels import jsonable
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL, Split
 from cvtrack.stats.stability import stability
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from optuna import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,6 +100,24 @@ class Result:
         return stability(self.record)
 
     @property
+    def analyses(self) -> dict[str, pd.DataFrame]:
+        """A table for each analysis that was asked for."""
+        return dict(self.record.analyses)
+
+    @cached_property
+    def plots(self) -> Mapping[str, "Figure"]:
+        """The report's plots as matplotlib figures, by name. Each is drawn when it is first asked for."""
+        from cvtrack.report.notebook import figures
+
+        return figures(self.record)
+
+    def study(self, fold: int = FINAL, model: str | None = None) -> "Study":
+        """One search as an Optuna study in memory. By default the final search, of the model that it chose."""
+        from cvtrack.report.notebook import study
+
+        return study(self.record, fold, model)
+
+    @property
     def warnings(self) -> dict[str, int]:
         """The commonest warnings, and the number of fits that raised each."""
         return dict(self.record.about.warnings)
@@ -111,8 +133,14 @@ class Result:
             {name: getattr(self, name) for name in plain}
             | {name: getattr(self, name).to_dict("records") for name in ("summary", "folds")}
             | {name: [asdict(it) for it in getattr(self.record.about, name)] for name in ("differences", "findings")}
+            | {"analyses": {name: table.to_dict("records") for name, table in self.analyses.items()}}
             | {"warnings": self.warnings, "timing": asdict(self.timing)}
         )
+
+    def _repr_html_(self) -> str:
+        from cvtrack.report.notebook import summary_html
+
+        return summary_html(self.record, self.run_id, self.url)
 
     def __repr__(self) -> str:
         from cvtrack.report.terminal import result_text

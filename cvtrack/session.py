@@ -7,19 +7,20 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from cvtrack.checks import after_fitting, before_fitting
-from cvtrack.computing import compute
 from cvtrack.engine.cluster import dask_pool
 from cvtrack.engine.events import Event
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers import local_pool
-from cvtrack.errors import CvtrackError, PausedError
+from cvtrack.errors import CvtrackError, InputError, PausedError
+from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import Evaluation
 from cvtrack.home import journal_folder
+from cvtrack.provenance import Provenance, changes, collect
 from cvtrack.record import Record
 from cvtrack.report.progress import Progress
 from cvtrack.report.text import say
@@ -76,20 +77,32 @@ class _Session:
                 pool = stack.enter_context(local_pool(options.n_jobs, options.threads, self._journal.folder))
             else:
                 pool = stack.enter_context(dask_pool(options.cluster, say))
+            provenance = self._provenance()
             self._uploader = stack.enter_context(closing(Uploader(surroundings, self._key, self._layout.top)))
             self._uploader.put(self._layout.opening())
+            self._uploader.put([replace(self._layout.top, tags=provenance.tags, files=provenance.files)])
+            self._uploader.then(lambda tree: _log_dataset(tree, provenance))
             self._uploader.then(_warm_up)
             try:
-                findings = before_fitting(evaluation)
-                for finding in findings:
-                    say(f"[{finding.code}] {finding.message}")
                 with closing(self._progress), _disk_errors():
-                    computed = compute(evaluation, pool, self._journal, self._notify, self._tick)
-                record = computed.record.noting(findings=(*findings, *after_fitting(evaluation, computed.record)))
-                return self._publish(record, pickle.loads(computed.model))
+                    computed = evaluate(evaluation, pool, self._journal, self._notify, self._tick, say)
+                return self._publish(computed.record.noting(provenance=provenance.facts), pickle.loads(computed.model))
             except BaseException as error:
                 self._abandon(error)
                 raise
+
+    def _provenance(self) -> Provenance:
+        provenance = collect(self._evaluation)
+        with _disk_errors():
+            first = self._journal.settle("provenance", provenance.facts)
+        if self._resumed_run and (changed := changes(first, provenance.facts)):
+            listed = "".join(f"\n  {change}" for change in changed)
+            raise InputError(
+                f"Cannot resume {self._resumed_run}. Undo what changed, or start a new evaluation:{listed}"
+            )
+        for note in provenance.notes:
+            say(note)
+        return provenance
 
     def _notify(self, event: Event) -> None:
         self._progress.note(event)
@@ -142,6 +155,12 @@ class _Session:
             error.run_id, error.args = run_id, (f"{error}\n{message}",)
         else:
             say(message)
+
+
+def _log_dataset(tree: "Tree", provenance: Provenance) -> None:
+    from cvtrack.tracking.inputs import log_dataset
+
+    log_dataset(tree.client, tree.run_id, provenance.facts)
 
 
 def _warm_up(tree: "Tree") -> None:

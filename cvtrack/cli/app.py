@@ -12,9 +12,14 @@ from cvtrack.report.text import say
 # Each command's module, which has a function of the same name.
 _COMMANDS = {
     "run": "run",
+    "plan": "plan",
     "show": "show",
+    "list": "leaderboard",
     "compare": "compare",
     "resume": "resume",
+    "delete": "delete",
+    "init": "init",
+    "ui": "ui",
 }
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -47,6 +47,10 @@ def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
         prune: Annotated[bool | None, typer.Option(help="Stop trials that are behind.", show_default=False)] = None,
         select: Annotated[str | None, _option("Choose between models by best or one_se.", "RULE")] = None,
         seed: Annotated[int | None, _option("The seed that all others derive from.", "N")] = None,
+        analyses: Annotated[
+            list[str] | None,
+            typer.Option("--analysis", metavar="NAME=N", help="permutation_test, learning_curve or importance."),
+        ] = None,
         n_jobs: Jobs = None,
         cluster: Cluster = None,
         open_trials: Annotated[int | None, _option("Trials open at once in each search.", "N", "open_trials")] = None,
@@ -65,7 +69,7 @@ def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
         given = {key: it for key, it in locals().items() if it is not None and key not in ("file", "as_json", "act")}
         for key in given.keys() & {"drop", "models", "scoring"}:
             given[key] = [part.strip() for it in given[key] for part in it.split(",") if part.strip()]
-        for key in given.keys() & {"read", "tags"}:
+        for key in given.keys() & {"read", "tags", "analyses"}:
             given[key] = key_values(given[key])
 
         from cvtrack.from_file import read_source

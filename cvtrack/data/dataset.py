@@ -1,6 +1,6 @@
 """The rows of an evaluation, with each column's role declared once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,8 @@ class Dataset:
     time: np.ndarray | None = None
     """datetime64 (UTC, if the input had a zone) or numbers."""
     weight: np.ndarray | None = None
+    names: dict[str, str] = field(default_factory=dict)
+    """The columns that `groups`, `time` and `sample_weight` came from, where they had names."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -61,6 +63,7 @@ def make_dataset(
     """Check the user's inputs against each other, and bring them into one form."""
     X = _features(X)
     labels = _column("y", y, X)
+    roles = {"groups": groups, "time": time, "sample_weight": sample_weight}
     return Dataset(
         X,
         labels,
@@ -68,6 +71,7 @@ def make_dataset(
         groups=None if groups is None else _groups(_column("groups", groups, X)),
         time=None if time is None else _time(_column("time", time, X)),
         weight=None if sample_weight is None else _weight(_column("sample_weight", sample_weight, X)),
+        names={role: str(it.name) for role, it in roles.items() if getattr(it, "name", None) is not None},
     )
 
 

@@ -7,6 +7,8 @@ import cloudpickle
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from cvtrack.data.dataset import Dataset
+from cvtrack.engine.own_splits_settling import settle
 from cvtrack.engine.protocol import Candidate
 from cvtrack.spec.labels import is_plain, label
 from cvtrack.spec.model import Model
@@ -17,8 +19,11 @@ from cvtrack.splits.seeds import derive
 _THREAD_PARAMS = ("n_jobs", "nthread", "num_threads", "thread_count")
 
 
-def make_candidate(model: Model, estimator: Any, suggested: dict[str, Any], procedure: Procedure) -> Candidate:
+def make_candidate(
+    model: Model, estimator: Any, suggested: dict[str, Any], procedure: Procedure, data: Dataset
+) -> Candidate:
     """`suggested` holds the trial's params as Optuna saw them. `estimator` is changed in place."""
+    settle(estimator, data)
     settings = estimator.get_params(deep=True)
     changes = {}
     for path, value in settings.items():

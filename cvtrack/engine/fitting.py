@@ -15,6 +15,7 @@ from sklearn import config_context
 from cvtrack.data.dataset import take
 from cvtrack.data.target import Target
 from cvtrack.engine.ensembles import ensemble_of
+from cvtrack.engine.own_splits_threshold import threshold_of
 from cvtrack.engine.prefixes import Cache, Stages, reseed
 from cvtrack.engine.protocol import Fit, Outcome, Setting
 from cvtrack.splits.rows import Rows
@@ -56,11 +57,10 @@ def _outcome(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
                 kept = kept or responses
         except Exception as error:
             scores.append(describe(error))
-    threshold = getattr(stages.last, "best_threshold_", None)
     return Outcome(
         scores,
         prefix_seconds=stages.prefix_seconds,
-        threshold=None if threshold is None else float(threshold),
+        threshold=threshold_of(stages.last, setting.data.target),
         responses=kept,
         model=cloudpickle.dumps(stages.estimator) if fit.purpose == "final" else b"",
     )

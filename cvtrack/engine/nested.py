@@ -12,7 +12,7 @@ from optuna.trial import FixedTrial
 
 from cvtrack.engine.candidates import make_candidate
 from cvtrack.engine.events import Finished, Listener, Search, Trial
-from cvtrack.engine.protocol import Candidate, Fit, Outcome
+from cvtrack.engine.protocol import Candidate, Fit, Outcome, Setting
 from cvtrack.engine.scheduler import Scheduler
 from cvtrack.engine.search import Searcher, Shared
 from cvtrack.errors import FitError
@@ -22,7 +22,6 @@ from cvtrack.spec.options import Procedure
 from cvtrack.spec.sampling import Sampling
 from cvtrack.splits.plan import FINAL, Fold, Plan
 from cvtrack.splits.rows import Rows
-from cvtrack.stats.metrics import Metric
 
 
 @dataclass
@@ -30,9 +29,8 @@ class Nested:
     samplings: Sequence[Sampling]
     baseline: Model
     plan: Plan
-    metrics: Sequence[Metric]
     procedure: Procedure
-    forecast: bool
+    setting: Setting
 
     finished: dict[tuple[str, int], Finished] = field(default_factory=dict)
     """By model and fold number. The baseline is absent from folds where a scorer could not take it."""
@@ -41,10 +39,12 @@ class Nested:
 
     def chosen(self, fold: int) -> Finished:
         searches = [self.finished[sampling.model.name, fold] for sampling in self.samplings]
-        return choose(searches, self.metrics[0].sign, self.procedure.select)
+        return choose(searches, self.setting.metrics[0].sign, self.procedure.select)
 
     async def run(self, scheduler: Scheduler, notify: Listener) -> None:
-        shared = Shared(scheduler, self.procedure, self.metrics[0], _partners(self.plan), notify)
+        shared = Shared(
+            scheduler, self.procedure, self.setting.data, self.setting.metrics[0], _partners(self.plan), notify
+        )
         # Searches that advance side by side keep the workers busy, but each needs room in their caches.
         room = asyncio.Semaphore(max(12, 2 * scheduler.n_workers) * len(self.samplings))
         async with asyncio.TaskGroup() as tasks:
@@ -68,7 +68,9 @@ class Nested:
 
     def _as_given(self, model: Model) -> Candidate:
         if model.name not in self._untuned:
-            self._untuned[model.name] = make_candidate(model, *model.build(FixedTrial({})), self.procedure)
+            self._untuned[model.name] = make_candidate(
+                model, *model.build(FixedTrial({})), self.procedure, self.setting.data
+            )
         return self._untuned[model.name]
 
     async def _outer(self, sampling: Sampling, fold: Fold, shared: Shared) -> None:
@@ -84,7 +86,7 @@ class Nested:
     async def _baseline(self, fold: Fold, scheduler: Scheduler) -> None:
         # Refitted without a fold, a constant leans away from that fold: under leave-one-out, the majority class
         # can be wrong every time, and noise would beat it. Only a forecast has to do without later rows.
-        train = fold.train if self.forecast else self.plan.final.train
+        train = self.plan.final.train if self.setting.data.time is None else fold.train
         fit = Fit(self._as_given(self.baseline), train, (fold.test, fold.train), "refit")
         [refit] = await scheduler.outcomes([fit])
         if not self._failure(refit):
@@ -94,7 +96,7 @@ class Nested:
         scores = refit.error or refit.scores[0]
         if isinstance(scores, str):
             return scores
-        pairs = zip(self.metrics, scores, strict=True)
+        pairs = zip(self.setting.metrics, scores, strict=True)
         return next((f"{it.name} was {score}." for it, score in pairs if it.scorer and not isfinite(score)), "")
 
     async def _final(self, shared: Shared) -> None:

@@ -14,6 +14,7 @@ from cachetools import RRCache
 from sklearn.pipeline import Pipeline
 
 from cvtrack.data.dataset import take
+from cvtrack.engine.own_splits import fit_step
 from cvtrack.engine.protocol import Fit, Setting
 from cvtrack.engine.weights import asks_for_weights, weight_argument
 from cvtrack.splits.rows import Rows
@@ -109,7 +110,7 @@ class Stages:
         if weighted and data.weight is not None:
             weights = {weight_argument(step) or "sample_weight": data.weight[self._rows]}
         reseed(self._setting.seed)
-        return getattr(step, method)(X, take(data.y, self._rows), **weights)
+        return fit_step(step, method, X, weights, data, self._rows, self._setting.seed, self._setting.gap)
 
 
 def _active(steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

@@ -24,6 +24,8 @@ class Setting:
     """The caller's `sklearn.get_config()`."""
     examples: tuple[Any, ...] = ()
     """Estimators whose libraries a worker imports as it starts, so that this counts against no fit's time limit."""
+    gap: Any = None
+    """What the outer folds leave out between training and testing."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 import optuna
 from optuna.trial import TrialState
 
+from cvtrack.data.dataset import Dataset
 from cvtrack.engine.budget import Budget, budget_for
 from cvtrack.engine.candidates import make_candidate
 from cvtrack.engine.events import Listener, Search, Trial, Verdict
@@ -25,10 +26,11 @@ from cvtrack.stats.metrics import Metric
 
 @dataclass(frozen=True)
 class Shared:
-    """What all searches of an evaluation have in common. It holds no score."""
+    """What all searches of an evaluation have in common."""
 
     scheduler: Scheduler
     procedure: Procedure
+    data: Dataset
     metric: Metric
     partners: Mapping[str, tuple[Rows, ...]]
     notify: Listener
@@ -66,7 +68,8 @@ class Searcher:
     def winner(self) -> Candidate:
         assert self._leader is not None
         assert self.best is not None
-        return make_candidate(self._sampling.model, self._leader.estimator, self.best.suggested, self._shared.procedure)
+        model, shared = self._sampling.model, self._shared
+        return make_candidate(model, self._leader.estimator, self.best.suggested, shared.procedure, shared.data)
 
     def _ask(self, number: int, tasks: asyncio.TaskGroup) -> tuple[optuna.Trial, asyncio.Task[_Scored]]:
         sampling, shared = self._sampling, self._shared
@@ -75,7 +78,7 @@ class Searcher:
         trial = self._study.ask()
         try:
             estimator, params = sampling.model.build(trial)
-            candidate = make_candidate(sampling.model, estimator, trial.params, shared.procedure)
+            candidate = make_candidate(sampling.model, estimator, trial.params, shared.procedure, shared.data)
         except Exception as error:
             return trial, tasks.create_task(self._unbuilt(trial, error))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from math import floor, isfinite, log10
 from typing import Any
 
+from cvtrack.analyses.sentences import sentences
 from cvtrack.record import Record
 from cvtrack.report.text import printable
 from cvtrack.spec.labels import label
@@ -50,17 +51,18 @@ def result_text(record: Record, run_id: str, url: str) -> str:
     method = about.summary[0].method
     verdict = [headline(record), f"Approximate 95% interval: {method}" if isfinite(about.summary[0].low) else method]
     blocks = [
-        "\n".join([about.name, *verdict, *map(_wrapped, map(str, about.differences))]),
+        "\n".join([about.name, *verdict, *map(wrapped, map(str, about.differences))]),
         _summary(record),
         _folds(record),
-        "\n".join(_wrapped(f"[{it.code}] {it.message}") for it in about.findings),
-        "\n".join(map(_wrapped, _troubles(record))),
+        "\n".join(map(wrapped, sentences(record))),
+        "\n".join(wrapped(f"[{it.code}] {it.message}") for it in about.findings),
+        "\n".join(map(wrapped, _troubles(record))),
         "\n".join([*_closing(record), f"Run {run_id}: {url}"]),
     ]
     return printable("\n\n".join(filter(None, blocks)))
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     return textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
@@ -104,7 +106,7 @@ def _troubles(record: Record) -> Iterator[str]:
 
 def _closing(record: Record) -> Iterator[str]:
     final, it = record.final, record.about.timing
-    yield _wrapped(f"Final model: {final['model']} {show_params(final['params'])}")
+    yield wrapped(f"Final model: {final['model']} {show_params(final['params'])}")
     yield (
         f"{it.fits_run:,} fits run, {it.fits_reused:,} reused, {it.fits_pruned:,} pruned; {it.seconds:.1f} s on "
         f"{it.workers} worker{'s' * (it.workers > 1)}, {it.estimator_share:.0%} of it inside estimators"

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from cvtrack.errors import KeyedError, suggestion
+from cvtrack.spec.analyses import Analyses
 
 Form = TypeVar("Form", bound=BaseModel)
 
@@ -57,6 +58,8 @@ class Options(Procedure):
     """How deep the run tree goes."""
     register_as: str | None = None
     """Register the final model under this name in MLflow's model registry."""
+    analyses: Analyses = Analyses()
+    """Further analyses: a permutation test, a learning curve and permutation importance."""
 
     @property
     def procedure(self) -> Procedure:
@@ -71,6 +74,9 @@ def validated(form: type[Form], values: Any, *at: str | int) -> Form:
         # An unknown key comes first: it is usually the misspelling of one that is then missing.
         mistake = min(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
     path, given = mistake["loc"], mistake["input"]
+    inside: Any = getattr(form.model_fields.get(str(path[0])), "annotation", None) if len(path) > 1 else None
+    if isinstance(inside, type) and issubclass(inside, BaseModel):
+        validated(inside, values[path[0]], *at, path[0])
     if mistake["type"] == "extra_forbidden":
         problem = f"is not a known key. {suggestion(path[-1], form.model_fields)}"
     elif mistake["type"] == "missing":

@@ -37,6 +37,7 @@ _FITTED_PARTS = {
     "functools.partial",
     "lightgbm.basic.Booster",
     "numpy.dtype",
+    "sklearn.metrics._scorer._CurveScorer",
     "scipy._lib.array_api_compat.numpy._aliases.asarray",
     "scipy.interpolate._bsplines.BSpline",
     "sklearn._loss.loss.HalfTweedieLoss",

@@ -100,10 +100,9 @@ KNOWN = _known()
 
 def resolve_metrics(scoring: Any) -> tuple[Metric, ...]:
     """Metrics from a name, a scorer, or a list or dict of them."""
-    if isinstance(scoring, Mapping):
-        found = [_resolve(scorer, name) for name, scorer in scoring.items()]
-    else:
-        found = [_resolve(scorer) for scorer in (scoring if isinstance(scoring, list | tuple) else [scoring])]
+    found = []
+    for item in scoring if isinstance(scoring, list | tuple) else [scoring]:
+        found += [_resolve(it, name) for name, it in (item.items() if isinstance(item, Mapping) else [(None, item)])]
     names = [metric.name for metric in found]
     if not names or len(set(names)) < len(names):
         raise InputError(

@@ -48,7 +48,9 @@ class Layout:
             params["trials"] = it.n_trials and max(sampling.trials for sampling in it.samplings)
         if target.positive is not None:
             params["positive"] = target.classes[target.positive]
-        yield replace(self.top, params=_params(params), tags={key: str(value) for key, value in options.tags.items()})
+        tags = {key: str(value) for key, value in options.tags.items()}
+        tags |= {"cvtrack.metric": self._metric, "cvtrack.direction": "minimize" if it.metrics[0].loss else "maximize"}
+        yield replace(self.top, params=_params(params), tags=tags)
         yield from (replace(node, params={"model": name}) for name, node in self._models.items() if node.path)
 
     def of(self, event: Event) -> Iterator[Node]:
@@ -68,6 +70,8 @@ class Layout:
         tags = {"cvtrack.findings": ", ".join(dict.fromkeys(it.code for it in record.about.findings)) or "none"}
         tags["cvtrack.interval_method"] = record.about.summary[0].method
         metrics = _metrics(estimates(record, record.headline) | baseline)
+        if "permutation_test" in record.analyses:
+            metrics |= _metrics({"permutation_p_value": record.analyses["permutation_test"]["p_value"].iloc[0]})
         yield replace(self.top, params=_params(params), metrics=metrics, tags=tags)
 
     def _search(self, search: Search) -> Node:

@@ -11,7 +11,8 @@ from unittest.mock import patch
 import pytest
 
 from cvtrack.cli.app import main
-from cvtrack.computing import compute, scratch
+from cvtrack.computing import scratch
+from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import prepare
 from cvtrack.result import Result
 
@@ -23,7 +24,7 @@ def untracked(model, X, y, n_jobs=0, **arguments):
     """`cvtrack.run` without MLflow, and by default without worker processes."""
     evaluation = prepare(model, X, y, **arguments)
     with scratch(n_jobs) as (pool, journal):
-        computed = compute(evaluation, pool, journal)
+        computed = evaluate(evaluation, pool, journal)
     return Result(computed.record, "", "", "", lambda: pickle.loads(computed.model))
 
 

@@ -1,0 +1,32 @@
+"""All the work of an evaluation: its checks, the nested procedure, and the analyses that were asked for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from cvtrack.checks import after_fitting, before_fitting
+from cvtrack.computing import Computed, compute
+from cvtrack.engine.events import Listener
+from cvtrack.engine.journal import Journal
+from cvtrack.engine.workers import Pool
+from cvtrack.evaluation import Evaluation
+from cvtrack.spec.analyses import Analyses
+
+
+def evaluate(
+    evaluation: Evaluation,
+    pool: Pool,
+    journal: Journal,
+    notify: Listener = lambda event: None,
+    tick: Callable[[], None] = lambda: None,
+    tell: Callable[[str], None] = lambda message: None,
+) -> Computed:
+    early = before_fitting(evaluation)
+    for finding in early:  # now, while stopping still saves time
+        tell(f"[{finding.code}] {finding.message}")
+    computed = compute(evaluation, pool, journal, notify, tick)
+    record = computed.record.noting(findings=(*early, *after_fitting(evaluation, computed.record)))
+    if evaluation.options.analyses != Analyses():
+        from cvtrack.analyses.running import run_analyses
+
+        record = replace(record, analyses=run_analyses(evaluation, computed, pool, journal, tick, tell))
+    return replace(computed, record=record)
