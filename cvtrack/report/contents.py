@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 
 from cvtrack.record import Record
 from cvtrack.report.page import Block, Section
+from cvtrack.report.sections.analyses import analyses
 from cvtrack.report.sections.estimate import differences, estimate, folds
 from cvtrack.report.sections.methods import methods
 from cvtrack.report.sections.predictions import predictions
-from cvtrack.report.sections.provenance import analyses, provenance
+from cvtrack.report.sections.provenance import provenance
 from cvtrack.report.sections.search import search
 from cvtrack.report.sections.splits import splits
 

@@ -59,7 +59,8 @@ def _draw(axes: Axes, mark: Mark) -> Any:
         return axes.plot(x, y, _MARKERS[mark.shape], color=mark.colour, markersize=size, markeredgewidth=0)[0]
     for text, a, b in zip(mark.texts, x, y, strict=False):
         axes.text(a, b, text, color=mark.text_colour, ha="center", va="center", fontsize=9, **_LITERAL)
-    return axes.bar(x, mark.height, np.asarray(mark.width), y - mark.height / 2, color=mark.colour, linewidth=0)
+    width, height = np.asarray(mark.width), np.asarray(mark.height)
+    return axes.bar(x, height, width, y - height / 2, color=mark.colour, linewidth=0)
 
 
 def _kind(scale: Scale) -> str:

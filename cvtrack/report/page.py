@@ -2,16 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
-
-import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from cvtrack.report.plot import Plot, short
-from cvtrack.report.terminal import number
 
 MOST_ROWS = 30
-_MOST_COLUMNS = 12
 _MOST_LETTERS = 300
 
 
@@ -34,18 +28,9 @@ class Section:
     blocks: Sequence[Block]
 
 
-def frame_table(title: str, frame: pd.DataFrame, note: str = "") -> Table:
-    shown = frame.iloc[:MOST_ROWS, :_MOST_COLUMNS]
-    rows = [[cell(value) for value in row] for row in shown.itertuples(index=False)]
-    numeric = [at for at, kind in enumerate(shown.dtypes) if is_numeric_dtype(kind)]
-    header = [cell(name).replace("_", " ") for name in shown.columns]
-    return Table(title, header, rows, numeric, f"{note} {first_of(len(shown), len(frame), 'rows')}".strip())
-
-
 def cell(value: object) -> str:
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        return number(float(value))
-    return "-" if value is None else short(value, _MOST_LETTERS)
+    """Text from the user, on one line of bounded length."""
+    return short(value, _MOST_LETTERS)
 
 
 def first_of(shown: int, count: int, things: str) -> str:

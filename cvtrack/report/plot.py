@@ -55,7 +55,7 @@ class Cells:
     colour: str = BLUE
     label: str = ""
     width: ArrayLike = 1
-    height: float = 1
+    height: ArrayLike = 1
     texts: tuple[str, ...] = ()
     text_colour: str = INK
 

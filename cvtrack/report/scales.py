@@ -5,9 +5,11 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from cvtrack.report.plot import Axis, Plot, coordinates
+from cvtrack.report.plot import Axis, Cells, Mark, Plot, coordinates
 
 _SECONDS_A_DAY = 86_400
+_MOST_DECADES = 307
+"""That a float holds."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,17 @@ class Scale:
 
 
 def scales(plot: Plot) -> tuple[Scale, Scale]:
-    x, y = (np.concatenate(values) for values in zip(*map(coordinates, plot.marks), strict=True))
+    x, y = (np.concatenate(values) for values in zip(*map(_extent, plot.marks), strict=True))
     across, up = _scale(plot.x, x), _scale(plot.y, y)
     return across, Scale(up.axis, up.high, up.low) if plot.y.names else up
+
+
+def _extent(mark: Mark) -> tuple[np.ndarray, np.ndarray]:
+    x, y = coordinates(mark)
+    if not isinstance(mark, Cells):
+        return x, y
+    sides = np.array([[-0.5], [0.5]])
+    return (x + sides * np.asarray(mark.width)).ravel(), (y + sides * np.asarray(mark.height)).ravel()
 
 
 def _scale(axis: Axis, values: np.ndarray) -> Scale:
@@ -53,7 +63,9 @@ def _scale(axis: Axis, values: np.ndarray) -> Scale:
     size = max(abs(low), abs(high))
     margin = 0.05 * (high - low if high - low > 1e-9 * size else size or 1)
     low, high = low - margin, high + margin
-    return Scale(axis, 10**low, 10**high) if axis.kind == "log" else Scale(axis, low, high)
+    if axis.kind == "log":
+        low, high = 10 ** max(low, -_MOST_DECADES), 10 ** min(high, _MOST_DECADES)
+    return Scale(axis, low, high)
 
 
 def _round_numbers(low: float, high: float, most: int, whole: bool) -> tuple[list[float], float]:

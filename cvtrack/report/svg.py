@@ -56,8 +56,8 @@ def draw(plot: Plot) -> Drawing:
 def _path(mark: Mark, to_x: _ToPixels, to_y: _ToPixels) -> Attributes:
     x, y = coordinates(mark)
     if isinstance(mark, Cells):
-        reach = np.asarray(mark.width) / 2
-        edges = to_x(x - reach), to_y(y - mark.height / 2), to_x(x + reach), to_y(y + mark.height / 2)
+        across, up = np.asarray(mark.width) / 2, np.asarray(mark.height) / 2
+        edges = to_x(x - across), to_y(y - up), to_x(x + across), to_y(y + up)
         boxes = np.column_stack(edges).tolist()
         return {"d": "".join(f"M{a} {b}H{c}V{d}H{a}z" for a, b, c, d in boxes), "fill": mark.colour}
     points = list(zip(to_x(x).tolist(), to_y(y).tolist(), strict=True))

@@ -98,7 +98,7 @@ def _confusion(target: Target, tested: Predictions, weight: np.ndarray) -> Plot:
     count, guessed = len(target.classes), tested.responses["prediction"]
     matrix = np.bincount(tested.y.astype(np.intp) * count + guessed, weight, count**2).reshape(count, count)
     kept = np.sort(np.argsort(matrix.diagonal() - matrix.sum(axis=1), kind="stable")[:_MOST_CLASSES])
-    names = tuple(short(target.classes[code], 14) for code in kept)
+    names = tuple(short(target.classes[code], 16) for code in kept)
     shown, columns, note = matrix[np.ix_(kept, kept)], names, "The shade is the share of the actual class."
     if len(kept) < count:
         shown = np.column_stack([shown, np.delete(matrix[kept], kept, axis=1).sum(axis=1)])

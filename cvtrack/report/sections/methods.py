@@ -86,7 +86,9 @@ def _outcome(record: Record) -> Iterator[str]:
         if (it.model, it.metric) == (BASELINE, top.metric):
             yield f"A baseline that ignores the features scored {number(it.estimate, top.estimate)} on the same folds."
     yield f"The final model came from the same procedure on all {record.plan.final.train.size:,} rows."
-    yield f"The analysis was run with cvtrack, with seed {about.procedure.seed}."
+    versions = about.provenance.get("packages", {})
+    used = [f"{name} {versions.get(name.lower(), '')}".strip() for name in ("cvtrack", "scikit-learn", "Optuna")]
+    yield f"The analysis used {_listed(used)}, with seed {about.procedure.seed}."
 
 
 def _span(low: int, high: int) -> str:

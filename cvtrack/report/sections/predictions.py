@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvtrack.record import Record
-from cvtrack.report.page import Block, cell
+from cvtrack.report.page import Block
 from cvtrack.report.plot import (
     BLUE,
     GREY,
@@ -33,7 +33,7 @@ def predictions(record: Record) -> Iterator[Block]:
     tested, target = record.predictions_of(record.headline), record.about.target
     weight = np.ones(len(tested.row)) if tested.weight is None else tested.weight
     yield (
-        f"{len(weight):,} predictions by {cell(record.headline)}, each for a row that its fold had not seen."
+        f"{len(weight):,} predictions, each by a fold's chosen model for a row that it had not seen."
         + " A row counts each time it was tested." * bool(np.bincount(tested.row).max() > 1)
         + " Curves and shares use the sample weights." * (tested.weight is not None)
     )

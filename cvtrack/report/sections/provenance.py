@@ -1,26 +1,35 @@
-"""Where the result came from, and the analyses that were asked for."""
+"""Where the result came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cvtrack.record import Record
-from cvtrack.report.page import Block, Table, cell, counted, frame_table
-
-
-def analyses(record: Record) -> Iterator[Block]:
-    for name, frame in record.analyses.items():
-        yield frame_table(name.replace("_", " ").capitalize(), frame)
+from cvtrack.report.page import Block, Table, cell, counted
 
 
 def provenance(record: Record) -> Iterator[Block]:
     about, took = record.about, record.about.timing
-    facts: dict[str, Any] = {
-        "options": about.procedure.model_dump(exclude_none=True) | {"sampler": about.sampler},
-        "work": f"{counted(took.fits_run, 'fit')} run, {took.fits_reused:,} reused and {took.fits_pruned:,} pruned, "
-        f"in {took.seconds:.1f} s on {counted(took.workers, 'worker')}",
-    }
-    yield Table("", (), [[name, _inline(value)] for name, value in (facts | about.provenance).items()])
+    options = about.procedure.model_dump(exclude_none=True) | {"sampler": about.sampler}
+    work = (
+        f"{counted(took.fits_run, 'fit')} run, {took.fits_reused:,} reused and {took.fits_pruned:,} pruned, "
+        f"in {took.seconds:.1f} s on {counted(took.workers, 'worker')}"
+    )
+    rows = [*(_facts(about.provenance) if about.provenance else ()), ("Options", _pairs(options, "=")), ("Work", work)]
+    yield Table("", (), [[name, cell(text)] for name, text in rows])
 
 
-def _inline(value: Any) -> str:
-    return cell(", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else value)
+def _facts(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Reports get passed on, so the data's path and the git remote stay in the run."""
+    data, git = facts["data"], facts["git"]
+    yield "Data", f"{facts['source']['name']}, {data['rows']:,} rows"
+    yield "Fingerprint", data["digest"]
+    if git:
+        yield "Git commit", git["commit"] + ", with uncommitted changes" * git["dirty"]
+    if facts["modules"]:
+        yield "Own modules", ", ".join(facts["modules"])
+    yield "Python", f"{facts['python']} on {facts['platform']}"
+    yield "Packages", _pairs(facts["packages"], " ")
+
+
+def _pairs(values: Mapping[str, Any], between: str) -> str:
+    return ", ".join(f"{name}{between}{value}" for name, value in values.items())

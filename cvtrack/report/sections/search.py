@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.record import Record
-from cvtrack.report.page import Block, cell, counted, first_of
+from cvtrack.report.page import MOST_ROWS, Block, Table, cell, counted, first_of
 from cvtrack.report.plot import BLUE, INK, ORANGE, PALE_BLUE, PALE_GREY, Axis, Line, Plot, Points, evenly, sample, short
 from cvtrack.report.sections.estimate import score_axis
 from cvtrack.report.terminal import show_params
 from cvtrack.spec.labels import label
 from cvtrack.splits.plan import FINAL
 from cvtrack.stats.metrics import Metric
+from cvtrack.stats.stability import stability
 
 _MOST_MODELS, _MOST_PARAMS, _MOST_SEARCHES, _MOST_CHOICES, _MOST_STEPS = 8, 11, 20, 12, 100
 _MOST_TRIALS = 2_400
@@ -44,10 +45,31 @@ def search(record: Record) -> Iterator[Block]:
     yield cell(
         f"The final search, on all rows, chose {final['model']}: {show_params(final['params'])}".strip(" :") + "."
     )
+    yield from _agreement(record)
     tuned = list(dict.fromkeys(record.trials["model"][record.trials["params"].astype(bool)]))
     for model in tuned[:_MOST_MODELS]:
         yield from _of_model(record, model, _MOST_TRIALS // min(len(tuned), _MOST_MODELS))
     yield first_of(_MOST_MODELS, len(tuned), "tuned models")
+
+
+def _agreement(record: Record) -> Iterator[Table]:
+    found, rows = stability(record), []
+    for it in found.head(MOST_ROWS).itertuples():
+        span = f"{_value(it.low)} to {_value(it.high)}" if isfinite(it.low) else "-"
+        share = f"{round(it.agreement * it.folds):,} of {it.folds:,}"
+        final = record.searches["params"][(record.searches["model"] == it.model) & (record.searches["fold"] == FINAL)]
+        last = _value(it.final) if it.parameter in final.iloc[0] else "-"
+        rows.append([cell(it.model), short(it.parameter, 48), _value(it.typical), span, share, last])
+    header = ["model", "parameter", "typical", "range", "folds near it", "final"]
+    note = "Folds that disagree often mean that the parameter matters little. "
+    note += first_of(len(rows), len(found), "parameters")
+    if rows:
+        yield Table("What the folds chose", header, rows, range(2, 6), note)
+
+
+def _value(value: Any) -> str:
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e6
+    return f"{value:{'.0f' if whole else '.3g'}}" if isinstance(value, float) else short(value)
 
 
 def _of_model(record: Record, model: str, most: int) -> Iterator[Block]:
@@ -64,6 +86,7 @@ def _of_model(record: Record, model: str, most: int) -> Iterator[Block]:
     yield (
         f"{cell(model)}: {counted(len(trials), 'trial')} over all searches; {counts['COMPLETE']:,} scored in full, "
         f"{counts['PRUNED']:,} pruned and {counts['FAIL']:,} failed. "
+        + "A pruned trial is drawn at the score that it was heading for. " * bool(len(layers[0].scores))
         + "The plots show a sample of them. " * (max(counts["COMPLETE"], counts["PRUNED"]) > most // 2)
         + first_of(_MOST_PARAMS, len(paths), "parameters")
     )
@@ -115,7 +138,7 @@ def _parameter(name: str, title: str, path: str, log: bool, layers: tuple[_Score
         (at, metric.sign * np.maximum(metric.sign * score, floor)) for at, score in zip(places, scores, strict=True)
     )
     marks = (
-        Points(*pruned, PALE_GREY, "pruned (projected)", 4),
+        Points(*pruned, PALE_GREY, "pruned", 4),
         Points(*complete, PALE_BLUE, "trial", 5),
         Points(*chosen, ORANGE, "a fold's choice", 8, "diamond"),
         Points(*final, INK, "final choice", 7, "square"),

@@ -1,0 +1,18 @@
+from functools import cache
+
+import pytest
+
+from cvtrack.report.contents import sections
+from cvtrack.report.plot import Plot
+from tests.report.cases import CASES
+from tests.support.running import untracked
+
+
+@pytest.fixture(scope="session")
+def result_of():
+    return cache(lambda case: untracked(**CASES[case]()))
+
+
+@pytest.fixture(scope="session")
+def plots_of():
+    return lambda record: {it.name: it for part in sections(record) for it in part.blocks if isinstance(it, Plot)}
