@@ -16,7 +16,7 @@ from cvtrack.data.dataset import Dataset
 MAX_COLUMNS = 20_000
 """A wider array is hashed whole, as a sparse matrix is."""
 _BLOCK_BYTES = 1 << 20
-_ROLES = {"target": "The target", "groups": "`groups`", "time": "`time`", "sample_weight": "`sample_weight`"}
+ROLES = {"target": "The target", "groups": "`groups`", "time": "`time`", "sample_weight": "`sample_weight`"}
 
 
 def fingerprint(data: Dataset) -> dict[str, Any]:
@@ -81,7 +81,9 @@ def _chunks(column: Any) -> Iterator[Any]:
         yield _bytes(column.array.codes)
     elif isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow":
         yield from _texts(pa.array(column.array))
-    elif dtype == np.dtype(object):
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        yield _bytes(column.array.tz_convert(None).to_numpy())
+    elif isinstance(dtype, np.dtype):
         # None and NaN are different things to an imputer, and repr tells them apart.
         yield "\0".join(map(_shown, np.asarray(column))).encode(errors="surrogatepass")
     else:
@@ -151,4 +153,4 @@ def _by_label(found: dict[str, Any]) -> dict[str, list[str]]:
         seen[name] += 1
         label = f"Column {name!r}" if found["form"] in ("table", "array") else "X"
         columns[label if seen[name] == 1 else f"{label} (number {seen[name]} of that name)"] = rest
-    return columns | {_ROLES[role]: column for role, column in found["roles"].items()}
+    return columns | {ROLES[role]: column for role, column in found["roles"].items()}

@@ -24,10 +24,13 @@ from cvtrack.spec.labels import is_plain
 from cvtrack.spec.writing_names import name_of
 
 _MAX_DEPTH = 80
+_LONG = 5_000
 # Set on a class by Python or by pickling it, or about its place in the file.
 _BOOKKEEPING = {"_abc_impl", "__slotnames__", "__firstlineno__", "__static_attributes__", "__module__", "__doc__"}
 _BOOKKEEPING |= {"__dict__", "__weakref__", "__annotations__", "__abstractmethods__", "__dataclass_fields__"}
 _BOOKKEEPING |= {"__slots__", "__annotate_func__", "__annotations_cache__", "__orig_bases__", "__parameters__"}
+_KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request", "_skl_callbacks")
+COLLECTIONS = (list, tuple, dict, set, frozenset, np.ndarray, pd.Index)
 
 Parts = list[tuple[Any, Any]]
 """Each part, after the name that it is kept under, if it has one."""
@@ -55,10 +58,8 @@ def parts(value: Any) -> tuple[str, Parts]:
         return f"array {value.shape} {hashed(np.asarray(value).ravel())}", []
     if is_bulk(value):
         return str(feature_columns(value)), []
-    if isinstance(value, pd.Index):
-        return "index", [(None, item) for item in value.tolist()]
-    if type(value) in (list, tuple, set, frozenset):
-        return type(value).__name__, [(None, item) for item in value]
+    if type(value) in (list, tuple, set, frozenset) or isinstance(value, pd.Index):
+        return "set" if isinstance(value, set | frozenset) else "list", [(None, item) for item in value]
     if type(value) in (dict, MappingProxyType):
         return "dict", [part for key, item in value.items() for part in ((None, key), (key, item))]
     if isinstance(value, ModuleType):
@@ -96,8 +97,8 @@ def _object_parts(value: Any) -> tuple[str, Parts]:
     if is_estimator(value) and getattr(kind, "__sklearn_clone__", None) in (None, BaseEstimator.__sklearn_clone__):
         # Just what `clone` keeps. The engine sets `n_jobs` itself.
         kept = [(name, it) for name, it in sorted(value.get_params(deep=False).items()) if name != "n_jobs"]
-        output, requests = (vars(value).get(it) for it in ("_sklearn_output_config", "_metadata_request"))
-        return f"estimator {output} {requests}", [(None, kind), *kept]
+        output, requests, callbacks = (getattr(value, it, None) for it in _KEPT_BY_CLONE)
+        return f"estimator {output} {requests}", [(None, kind), (None, callbacks), *kept]
     if value is os.environ:
         return "environment", []
     try:
@@ -139,16 +140,20 @@ def _key(name: Any) -> str:
     return name if isinstance(name, str) else ""
 
 
-def walk(value: Any, skip: Any = None) -> Iterator[tuple[Any, Any, Any]]:
-    """Everything in `value` but `skip`: its name, itself, and the nearest object around it that is no collection."""
+def walk(value: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Everything in `value`: its name, itself, and the nearest object around it that is no collection.
+
+    A collection of plain values is entered only if it is short, as a captured list may be a whole data set.
+    """
     seen: dict[tuple[int, int], Any] = {}
     stack: list[tuple[Any, Any, Any]] = [(None, value, None)]
     while stack:
         name, value, owner = stack.pop()
-        if value is skip:
-            continue
         yield name, value, owner
-        inside = owner if isinstance(value, list | tuple | dict | set | frozenset | np.ndarray | pd.Index) else value
-        if not is_plain(value) and not is_bulk(value) and (id(value), id(inside)) not in seen:
+        inside = owner if isinstance(value, COLLECTIONS) else value
+        is_leaf = is_plain(value) or is_bulk(value) or (isinstance(value, np.ndarray) and value.dtype != object)
+        if not is_leaf and (id(value), id(inside)) not in seen:
             seen[id(value), id(inside)] = value
-            stack += [(name, part, inside) for name, part in reversed(parts(value)[1])]
+            held = parts(value)[1]
+            if len(held) <= _LONG or not all(is_plain(part) for _, part in held):
+                stack += [(name, part, inside) for name, part in reversed(held)]

@@ -9,16 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cvtrack.errors import CvtrackError
+from cvtrack.installed import cvtrack_requirement
 from cvtrack.tracking.store import redact
 
 ALWAYS_USED = ("cvtrack", "numpy", "optuna", "pandas", "scikit-learn", "scipy")
 _METADATA = re.compile(r"([\w.]+)-(\d[\w.+!]*)(?:-py[\d.]+)?\.(?:dist|egg)-info")
 _GIT_SECONDS = 5
 
+Installed = dict[str, tuple[str, Path]]
+"""The version and metadata folder of each distribution."""
 
-def installed() -> dict[str, tuple[str, Path]]:
-    """Each distribution's version and metadata folder, from that folder's name: to parse them all takes a second."""
-    found: dict[str, tuple[str, Path]] = {}
+
+def installed() -> Installed:
+    """From the names of the metadata folders, as it takes a second to parse what is in them."""
+    found: Installed = {}
     for folder in sys.path:
         with suppress(OSError):
             for match in filter(None, map(_METADATA.fullmatch, os.listdir(folder or "."))):
@@ -26,14 +31,14 @@ def installed() -> dict[str, tuple[str, Path]]:
     return found
 
 
-def versions(packages: Iterable[str], present: dict[str, tuple[str, Path]]) -> dict[str, str]:
+def versions(packages: Iterable[str], present: Installed) -> dict[str, str]:
     """Of the distributions that provide these importable packages, and of those that every evaluation uses."""
     wanted = set(packages) - sys.stdlib_module_names - {"sklearn"}
     names = {*ALWAYS_USED, *(_provider(package, present) for package in wanted)}
     return {name: present[name][0] for name in sorted(names & present.keys())}
 
 
-def _provider(package: str, present: dict[str, tuple[str, Path]]) -> str:
+def _provider(package: str, present: Installed) -> str:
     if (normal := _normal(package)) not in present:
         starts = tuple(f"\n{package}{end}".encode() for end in "/.")
         for name in sorted(present, key=lambda name: normal not in name):  # xgboost comes from xgboost-cpu
@@ -46,6 +51,31 @@ def _provider(package: str, present: dict[str, tuple[str, Path]]) -> str:
 
 def _normal(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def cvtrack_pin() -> str | None:
+    with suppress(CvtrackError):
+        return cvtrack_requirement()
+    return None
+
+
+def requirement_files(facts: dict[str, Any], present: Installed) -> dict[str, str]:
+    """The packages that were used, and a constraint on every other, which counts only if it is needed."""
+
+    def pins(names: Iterable[str]) -> list[str]:
+        return [_pin(name, *present[name]) for name in sorted(names) if name != "cvtrack"]
+
+    own = facts["cvtrack"] or "# cvtrack must be installed by hand, as there is no record of where it came from."
+    used = [f"# Python {facts['python']} on {facts['platform']}", "-c constraints.txt", own, *pins(facts["packages"])]
+    return {"requirements.txt": "\n".join(used) + "\n", "constraints.txt": "\n".join(pins(present)) + "\n"}
+
+
+def _pin(name: str, version: str, folder: Path) -> str:
+    # On an index, the name of a package that came from a folder or a repository could be anyone's.
+    with suppress(OSError):
+        if (folder / "direct_url.json").exists() and b"conda" not in (folder / "INSTALLER").read_bytes():
+            return f"# {name}=={version} did not come from an index, and must be installed by hand."
+    return f"{name}=={version}"
 
 
 def git_state(folder: Path, used: Iterable[Path]) -> dict[str, Any] | None:

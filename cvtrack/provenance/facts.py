@@ -8,10 +8,10 @@ from typing import Any
 from sklearn import get_config
 
 from cvtrack.data.fingerprint import digest_of, fingerprint
-from cvtrack.evaluation import Evaluation
+from cvtrack.evaluation import Evaluation, Origin
 from cvtrack.provenance.code import code_in
 from cvtrack.provenance.contents import digest, is_estimator
-from cvtrack.provenance.environment import git_state, installed, versions
+from cvtrack.provenance.environment import Installed, cvtrack_pin, git_state, versions
 from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.labels import is_plain
 from cvtrack.spec.model import Model
@@ -24,11 +24,10 @@ _ONLY_SHOWN = ("display", "print_changed_only")
 _LONGEST = 60
 
 
-def gather(evaluation: Evaluation) -> dict[str, Any]:
+def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
     it, origin = evaluation, evaluation.origin
-    models = [[model.function, model.estimator, _ordered(model.space)] for model in it.models]
+    models = [essence(model) for model in it.models]
     code = code_in([models, [metric.scorer for metric in it.metrics], it.sampler])
-    present = installed()
     script = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
     is_own = script.suffix == ".py" and script.name != "__main__.py" and not origin
     folder = Path(origin.folder) if origin else script.parent if is_own else Path.cwd()
@@ -50,6 +49,7 @@ def gather(evaluation: Evaluation) -> dict[str, Any]:
         "modules": dict(sorted(code.modules.items())),
         "definitions": code.definitions,
         "packages": versions(code.packages, present),
+        "cvtrack": cvtrack_pin(),
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "git": git_state(folder, [*code.files, *[script] * is_own]),
@@ -63,8 +63,12 @@ def _source(evaluation: Evaluation) -> dict[str, Any]:
     data = origin.settings["data"]
     if isinstance(data, dict):
         return {"kind": "function", "location": data["function"], "name": data["function"]}
-    path = Path(origin.folder) / Path(redact(data)).expanduser()
-    return {"kind": "file", "location": str(path.absolute()), "name": path.name}
+    path = located(origin, data)
+    return {"kind": "file", "location": str(path), "name": path.name, "typed": redact(data)}
+
+
+def located(origin: Origin, path: str) -> Path:
+    return (Path(origin.folder) / Path(redact(path)).expanduser()).absolute()
 
 
 def _splits(plan: Plan) -> dict[str, str]:
@@ -73,6 +77,10 @@ def _splits(plan: Plan) -> dict[str, str]:
         "inner": digest_of([[(it.train.key, it.test.key, it.turn) for it in fold.inner] for fold in plan]),
         "final": digest_of([plan.final.train.key, plan.sealed.key]),
     }
+
+
+def essence(model: Model) -> list[Any]:
+    return [model.function, model.estimator, _ordered(model.space)]
 
 
 def _ordered(space: Space) -> list[Any]:

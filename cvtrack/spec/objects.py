@@ -1,16 +1,32 @@
 """Python objects from their spelling in an experiment file."""
 
+import os
 import pkgutil
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Any
 
+import numpy as np
+from sklearn import config_context
+
 from cvtrack.errors import KeyedError, suggestion
+from cvtrack.spec.writing_pickles import unpickled
 from cvtrack.spec.yaml_text import KeyPath
 
 RANGE_KEYS = ("low", "high", "log", "step", "choices")
+_SETTER = re.compile(r"set_(output|[a-z_]+_request)")
+_FORMS: dict[str, Callable[..., Any]] = {
+    "tuple": tuple,
+    "set": set,
+    "slice": lambda items: slice(*items),
+    "array": lambda items, dtype=None: np.array(items, dtype),
+    "splits": lambda items: [[np.array(str(it[side]).split(), int) for side in ("train", "test")] for it in items],
+}
+KEYWORDS = {"class", "function", "value", *_FORMS, *RANGE_KEYS}
+"""The keys that can make a mapping mean something other than itself."""
 
 
 def check_keys(given: Any, allowed: tuple[str, ...], at: KeyPath) -> None:
@@ -34,13 +50,38 @@ def imported(name: Any, at: KeyPath) -> Any:
         raise KeyedError(at, f"cannot be imported ({type(error).__name__}: {error}). {hint}") from error
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Given:
+    """An object that is at hand, in the place of its name."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
 class Builder:
-    importer: Callable[[Any, KeyPath], Any] = imported
-    """Every name in the file passes through it."""
+    admit: Callable[[Any, KeyPath], None] = lambda name, at: None
+    """Sees every name in the file before it is looked up, and may raise."""
+    X: Any = None
+    """The features, for pickled code that referred to them."""
+
+    def importer(self, name: Any, at: KeyPath) -> Any:
+        """What `class` or `function` names. A stored file may have `{pickle}`, `{secret}` or `{withheld}` there."""
+        if isinstance(name, Given):
+            return name.value
+        self.admit(name, at)
+        match name:
+            case {"pickle": str(text)}:
+                return unpickled(text, self.X, at)
+            case {"secret": str(key)}:
+                if (variable := secret_variable(key)) not in os.environ:
+                    raise KeyedError(at[:-1], f"is a secret, which was not stored. Set {variable} to its value.")
+                return os.environ[variable]
+            case {"withheld": reason}:
+                raise KeyedError(at[:-1], f"was not stored, as {reason}. Fill it in.")
+        return imported(name, at)
 
     def value(self, given: Any, at: KeyPath) -> Any:
-        """A literal, with `{class, params}`, `{function}`, `{tuple}` and `{value}` built wherever they occur."""
+        """A literal, with `{class, params}`, `{function}`, `{tuple}`, `{value}` and the like built where they occur."""
         if isinstance(given, list):
             return [self.value(item, (*at, position)) for position, item in enumerate(given)]
         if not isinstance(given, dict):
@@ -50,16 +91,21 @@ class Builder:
             return self.instance(given["class"], given.get("params") or {}, at)
         if set(given) == {"function"}:
             return self.importer(given["function"], (*at, "function"))
-        if set(given) == {"tuple"} and isinstance(given["tuple"], list):
-            return tuple(self.value(given["tuple"], (*at, "tuple")))
         if set(given) == {"value"}:
             return given["value"]
+        for form in given.keys() & _FORMS.keys() if len(given.keys() - {"dtype"}) == 1 else ():
+            if isinstance(given[form], list):
+                items = self.value(given[form], (*at, form))
+                try:
+                    return _FORMS[form](items, **{key: it for key, it in given.items() if key != form})
+                except (TypeError, ValueError, KeyError) as error:
+                    raise KeyedError((*at, form), f"cannot be built: {error}. Check its items.") from error
         if any(key in RANGE_KEYS for key in given):
             raise KeyedError(at, "cannot be tuned here. Tune it in the model's `params`, by its path (step__name).")
         return {key: self.value(item, (*at, key)) for key, item in given.items()}
 
     def instance(self, name: Any, params: Any, at: KeyPath, **built: Any) -> Any:
-        """`built` holds arguments that need no more building."""
+        """`built` holds arguments that need no more building. `set_output` and `set_*_request` are called after."""
         kind = self.importer(name, (*at, "class"))
         if not callable(kind):
             raise KeyedError((*at, "class"), f"is {name!r}, which is not a class. Name the class inside it.")
@@ -67,14 +113,24 @@ class Builder:
             raise KeyedError((*at, "params"), "should hold parameter names and their values.")
         known = signature(kind).parameters
         arguments = {key: self.value(value, (*at, "params", key)) for key, value in params.items()} | built
+        setters = {key: arguments.pop(key) for key in list(arguments) if _SETTER.fullmatch(str(key))}
         for key, value in arguments.items():
             if key not in known and not any(it.kind is Parameter.VAR_KEYWORD for it in known.values()):
                 raise KeyedError((*at, "params", key), f"is not a parameter of {name}. {suggestion(key, known)}")
             arguments[key] = like(known[key].default if key in known else None, value)
         try:
-            return kind(**arguments)
-        except (TypeError, ValueError) as error:
+            made = kind(**arguments)
+            for method, options in setters.items():
+                with config_context(enable_metadata_routing=True):
+                    getattr(made, method)(**options)
+        except (TypeError, ValueError, AttributeError) as error:
             raise KeyedError(at, f"cannot be built: {error}. Check its `params`.") from error
+        return made
+
+
+def secret_variable(key: str) -> str:
+    """The prefix keeps a fetched file from reading any other variable."""
+    return "CVTRACK_SECRET_" + re.sub(r"\W+", "_", key).upper()
 
 
 def like(default: Any, value: Any) -> Any:

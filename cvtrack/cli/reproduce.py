@@ -1,0 +1,62 @@
+"""`cvtrack reproduce`."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cvtrack.cli.arguments import Cluster, Jobs
+from cvtrack.cli.common import Json, RunId, TrackingUri, report
+
+_FRESH = "Run in a new virtual environment, with the run's package versions."
+_TRUST = "Import the modules and load the pickles that the run names. Both can run any code."
+
+
+def reproduce(
+    run_id: RunId,
+    data: Annotated[Path | None, typer.Option(metavar="PATH", help="Your copy of the run's table.")] = None,
+    trust: Annotated[bool, typer.Option("--trust", help=_TRUST)] = False,
+    fresh_env: Annotated[bool, typer.Option("--fresh-env", help=_FRESH)] = False,
+    tolerance: Annotated[float | None, typer.Option(metavar="X", help="Relative. By default 1e-6.")] = None,
+    n_jobs: Jobs = None,
+    cluster: Cluster = None,
+    experiment: Annotated[str | None, typer.Option(metavar="NAME", help="By default the original's.")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Finish this reproduction.")] = None,
+    tracking_uri: TrackingUri = None,
+    as_json: Json = False,
+) -> None:
+    """Refit an evaluation on its stored splits, and say whether the numbers are the same. Exits with 1 if not."""
+    from cvtrack.reproduction import rerun
+    from cvtrack.reproduction.changed import ChangedDataError
+    from cvtrack.tracking.launcher import as_typed
+
+    given = {"data": data and as_typed(data), "tolerance": tolerance, "n_jobs": n_jobs, "cluster": cluster}
+    given |= {"experiment": experiment, "resume": resume}
+    options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    if fresh_env:
+        typed = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        raise typer.Exit(_afresh(run_id, tracking_uri, trust, [*typed, *["--trust"] * trust, *["--json"] * as_json]))
+
+    def work() -> Any:
+        try:
+            return rerun.reproduce(run_id, trust=trust, tracking_uri=tracking_uri, **options)
+        except ChangedDataError as error:
+            return error
+
+    if report(work, as_json).verdict == "different":
+        raise typer.Exit(1)
+
+
+def _afresh(run_id: str, tracking_uri: str | None, trust: bool, options: list[str]) -> int:
+    from cvtrack.reproduction.fresh import fresh_python
+    from cvtrack.reproduction.stored import fetch_stored
+    from cvtrack.tracking.store import resolve_uri
+
+    stored = fetch_stored(run_id, tracking_uri, trust)
+    # The URI may hold a password, and anyone on the machine can read a command line.
+    environment = os.environ | {"MLFLOW_TRACKING_URI": resolve_uri(tracking_uri)}
+    with fresh_python(stored) as python:
+        command = [str(python), "-P", "-m", "cvtrack", "reproduce", stored.result.run_id, *options]
+        return subprocess.run(command, env=environment).returncode

@@ -1,0 +1,1 @@
+"""Running a stored evaluation again, and saying whether the numbers are the same."""

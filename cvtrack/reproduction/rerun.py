@@ -1,0 +1,152 @@
+"""`cvtrack.reproduce`."""
+
+import sys
+from dataclasses import fields, replace
+from os import PathLike
+from typing import Any
+
+from sklearn import config_context, get_config
+
+from cvtrack.data.dataset import Dataset
+from cvtrack.data.table import Table
+from cvtrack.errors import InputError
+from cvtrack.evaluation import Evaluation, Origin, prepare
+from cvtrack.from_file import run_arguments
+from cvtrack.provenance import changes, collect
+from cvtrack.provenance.needs import needs
+from cvtrack.report.text import say
+from cvtrack.reproduction.data import find_data, stored_data
+from cvtrack.reproduction.outcome import Reproduction
+from cvtrack.reproduction.stored import Stored, fetch_stored
+from cvtrack.reproduction.verdict import TOLERANCE, judge
+from cvtrack.resuming import find_unfinished
+from cvtrack.session import run_tracked
+from cvtrack.spec.file import ExperimentFile
+from cvtrack.spec.model import make_models
+from cvtrack.spec.options import Options, Procedure, validated
+from cvtrack.spec.writing import as_given
+from cvtrack.stats.metrics import resolve_metrics
+from cvtrack.tracking.fetching import fetch
+from cvtrack.tracking.launcher import launcher_run
+from cvtrack.tracking.reproducing import REPRODUCES, log_verdict
+
+_WHERE = Options.model_fields.keys() - Procedure.model_fields.keys()
+
+
+def reproduce(
+    run_id: str,
+    X: Any = None,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    data: str | PathLike[str] | None = None,
+    model: Any = None,
+    space: Any = None,
+    scoring: Any = None,
+    sampler: Any = None,
+    trust: bool = False,
+    tolerance: float = TOLERANCE,
+    tracking_uri: str | None = None,
+    resume: str | None = None,
+    **options: Any,
+) -> Reproduction:
+    """Refit a stored evaluation on its stored splits, as a new run, and compare every number.
+
+    Args:
+        run_id: The evaluation.
+        X: Its features. With `y`, `groups`, `time` and `sample_weight`, as they were given to `cvtrack.run`.
+        data: In place of those, the path of a table. By default, the file that the run read.
+        model: With `space`, `scoring` and `sampler`: your own objects, in place of the stored ones.
+        trust: Import any module and load any pickle that the run names. Both can run any code.
+        tolerance: The relative difference that still counts as "within tolerance".
+        tracking_uri: The MLflow store of both runs.
+        resume: The run id of an unfinished reproduction.
+        **options: Those of `cvtrack.run` that change no number, such as `n_jobs` and `experiment`.
+
+    Raises:
+        CvtrackError: Before any fit, if the data is not the run's own. Its `changes` name the columns.
+    """
+    if wrong := sorted(options.keys() - _WHERE):
+        raise InputError(f"A reproduction takes no `{wrong[0]}`. It takes only {', '.join(sorted(_WHERE))}.")
+    if not tolerance >= 0:
+        raise InputError(f"`tolerance` is {tolerance}. Give a number that is not negative, such as {TOLERANCE}.")
+    fetched = fetch_stored(run_id, tracking_uri, trust)
+    original, own = fetched.result, _own_objects(fetched, model, space, scoring, sampler)
+    stored = fetched.having(**own, **_stand_ins(fetched))
+    if X is None:
+        data = find_data(stored, data)
+    # The run's own loader is needed only if no other data is given.
+    stored = stored.having(data=data or "X", **_placement(stored, options), tracking_uri=tracking_uri)
+    stored.check()
+    path = data if isinstance(data, str | PathLike) else None
+    dataset = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path)
+
+    config = stored.facts["sklearn_config"]
+    with config_context(**{name: config[name] for name in config.keys() & get_config().keys()}):
+        evaluation = _evaluation(stored, dataset, has_file=X is None and not stored.from_python and not own)
+        changed = changes(stored.facts, collect(evaluation).facts)
+        for change in changed:
+            say(f"Not as in the original: {change}")
+        unfinished = find_unfinished(resume, tracking_uri) if resume else None
+        result = (
+            fetch(resume, tracking_uri, trust) if resume and not unfinished else run_tracked(evaluation, unfinished)
+        )
+
+    parts = {it.name: getattr(result, it.name) for it in fields(result)}
+    judged = vars(judge(original.record, result.record, tolerance))
+    outcome = Reproduction(**parts, **judged, original=original, changes=changed)
+    log_verdict(result.run_id, None if launcher_run() else tracking_uri, outcome.comparison())
+    return outcome
+
+
+def _own_objects(stored: Stored, model: Any, space: Any, scoring: Any, sampler: Any) -> dict[str, Any]:
+    own: dict[str, Any] = {}
+    if model is not None:
+        given = {it.name: as_given(it.function or (it.estimator, it.space)) for it in make_models(model, space)}
+        known = stored.settings.get("models") or {}
+        if not isinstance(model, dict) and len(known) == 1:  # A model's name is part of its seed.
+            given = dict(zip(known, given.values(), strict=True))
+        if unknown := given.keys() - known.keys():
+            raise InputError(f"The run has no model {min(unknown)!r}. Give a dict with any of {', '.join(known)}.")
+        own["models"] = known | given
+    elif space is not None:
+        raise InputError("`space` needs `model`. Give both, or neither.")
+    if scoring is not None:
+        own["scoring"] = [as_given({it.name: it.scorer}) if it.scorer else it.name for it in resolve_metrics(scoring)]
+    if sampler is not None:
+        own["sampler"] = sampler if isinstance(sampler, str) else as_given(sampler)
+    return own
+
+
+class StoredSplits:
+    """In the place of a splitter from Python that is not at hand. Its splits are, so it is never asked."""
+
+    def split(self, *arguments: Any) -> Any:
+        raise InputError("This splitter stands for stored splits. Use `cvtrack reproduce`, or name another splitter.")
+
+
+def _stand_ins(stored: Stored) -> dict[str, Any]:
+    loops = {need.at[0] for need in needs(stored.settings)} & {"outer", "inner"} if stored.from_python else ()
+    return {str(loop): as_given(StoredSplits()) for loop in loops}
+
+
+def _placement(stored: Stored, options: dict[str, Any]) -> dict[str, Any]:
+    original = stored.result
+    given = {key: value for key, value in options.items() if value is not None}
+    defaults = {"name": f"reproduction of {original.record.about.name}"[:250], "experiment": stored.experiment}
+    return defaults | given | {"tags": given.get("tags", {}) | {REPRODUCES: original.run_id}}
+
+
+def _evaluation(stored: Stored, data: Dataset, has_file: bool) -> Evaluation:
+    source = stored.source
+    if stored.trust and str(source.folder) not in sys.path:  # for the user's modules. Last, so they hide no library
+        sys.path.append(str(source.folder))
+    roles: list[Any] = [data.groups, data.time, data.weight]
+    table = Table(data.X, data.y.rename(data.target.name), *roles, data.target.task, (), ())  # type: ignore[call-arg]
+    with source.located():
+        arguments = run_arguments(source, validated(ExperimentFile, source.settings), table)
+        evaluation = prepare(**arguments, plan=stored.result.record.plan)
+    settings = {key: value for key, value in source.settings.items() if key not in ("tracking_uri", "cluster")}
+    return replace(evaluation, data=data, origin=Origin(settings, str(source.folder)) if has_file else None)

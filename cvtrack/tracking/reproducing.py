@@ -1,0 +1,24 @@
+"""What a reproduction reads from its original's run, and adds to its own."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from cvtrack.tracking.store import connected
+
+REPRODUCES, VERDICT = "cvtrack.reproduces", "cvtrack.verdict"
+
+
+def download(run_id: str, tracking_uri: str | None, names: Iterable[str], folder: Path) -> str:
+    """Put those artifacts in `folder`, and return the name of the run's experiment."""
+    with connected(tracking_uri) as client:
+        for name in names:
+            client.download_artifacts(run_id, name, str(folder))
+        return client.get_experiment(client.get_run(run_id).info.experiment_id).name
+
+
+def log_verdict(run_id: str, tracking_uri: str | None, report: dict[str, Any]) -> None:
+    with connected(tracking_uri) as client:
+        client.log_text(run_id, json.dumps(report, indent=2), "reproduction.json")
+        client.set_tag(run_id, VERDICT, report["verdict"], synchronous=True)
