@@ -8,12 +8,13 @@ from cvtrack.errors import CvtrackError
 if TYPE_CHECKING:
     from cvtrack.api import load, run
     from cvtrack.comparison import compare
+    from cvtrack.reproduction.rerun import reproduce
     from cvtrack.result import Result
 
 # Imported on first use, since they bring in scikit-learn.
-_HOMES = {"Result": "result", "compare": "comparison", "load": "api", "run": "api"}
+_HOMES = {"Result": "result", "compare": "comparison", "load": "api", "reproduce": "reproduction.rerun", "run": "api"}
 
-__all__ = ["CvtrackError", "Result", "compare", "load", "run"]
+__all__ = ["CvtrackError", "Result", "compare", "load", "reproduce", "run"]
 
 
 def __getattr__(name: str) -> Any:

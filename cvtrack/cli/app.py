@@ -16,6 +16,7 @@ _COMMANDS = {
     "show": "show",
     "list": "leaderboard",
     "compare": "compare",
+    "reproduce": "reproduce",
     "resume": "resume",
     "delete": "delete",
     "init": "init",
