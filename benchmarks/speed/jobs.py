@@ -138,5 +138,15 @@ def large() -> Job:
     )
 
 
-TUNED_ON = (logistic, ridge, svm, wide, forest, boosting)
-JOBS: dict[str, Callable[[], Job]] = {job.__name__: job for job in (*TUNED_ON, text, projection, large)}
+def million() -> Job:
+    """Simulated, for measuring memory."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1_000_000, 50)), columns=[f"x{at}" for at in range(50)], copy=False)
+    y = X.sum(axis=1) + rng.normal(size=len(X))
+    model = Pipeline([("scale", preprocessing.StandardScaler()), ("model", linear_model.Ridge())])
+    return Job(X, y, "neg_root_mean_squared_error", model, {"model__alpha": _log(1e-2, 1e5)})
+
+
+JOBS: dict[str, Callable[[], Job]] = {
+    job.__name__: job for job in (logistic, ridge, svm, wide, forest, boosting, text, projection, large, million)
+}

@@ -1,4 +1,4 @@
-"""The contestants. `python -m benchmarks.speed.recipes RECIPE JOB SEED` runs one and prints its outer score.
+"""The contestants. `python -m benchmarks.speed.recipes RECIPE JOB SEED [KEY=VALUE]` runs one and prints its outer score.
 
 Each does five outer folds and a final search, with 50 trials on four inner folds, on two cores. Each logs to
 MLflow and saves the final model. Scores are signed as in scikit-learn: greater is better.
@@ -6,6 +6,7 @@ MLflow and saves the final model. Scores are signed as in scikit-learn: greater 
 
 import sys
 import tempfile
+from ast import literal_eval
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -94,11 +95,11 @@ def usual(job: Job, seed: int) -> float:
     return float(np.mean(scores))
 
 
-def _pruning_search(job: Job, seed: int, fold: int, split: Any, memory: str | None) -> tuple[Any, ...]:
+def _pruning_search(job: Job, seed: int, fold: int, split: Any, memory: str | None, trials: int) -> tuple[Any, ...]:
     train = job if split is None else _rows(job, split[0])
     inner = list(_parts(train, 4, seed))
     study = _study(seed + fold)  # a study's default pruner is the median pruner
-    for _ in range(TRIALS):
+    for _ in range(trials):
         trial, scores = study.ask(job.space), []
         for fit_on, score_on in inner:
             scores.append(_score(_fitted(fit_on, memory=memory, **trial.params), score_on))
@@ -113,12 +114,14 @@ def _pruning_search(job: Job, seed: int, fold: int, split: Any, memory: str | No
     return model, score, study.best_params, [trial.value for trial in study.trials]
 
 
-def expert(job: Job, seed: int, cache: Callable[[], AbstractContextManager[Any]] = nullcontext) -> float:
+def expert(
+    job: Job, seed: int, cache: Callable[[], AbstractContextManager[Any]] = nullcontext, trials: int = TRIALS
+) -> float:
     """Whole searches in parallel, median pruning, one batched run for each search, and MLflow opened meanwhile."""
     splits = [*splitter(job, 5, seed).split(job.X, job.y), None]
     with cache() as memory:
         searches = Parallel(CORES, return_as="generator", pre_dispatch="all")(
-            delayed(_pruning_search)(job, seed, fold, split, memory) for fold, split in enumerate(splits)
+            delayed(_pruning_search)(job, seed, fold, split, memory, trials) for fold, split in enumerate(splits)
         )
         import mlflow
         from mlflow.entities import Metric, Param
@@ -152,10 +155,15 @@ def cvtrack(job: Job, seed: int, **options: Any) -> float:
     return float(result.folds["score"].mean()) * (-1 if job.scoring.startswith("neg_") else 1)
 
 
-RECIPES: dict[str, Callable[[Job, int], float]] = {
-    recipe.__name__: recipe for recipe in (usual, usual_score, expert, cached, cvtrack)
+def cvtrack_score(job: Job, seed: int) -> float:
+    return cvtrack(job, seed, n_jobs=0, track="outer")
+
+
+RECIPES: dict[str, Callable[..., float]] = {
+    recipe.__name__: recipe for recipe in (usual, usual_score, expert, cached, cvtrack, cvtrack_score)
 }
 
 if __name__ == "__main__":
-    recipe, name, seed = sys.argv[1:]
-    print(RECIPES[recipe](JOBS[name](), int(seed)))
+    recipe, name, seed, *settings = sys.argv[1:]
+    options = {key: literal_eval(value) for key, value in (setting.split("=") for setting in settings)}
+    print(RECIPES[recipe](JOBS[name](), int(seed), **options))

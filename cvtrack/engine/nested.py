@@ -88,7 +88,7 @@ class Nested:
         # can be wrong every time, and noise would beat it. Only a forecast has to do without later rows.
         train = self.plan.final.train if self.setting.data.time is None else fold.train
         fit = Fit(self._as_given(self.baseline), train, (fold.test, fold.train), "refit")
-        [refit] = await scheduler.outcomes([fit])
+        [refit] = await scheduler.outcomes([fit], quietly=True)  # that a constant has no precision is no news
         if not self._failure(refit):
             self.finished[BASELINE, fold.number] = Finished(Search(BASELINE, fold, 0), (), None, refit)
 

@@ -67,14 +67,14 @@ class Scheduler:
                 if lane.sent:  # guesses, which the next user of this worker should not wait for
                     lane.worker.stop()
 
-    async def outcomes(self, fits: Collection[Fit]) -> list[Outcome]:
+    async def outcomes(self, fits: Collection[Fit], quietly: bool = False) -> list[Outcome]:
         wanted = [self._request(fit, needed=True) for fit in fits]
         outcomes = [it if isinstance(it, Outcome) else await asyncio.shield(it.done) for it in wanted]
         self.fits_asked += len(outcomes)
         for fit, outcome in zip(fits, outcomes, strict=True):
             if fit.key not in self._used:
                 self._used.add(fit.key)
-                self.warnings.update(outcome.warnings)
+                self.warnings.update([] if quietly else outcome.warnings)
         return outcomes
 
     @property
