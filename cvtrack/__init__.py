@@ -8,13 +8,21 @@ from cvtrack.errors import CvtrackError
 if TYPE_CHECKING:
     from cvtrack.api import load, run
     from cvtrack.comparison import compare
+    from cvtrack.looks import holdout
     from cvtrack.reproduction.rerun import reproduce
     from cvtrack.result import Result
 
 # Imported on first use, since they bring in scikit-learn.
-_HOMES = {"Result": "result", "compare": "comparison", "load": "api", "reproduce": "reproduction.rerun", "run": "api"}
+_HOMES = {
+    "Result": "result",
+    "compare": "comparison",
+    "holdout": "looks",
+    "load": "api",
+    "reproduce": "reproduction.rerun",
+    "run": "api",
+}
 
-__all__ = ["CvtrackError", "Result", "compare", "load", "reproduce", "run"]
+__all__ = ["CvtrackError", "Result", "compare", "holdout", "load", "reproduce", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -36,6 +36,9 @@ class Source:
     overridden: frozenset[str] = frozenset()
     builder: Builder = field(default_factory=Builder)
 
+    def path(self, text: str) -> Path:
+        return self.folder / Path(text).expanduser()
+
     @contextmanager
     def located(self) -> Iterator[None]:
         """Give a mistake its line in the file, or its name on the command line."""
@@ -78,10 +81,19 @@ def read_source(path: Path, overrides: dict[str, Any]) -> Source:
 def load_source(source: Source, plan: Plan | None = None) -> tuple[Evaluation, Table]:
     with source.located():
         file = validated(ExperimentFile, source.settings)
+        if isinstance(file.holdout, str) and plan is None:
+            _check_second_table(source, file.holdout, file.data)
         table = read_data(source, file, file.data)
         evaluation = prepare(**run_arguments(source, file, table), plan=plan)
     settings = {key: value for key, value in source.settings.items() if key != "tracking_uri"}
     return replace(evaluation, origin=Origin(settings, str(source.folder), table.notes)), table
+
+
+def _check_second_table(source: Source, holdout: str, data: Any) -> None:
+    """It is not opened until someone asks for a look."""
+    path = source.path(holdout)
+    if not path.is_file() or (isinstance(data, str) and path.resolve() == source.path(data).resolve()):
+        raise KeyedError(("holdout",), f"is {holdout!r}. Give a fraction, or the path of a second table that exists.")
 
 
 def read_data(source: Source, file: ExperimentFile, data: Any) -> Table:
@@ -89,7 +101,7 @@ def read_data(source: Source, file: ExperimentFile, data: Any) -> Table:
     if str(source.folder) not in sys.path:  # for the user's own modules. Last, so that they hide no library
         sys.path.append(str(source.folder))
     read = validated(ReadOptions, file.read, "read")
-    content = source.folder / Path(data).expanduser() if isinstance(data, str) else _loaded(source.builder, data)
+    content = source.path(data) if isinstance(data, str) else _loaded(source.builder, data)
     roles = file.model_dump(include={"target", "groups", "time", "sample_weight", "drop"})
     return load_table(content, **roles, task=file.task or _task_of_classes(source.builder, file), read=read)
 

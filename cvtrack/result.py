@@ -12,6 +12,7 @@ from cvtrack.spec.labels import jsonable
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL, Split
 from cvtrack.stats.stability import stability
+from cvtrack.tracking.looks import Look, looks_sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,6 +30,8 @@ class Result:
     model_uri: str
     """The final model, for `mlflow.pyfunc.load_model` and `mlflow models serve`."""
     _load_model: Callable[[], Any] = field(compare=False)
+    looks: list[Look] | None = None
+    """Every look so far at its sealed rows, by anyone in the experiment. None if it has sealed none."""
 
     @property
     def metric(self) -> str:
@@ -134,6 +137,7 @@ class Result:
             | {name: getattr(self, name).to_dict("records") for name in ("summary", "folds")}
             | {name: [asdict(it) for it in getattr(self.record.about, name)] for name in ("differences", "findings")}
             | {"analyses": {name: table.to_dict("records") for name, table in self.analyses.items()}}
+            | {"looks": None if self.looks is None else len(self.looks)}
             | {"warnings": self.warnings, "timing": asdict(self.timing)}
         )
 
@@ -145,4 +149,5 @@ class Result:
     def __repr__(self) -> str:
         from cvtrack.report.terminal import result_text
 
-        return result_text(self.record, self.run_id, self.url)
+        text = result_text(self.record, self.run_id, self.url)
+        return text if self.looks is None else f"{text}\n{looks_sentence(self.looks)}"

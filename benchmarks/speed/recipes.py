@@ -1,4 +1,4 @@
-"""The contestants. `python -m benchmarks.speed.recipes RECIPE JOB SEED [KEY=VALUE]` runs one and prints its outer score.
+"""The contestants. `python -m benchmarks.speed.recipes RECIPE JOB SEED [KEY=VALUE]` prints the outer score of one.
 
 Each does five outer folds and a final search, with 50 trials on four inner folds, on two cores. Each logs to
 MLflow and saves the final model. Scores are signed as in scikit-learn: greater is better.

@@ -18,6 +18,7 @@ _COMMANDS = {
     "compare": "compare",
     "reproduce": "reproduce",
     "resume": "resume",
+    "holdout": "holdout",
     "delete": "delete",
     "init": "init",
     "ui": "ui",

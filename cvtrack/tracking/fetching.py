@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cvtrack.errors import InputError
 from cvtrack.result import Result
 from cvtrack.storage import read_record
+from cvtrack.tracking.looks import looks_at
 from cvtrack.tracking.node import ARTIFACTS, EVALUATION, FORMAT, LEVEL, MODEL_URI
 from cvtrack.tracking.store import connected, redact, run_url
 
@@ -49,6 +50,7 @@ def fetch(run_id: str, tracking_uri: str | None, trust: bool = False) -> Result:
             )
         with TemporaryDirectory() as folder:
             record = read_record(Path(client.download_artifacts(run_id, ARTIFACTS, folder)))
+        looks = looks_at(client.get_experiment(run.info.experiment_id), run)
 
     def model() -> Any:
         from cvtrack.tracking.model import load_model
@@ -56,4 +58,4 @@ def fetch(run_id: str, tracking_uri: str | None, trust: bool = False) -> Result:
         with connected(uri) as client:
             return load_model(client, tags[MODEL_URI], trust=trust)
 
-    return Result(record, run_id, run_url(uri, run.info.experiment_id, run_id), tags[MODEL_URI], model)
+    return Result(record, run_id, run_url(uri, run.info.experiment_id, run_id), tags[MODEL_URI], model, looks)
