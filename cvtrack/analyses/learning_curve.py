@@ -25,7 +25,8 @@ from cvtrack.splits.seeds import derive
 def learning_curve(
     evaluation: Evaluation, record: Record, count: int, pool: Pool, journal: Journal, tick: Callable[[], None]
 ) -> pd.DataFrame:
-    models, points = [name for name in record.scored_models if name != BASELINE], []
+    models = [name for name in record.scored_models if name != BASELINE]
+    points: list[dict[str, Any]] = []
     for share in (step / count for step in range(1, count)):
         splits = list(smaller_splits(evaluation, share))
         place = {"share": share, "n_train": np.mean([len(train) for train, _ in splits])}

@@ -10,6 +10,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 
 from cvtrack.data.dataset import Dataset, take
@@ -32,12 +33,12 @@ def fit_step(
         from cvtrack.engine.own_splits_drawing import fit_watching
 
         return fit_watching(step, X, weights, _roles(data, rows), derive(seed, "own splits"), gap)
-    with _bound(step, data, rows, derive(seed, "own splits"), gap) if tied else nullcontext():
+    with _bound(step, data, rows, derive(seed, "own splits"), gap, bool(weights)) if tied else nullcontext():
         return getattr(step, method)(X, take(data.y, rows), **weights)
 
 
 @contextmanager
-def _bound(step: Any, data: Dataset, rows: np.ndarray, seed: int, gap: Any) -> Iterator[None]:
+def _bound(step: Any, data: Dataset, rows: np.ndarray, seed: int, gap: Any, weighted: bool) -> Iterator[None]:
     holders = [it for it, params in estimators_in(step) if has_splits(params)]
     if not holders:
         yield
@@ -50,7 +51,9 @@ def _bound(step: Any, data: Dataset, rows: np.ndarray, seed: int, gap: Any) -> I
         nests = any(has_splits(params) for it, params in estimators_in(holder) if it is not holder)
         holder.set_params(cv=OwnSplitter(holder.get_params(deep=False)["cv"], type(holder).__name__, nests, known))
     try:
-        yield
+        # With routing on, TargetEncoder insists on being passed groups. Without weights there is nothing to route.
+        with nullcontext() if weighted else config_context(enable_metadata_routing=False):
+            yield
     finally:
         known.over = True
 

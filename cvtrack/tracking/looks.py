@@ -19,6 +19,8 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
+from cvtrack.errors import InputError
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Experiment, Run
@@ -82,22 +84,36 @@ def looks_at(experiment: "Experiment", run: "Run") -> list[Look] | None:
     return sorted(looks, key=lambda look: look.time)
 
 
+def sealing_run(client: "MlflowClient", run_id: str) -> "Run":
+    """The evaluation's run, if a look at its sealed rows can be recorded."""
+    run = client.get_run(run_id)
+    if SEALED not in run.data.tags:
+        raise InputError(f"The evaluation {run_id} sealed no rows. Run it again with `holdout`, such as --holdout 0.2.")
+    if run.info.lifecycle_stage != "active":
+        raise InputError(f"The evaluation {run_id} is deleted. Run it again.")
+    return run
+
+
 def record_look(
-    client: "MlflowClient", run: "Run", marks: Iterable[str], metric: str, metrics: dict[str, float]
+    client: "MlflowClient", run: "Run", marks: Iterable[str], scores: dict[str, tuple[float, float, float]]
 ) -> list[Look]:
-    """Note a look whose scores are `metrics`, and return all looks so far."""
+    """Note a look, given each metric's score and the ends of its interval. Return all looks so far."""
     from mlflow.entities import Metric
 
-    now, score, user = datetime.now(UTC), metrics[f"holdout_{metric}"], ""
+    now, user, (metric, (score, _, _)) = datetime.now(UTC), "", next(iter(scores.items()))
     with suppress(OSError, KeyError):  # a container's user may have no name
         user = getpass.getuser()
-    look = Look(
-        now.isoformat(timespec="microseconds"), user, run.info.run_id, metric, score if isfinite(score) else None
-    )
+    time = now.isoformat(timespec="microseconds")
+    look = Look(time, user, run.info.run_id, metric, score if isfinite(score) else None)
     noted = asdict(look) | {"marks": sorted({*marks, *run.data.tags[SEALED].split()}), "format": _FORMAT}
     # The look comes first, so that no score can be seen without it.
     client.set_experiment_tag(run.info.experiment_id, f"{_LOOK}{uuid4().hex}", json.dumps(noted))
-    points = [Metric(name, it, int(now.timestamp() * 1000), 0) for name, it in metrics.items() if isfinite(it)]
+    points = [
+        Metric(f"holdout_{name}{end}", value, int(now.timestamp() * 1000), 0)
+        for name, values in scores.items()
+        for end, value in zip(("", "_low", "_high"), values, strict=True)
+        if isfinite(value)
+    ]
     client.log_batch(run.info.run_id, metrics=points, synchronous=True)
     return looks_at(client.get_experiment(run.info.experiment_id), run) or []
 

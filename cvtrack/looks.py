@@ -1,0 +1,195 @@
+"""A look at the sealed rows: scoring an evaluation's final model there, and counting that."""
+
+import os
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
+from math import isfinite, nan
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvtrack.data.dataset import Dataset
+from cvtrack.data.table import Table
+from cvtrack.engine.fitting import describe, respond
+from cvtrack.errors import FitError, InputError
+from cvtrack.record import Record
+from cvtrack.report.terminal import number, table
+from cvtrack.report.text import printable, say
+from cvtrack.reproduction.data import find_data, stored_data, stored_table
+from cvtrack.reproduction.stored import Stored, fetch_stored
+from cvtrack.second_table import sealed_data
+from cvtrack.spec.labels import jsonable
+from cvtrack.stats.intervals import Estimate, estimate
+from cvtrack.stats.metrics import Metric, check_suits, resolve_metrics
+from cvtrack.stats.predictions import Predictions, Scored
+from cvtrack.tracking.looks import Look, looks_sentence, marks_of, record_look, sealing_run
+from cvtrack.tracking.store import connected
+
+_MOST_LOOKS = 20
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Holdout:
+    """The final model's scores on the sealed rows."""
+
+    run_id: str
+    n_rows: int
+    summary: pd.DataFrame
+    """A row for each metric: `metric`, `estimate`, `low`, `high`, `method`, and the `nested` estimate."""
+    looks: list[Look]
+    """Every look at these rows in the experiment, this one included, oldest first."""
+
+    @property
+    def metric(self) -> str:
+        return self.summary["metric"].iloc[0]
+
+    @property
+    def score(self) -> float:
+        return float(self.summary["estimate"].iloc[0])
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return float(self.summary["low"].iloc[0]), float(self.summary["high"].iloc[0])
+
+    def to_dict(self) -> dict[str, Any]:
+        return jsonable(
+            {name: getattr(self, name) for name in ("run_id", "metric", "score", "interval", "n_rows")}
+            | {"summary": self.summary.to_dict("records"), "looks": len(self.looks)}
+            | {"history": [asdict(look) for look in self.looks]}
+        )
+
+    def __repr__(self) -> str:
+        scores = []
+        for it in self.summary.to_dict("records"):
+            value, low, high, nested = (
+                number(it[key], it["estimate"]) for key in ("estimate", "low", "high", "nested")
+            )
+            scores.append(
+                [it["metric"], value, f"{low} to {high}" if isfinite(it["low"]) else "-", nested, it["method"]]
+            )
+        looks = [
+            [
+                it.time[:19].replace("T", " "),
+                it.user,
+                it.run_id,
+                f"{it.metric} {number(nan if it.score is None else it.score)}",
+            ]
+            for it in self.looks[-_MOST_LOOKS:]
+        ]
+        blocks = [
+            f"The final model of {self.run_id} on {self.n_rows:,} sealed rows:",
+            table(["metric", "sealed", "95% interval", "nested", "method"], scores),
+            looks_sentence(self.looks),
+            table(["when (UTC)", "who", "run", "score"], looks),
+        ]
+        return printable("\n\n".join(blocks))
+
+
+def holdout(
+    run_id: str,
+    X: Any = None,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    data: PathLike | None = None,
+    table: PathLike | None = None,
+    scoring: Any = None,
+    tracking_uri: str | None = None,
+    trust: bool = False,
+) -> Holdout:
+    """Score an evaluation's final model on its sealed rows, and record the look in MLflow.
+
+    Args:
+        run_id: An evaluation that was run with `holdout`.
+        X: With `y`, `groups`, `time` and `sample_weight`: all that `run` was given, the sealed rows too.
+        data: The path of the evaluated table, in place of `X` and `y`. By default, where the run read it.
+        table: The path of the second table that `holdout` names, if it has moved.
+        scoring: As for `run`. By default, the evaluation's own.
+        tracking_uri: The MLflow store.
+        trust: Load a model or scorer that can run any code.
+    """
+    stored = fetch_stored(run_id, tracking_uri, trust)
+    record = stored.result.record
+    with connected(tracking_uri) as client:
+        run = sealing_run(client, stored.result.run_id)
+    metrics = _metrics(stored, scoring)
+    if record.plan.sealed.size:
+        if table is not None:
+            raise InputError("This evaluation sealed a fraction of its own rows. Leave the second table out.")
+        whole = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=data)
+        sealed, marks = whole.take(record.plan.sealed.positions()), []
+    else:
+        if X is not None or y is not None:
+            raise InputError("This evaluation's sealed rows are a second table. Give paths, as `data` and `table`.")
+        sealed = _second_table(stored, data, table)
+        marks = marks_of(sealed)
+
+    found = _estimates(stored.result.model, sealed, metrics, record)
+    nested = {it.metric: it.estimate for it in record.about.summary if it.model == record.headline}
+    rows = [(name, it.value, it.low, it.high, it.method, nested.get(name, nan)) for name, it in found.items()]
+    summary = pd.DataFrame(rows, columns=["metric", "estimate", "low", "high", "method", "nested"])
+    with connected(tracking_uri) as client:
+        looks = record_look(client, run, marks, {name: (it.value, it.low, it.high) for name, it in found.items()})
+    return Holdout(stored.result.run_id, len(sealed), summary, looks)
+
+
+def _metrics(stored: Stored, scoring: Any) -> tuple[Metric, ...]:
+    if scoring is None:
+        scoring = stored.settings["scoring"]
+        replace(stored, settings={"scoring": scoring}).check()
+        scoring = stored.source.builder.value(scoring, ("scoring",))
+    metrics = resolve_metrics(scoring)
+    for metric in metrics:
+        check_suits(metric, stored.result.record.about.target)
+    return metrics
+
+
+def _second_table(stored: Stored, data: PathLike | None, table: PathLike | None) -> Dataset:
+    found, recorded = find_data(stored, data), Path(stored.settings["holdout"])
+    places = [recorded] if table is None else [Path(table).expanduser()]
+    if table is None and isinstance(found, str):  # in a colleague's copy, the two have moved together
+        places.insert(0, Path(found).parent / os.path.relpath(recorded, Path(stored.settings["data"]).parent))
+    if not (path := next((place for place in places if place.is_file()), None)):
+        raise InputError(f"The second table, {places[-1]}, is not here. Give the path of your copy with --table.")
+
+    training = stored_table(stored, found)
+    roles = {role: getattr(training, role) for role in ("groups", "time", "sample_weight")}
+    target = stored_data(stored, training.X, training.y, **roles).target
+
+    def read(types: dict[str, Any]) -> Table:
+        say(f"Reading {path}")
+        options = stored.settings.get("read", {})
+        return stored_table(stored.having(read=options | {"types": types | options.get("types", {})}), path)
+
+    return sealed_data(training, read, target)
+
+
+def _estimates(model: Any, data: Dataset, metrics: Sequence[Metric], record: Record) -> dict[str, Estimate]:
+    procedure, weighted = record.about.procedure, {} if data.weight is None else {"sample_weight": data.weight}
+    try:
+        kinds = {metric.response for metric in metrics if metric.function}
+        responses = {it: next(respond(model, it, deepcopy(data.X), data.target, procedure.seed)) for it in kinds}
+        values = [
+            it.sign * float(it.scorer(model, deepcopy(data.X), data.y, **weighted))
+            if it.scorer
+            else it.value(data.target, data.codes, responses, data.weight)
+            for it in metrics
+        ]
+    except Exception as error:
+        raise FitError(
+            f"The final model cannot be scored on the sealed rows. No look is counted. {describe(error)}"
+        ) from error
+    ones = np.ones(len(data), dtype=int)
+    tested = Predictions(ones, ones, np.arange(len(data)), data.codes, responses, data.weight, data.groups, data.time)
+    return {
+        metric.name: estimate(
+            metric, data.target, Scored(tested, np.array([value]), np.array([record.plan.final.train.size]))
+        )
+        for metric, value in zip(metrics, values, strict=True)
+    }
