@@ -8,7 +8,7 @@ from cvtrack.report.text import printable
 from cvtrack.report.verdict import verdict
 
 _MOST_LETTERS = 5_000
-"""The most that every MLflow store keeps of a tag."""
+"""Of the 8,000 that a tag holds. The rest is for the user's own words."""
 _SYNTAX = re.compile(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|\.(?=\.)", re.IGNORECASE)
 
 

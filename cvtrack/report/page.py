@@ -18,6 +18,11 @@ class Table:
     """The columns that are set flush right."""
     note: str = ""
 
+    @property
+    def filled(self) -> list[int]:
+        """The columns that have something to show."""
+        return [at for at, column in enumerate(zip(*self.rows, strict=True)) if set(column) - {"", "-"}]
+
 
 Block = Plot | Table | str
 

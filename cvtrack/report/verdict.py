@@ -39,7 +39,7 @@ def verdict(record: Record, run_id: str) -> Verdict:
         f"{record.plan.final.train.size:,} rows in {counted(len(record.plan.folds), 'outer fold')}"
     )
     failed = Counter(record.trials["error"][record.trials["state"] == "FAIL"]).most_common(3)
-    troubles = [f"{count:,} of {len(record.trials):,} trials failed: {cell(cause)}" for cause, count in failed]
+    troubles = [f"{counted(count, 'trial')} failed: {cell(cause)}" for cause, count in failed]
     troubles += [f"{counted(count, 'fit')} warned: {cell(text)}" for text, count in list(about.warnings.items())[:3]]
     return Verdict(
         about.name,

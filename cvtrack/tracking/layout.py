@@ -1,20 +1,23 @@
 """The run tree: which runs an evaluation has, and what each holds."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from math import isfinite
-from typing import Any
 
 from cvtrack.engine.events import Event, Finished, Search, Trial
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Record
-from cvtrack.spec.labels import jsonable, label
+from cvtrack.report.terminal import number
+from cvtrack.spec.labels import jsonable
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL
-from cvtrack.tracking.node import Node, Status, safe_key
+from cvtrack.tracking.looks import sealed_tags
+from cvtrack.tracking.node import SCORE, TRACK, Node, Status, as_metrics, as_params, safe_key, tuned_params
 
 _MAX_STEPPED_FOLDS = 100
+_TRIALS = "trials.json"
+_SHOWN_AS_TABLE = {"mlflow.loggedArtifacts": json.dumps([{"path": _TRIALS, "type": "table"}])}
 _STATUS: dict[str, Status] = {"COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAIL": "FAILED"}
 
 
@@ -23,7 +26,7 @@ class Layout:
         self._evaluation = evaluation
         self._metric = evaluation.metrics[0].name
         self._track = evaluation.options.track
-        self.top = Node((), "evaluation", evaluation.name)
+        self.top = Node((), "evaluation", evaluation.name, tags={TRACK: self._track})
         self._models = {evaluation.models[0].name: self.top}
         if len(evaluation.models) > 1:
             self._models = {
@@ -50,7 +53,7 @@ class Layout:
             params["positive"] = target.classes[target.positive]
         tags = {key: str(value) for key, value in options.tags.items()}
         tags |= {"cvtrack.metric": self._metric, "cvtrack.direction": "minimize" if it.metrics[0].loss else "maximize"}
-        yield replace(self.top, params=_params(params), tags=tags)
+        yield replace(self.top, params=as_params(params), tags=tags | self.top.tags | sealed_tags(it))
         yield from (replace(node, params={"model": name}) for name, node in self._models.items() if node.path)
 
     def of(self, event: Event) -> Iterator[Node]:
@@ -64,20 +67,23 @@ class Layout:
     def closing(self, record: Record) -> Iterator[Node]:
         for name, node in self._models.items():
             if node.path:
-                yield replace(node, status="FINISHED", metrics=_metrics(estimates(record, name)))
+                yield replace(node, status="FINISHED", metrics=as_metrics(estimates(record, name)))
         baseline = {f"baseline_{it.metric}": it.estimate for it in record.about.summary if it.model == BASELINE}
         params = {"best_model": record.final["model"]} | {f"best.{k}": v for k, v in record.final["params"].items()}
         tags = {"cvtrack.findings": ", ".join(dict.fromkeys(it.code for it in record.about.findings)) or "none"}
-        tags["cvtrack.interval_method"] = record.about.summary[0].method
-        metrics = _metrics(estimates(record, record.headline) | baseline)
+        top = record.about.summary[0]
+        interval = f" ({number(top.low, top.estimate)} to {number(top.high, top.estimate)})" * isfinite(top.low)
+        tags |= {SCORE: f"{top.metric} {number(top.estimate)}{interval}", "cvtrack.interval_method": top.method}
+        metrics = as_metrics(estimates(record, record.headline) | baseline)
         if "permutation_test" in record.analyses:
-            metrics |= _metrics({"permutation_p_value": record.analyses["permutation_test"]["p_value"].iloc[0]})
-        yield replace(self.top, params=_params(params), metrics=metrics, tags=tags)
+            metrics |= as_metrics({"permutation_p_value": record.analyses["permutation_test"]["p_value"].iloc[0]})
+        yield replace(self.top, params=as_params(params), metrics=metrics, tags=tags)
 
     def _search(self, search: Search) -> Node:
-        fold = search.fold
-        path = (*self._models[search.model].path, f"fold-{fold.number}")
-        return Node(path, "final" if fold.number == FINAL else "fold", fold.name, tags={"cvtrack.model": search.model})
+        """A filtered list in the UI is flat, so a run's name says where in the tree it stands."""
+        fold, parent = search.fold, self._models[search.model]
+        path, name = (*parent.path, f"fold-{fold.number}"), f"{search.model}, " * bool(parent.path) + fold.name
+        return Node(path, "final" if fold.number == FINAL else "fold", name, tags={"cvtrack.model": search.model})
 
     def _begun(self, search: Search) -> Node:
         fold = search.fold
@@ -85,7 +91,7 @@ class Layout:
         params |= {"sampler_seed": search.sampler_seed, "n_train": fold.train.size}
         if fold.number != FINAL:
             params |= {"fold": fold.number, "repeat": fold.repeat, "n_test": fold.test.size}
-        return replace(self._search(search), params=_params(params | {"inner": fold.inner_scheme}))
+        return replace(self._search(search), params=as_params(params | {"inner": fold.inner_scheme}))
 
     def _trial(self, trial: Trial) -> Iterator[Node]:
         parent, verdict, metric = self._search(trial.search), trial.verdict, self._metric
@@ -96,16 +102,17 @@ class Layout:
         history = {f"search/{name}": score for name, score in scores.items()} | {
             f"search/best_{metric}": trial.best_score
         }
-        history |= {f"params/{safe_key(k)}": v for k, v in trial.params.items() if isinstance(v, int | float)}
-        yield replace(parent, metrics=_metrics(history, trial.number))
+        # The UI sorts its charts by prefix, and the scores are to come first.
+        history |= {f"tried/{safe_key(k)}": v for k, v in trial.params.items() if isinstance(v, int | float)}
+        yield replace(parent, metrics=as_metrics(history, trial.number))
         if self._track == "trials":
             yield Node(
                 (*parent.path, f"trial-{trial.number}"),
                 "trial",
-                f"trial {trial.number}",
+                f"{parent.name}, trial {trial.number}",
                 _STATUS[verdict.state],
-                _chosen(trial.params),
-                _metrics({f"trial_{name}": score for name, score in scores.items()}),
+                tuned_params(trial.params),
+                as_metrics({f"trial_{name}": score for name, score in scores.items()}),
                 parent.tags
                 | {"cvtrack.state": verdict.state}
                 | ({"cvtrack.error": verdict.error} if verdict.error else {}),
@@ -113,7 +120,7 @@ class Layout:
             )
 
     def _finished(self, finished: Finished) -> Iterator[Node]:
-        node, params = self._search(finished.search), _chosen(finished.params)
+        node, params = self._search(finished.search), tuned_params(finished.params)
         if finished.best and self._track != "outer":
             pairs = zip(finished.search.fold.inner, finished.best.verdict.inner_scores, strict=True)
             for at, (pair, score) in enumerate(pairs, 1):
@@ -126,10 +133,10 @@ class Layout:
                 yield Node(
                     (*node.path, f"inner-{at}"),
                     "inner_fold",
-                    f"inner fold {at}",
+                    f"{node.name}, inner fold {at}",
                     "FINISHED",
-                    params | _params(facts),
-                    _metrics({f"validation_{self._metric}": score}),
+                    params | as_params(facts),
+                    as_metrics({f"validation_{self._metric}": score}),
                     node.tags,
                     seconds=finished.best.verdict.seconds / len(finished.search.fold.inner),
                 )
@@ -139,8 +146,9 @@ class Layout:
             scores |= {f"{side}_{metric.name}": value for metric, value in named}
         if finished.refit and finished.refit.threshold is not None:
             scores["threshold"] = finished.refit.threshold
-        files = {"trials.json": _trial_table(finished.trials)} if finished.trials else {}
-        yield replace(node, status="FINISHED", params=params, metrics=_metrics(scores), files=files)
+        if finished.trials:
+            node = replace(node, files={_TRIALS: _trial_table(finished.trials)}, tags=node.tags | _SHOWN_AS_TABLE)
+        yield replace(node, status="FINISHED", params=params, metrics=as_metrics(scores))
 
 
 def estimates(record: Record, model: str) -> dict[str, float]:
@@ -150,32 +158,6 @@ def estimates(record: Record, model: str) -> dict[str, float]:
     found |= {f"mean_train_{row.metric}": row.train_score for row in rows}
     found |= {f"mean_inner_{rows[0].metric}": rows[0].inner_score, f"optimism_{rows[0].metric}": rows[0].optimism}
     return {name: value for name, value in found.items() if isfinite(value)}
-
-
-_OWN_PARAMS = {
-    "fold",
-    "repeat",
-    "inner",
-    "inner_fold",
-    "n_train",
-    "n_test",
-    "split_seed",
-    "inner_split_seed",
-    "sampler_seed",
-}
-
-
-def _chosen(params: Mapping[str, Any]) -> dict[str, str]:
-    return _params({f"param.{key}" if key in _OWN_PARAMS else key: value for key, value in params.items()})
-
-
-def _params(params: Mapping[str, Any]) -> dict[str, str]:
-    return {safe_key(key): label(value)[:6000] for key, value in params.items()}
-
-
-def _metrics(values: Mapping[str, float], step: int = 0) -> dict[tuple[str, int], float]:
-    """MLflow would store infinity as 1.8e308, and sorts NaN first."""
-    return {(name, step): float(value) for name, value in values.items() if isfinite(value)}
 
 
 def _trial_table(trials: tuple[Trial, ...]) -> str:

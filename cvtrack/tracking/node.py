@@ -1,8 +1,12 @@
 """What one MLflow run should hold, as plain data."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from math import isfinite
+from typing import Any, Literal
+
+from cvtrack.spec.labels import label
 
 Level = Literal["evaluation", "model", "fold", "final", "inner_fold", "trial"]
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
@@ -10,7 +14,12 @@ Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 EVALUATION, LEVEL, KEY, FORMAT = "cvtrack.evaluation", "cvtrack.level", "cvtrack.key", "cvtrack.format"
 """Tags. `KEY` is unique to a run, and known before it exists. `FORMAT` is set last, and marks a complete upload."""
 MODEL_URI = "cvtrack.model_uri"
-ARTIFACTS = "cvtrack"
+TRACK = "cvtrack.track"
+SCORE = "cvtrack.score"
+"""The estimate and its interval as text, so that one column in the UI serves every metric."""
+ARTIFACTS, REPORT = "cvtrack", "report.html"
+_OWN_PARAMS = {"fold", "repeat", "inner", "inner_fold", "n_train", "n_test"}
+_OWN_PARAMS |= {"split_seed", "inner_split_seed", "sampler_seed"}
 
 
 @dataclass(frozen=True)
@@ -38,3 +47,21 @@ class Node:
 def safe_key(text: str) -> str:
     """A name that every MLflow store takes for a param or metric. Keys must not read as odd file paths either."""
     return re.sub(r"[^\w\-. ]", "_", text).strip(". ")[:240] or "_"
+
+
+def tuned_key(path: str) -> str:
+    """The key of a tuned parameter, which shares its run with cvtrack's own params."""
+    return safe_key(f"param.{path}" if path in _OWN_PARAMS else path)
+
+
+def tuned_params(params: Mapping[str, Any]) -> dict[str, str]:
+    return as_params({tuned_key(path): value for path, value in params.items()})
+
+
+def as_params(params: Mapping[str, Any]) -> dict[str, str]:
+    return {safe_key(key): label(value)[:6000] for key, value in params.items()}
+
+
+def as_metrics(values: Mapping[str, float], step: int = 0) -> dict[tuple[str, int], float]:
+    """MLflow would store infinity as 1.8e308, and sorts NaN first."""
+    return {(name, step): float(value) for name, value in values.items() if isfinite(value)}

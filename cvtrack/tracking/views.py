@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from cvtrack.record import Record
 from cvtrack.report.plot import short
-from cvtrack.tracking.node import EVALUATION, KEY, LEVEL, safe_key
+from cvtrack.tracking.node import EVALUATION, KEY, LEVEL, REPORT, SCORE, tuned_key
 from cvtrack.tracking.store import is_refusal
 
 if TYPE_CHECKING:
@@ -15,50 +15,45 @@ if TYPE_CHECKING:
 
 VIEW = "mlflow.sharedViewState."
 EVALUATIONS, FOLDS, TRIALS = "cvtrack", "cvtrack-folds", "cvtrack-trials"
-REPORT = "report.html"
-SCORE = "cvtrack.score"
-"""A tag with the estimate and its interval as text, so that one column serves every metric."""
 _BY_NAME = "tags.`mlflow.runName`"
 """Sorted by time, the UI would fold the runs away under their parents."""
 _MOST_PARAMS, _MOST_LETTERS = 10, 5_000
 
 
 def view_link(experiment_id: str, key: str) -> str:
-    return _link(experiment_id, viewStateShareKey=key) + "&compareRunsMode=CHART" * (key == TRIALS)
-
-
-def run_links(experiment_id: str, run_id: str) -> dict[str, str]:
-    """They hold for good, and need no saved view."""
-    folds = {"searchFilter": _below(run_id, "fold"), "orderByKey": _BY_NAME, "orderByAsc": "true"}
-    return {
-        "Report": _link(experiment_id, f"/{run_id}/artifacts/{REPORT}"),
-        "Charts of the folds": _link(experiment_id, compareRunsMode="CHART", **folds),
-    }
+    return _link(experiment_id, viewStateShareKey=key)
 
 
 def _link(experiment_id: str, page: str = "", **query: str) -> str:
     """From the root of the UI, whose address depends on who is looking."""
-    return f"#/experiments/{experiment_id}/runs{page}?" + urlencode(
-        {"workflowType": "machine_learning"} | query, quote_via=quote
-    )
+    query = {"workflowType": "machine_learning"} | query
+    return f"#/experiments/{experiment_id}/runs{page}?{urlencode(query, quote_via=quote)}"
 
 
-def save_views(client: "MlflowClient", experiment_id: str, run_id: str, record: Record, with_trials: bool) -> bool:
-    """Return whether the view of the evaluations exists. Those who may not tag the experiment go without."""
-    stored = client.get_experiment(experiment_id).tags
+def save_views(client: "MlflowClient", experiment_id: str, run_id: str, record: Record, trials: bool) -> dict[str, str]:
+    """Return the links that will hold for this evaluation. Those who may not tag the experiment save no view."""
+    stored, own = client.get_experiment(experiment_id).tags, f"{TRIALS}-{run_id}"
     views = {EVALUATIONS: _evaluations(record, stored.get(VIEW + EVALUATIONS)), FOLDS: _folds(record, run_id)}
-    if with_trials:
-        views[TRIALS] = _trials(record, run_id)
-    exists = VIEW + EVALUATIONS in stored
+    views[own] = _trials(record, run_id) if trials else None
+    saved = {key.removeprefix(VIEW) for key in stored}
     try:
         for key, view in views.items():
             if view and len(view) <= _MOST_LETTERS:
                 client.set_experiment_tag(experiment_id, VIEW + key, view)
-                exists |= key == EVALUATIONS
+                saved.add(key)
     except Exception as error:
         if not is_refusal(error):
             raise
-    return exists
+    folds = {"searchFilter": _below(run_id, "fold"), "orderByKey": _BY_NAME, "orderByAsc": "true"}
+    links = {
+        "Report": _link(experiment_id, f"/{run_id}/artifacts/{REPORT}"),
+        "Charts of the folds": _link(experiment_id, compareRunsMode="CHART", **folds),
+    }
+    if own in saved:
+        links["Parallel coordinates"] = _link(experiment_id, compareRunsMode="CHART", viewStateShareKey=own)
+    if EVALUATIONS in saved:
+        links["All evaluations"] = view_link(experiment_id, EVALUATIONS)
+    return links
 
 
 def _evaluations(record: Record, stored: str | None) -> str | None:
@@ -81,10 +76,10 @@ def _evaluations(record: Record, stored: str | None) -> str | None:
 
 
 def _folds(record: Record, run_id: str) -> str:
-    """One view, for the newest evaluation. The UI limits their number, and loads them all with each page."""
+    """One view, for the newest evaluation. One for each would slow down every request for the experiment."""
     first, *others = record.about.losses
     scores = [f"{side}_{first}" for side in ("test", "inner", "train")] + [f"test_{name}" for name in others]
-    chosen = dict.fromkeys(safe_key(path) for params in record.searches["params"] for path in params)
+    chosen = dict.fromkeys(tuned_key(path) for params in record.searches["params"] for path in params)
     columns = _columns("metrics", scores) | _columns("params", [*list(chosen)[:_MOST_PARAMS], "n_train", "n_test"])
     return _view(f"Folds of {short(record.about.name, 40)}", _below(run_id, "fold"), columns, _BY_NAME, True)
 
@@ -98,7 +93,7 @@ def _trials(record: Record, run_id: str) -> str | None:
     model = record.final["model"] if record.final["params"] else tuned["model"].iloc[0]
     tried = tuned["params"][tuned["model"] == model].tolist()
     # The chart leaves out a run that lacks one of its axes, so a conditional parameter gets none.
-    params = [safe_key(path) for path in tried[0] if all(path in it for it in tried)][:_MOST_PARAMS]
+    params = [tuned_key(path) for path in tried[0] if all(path in it for it in tried)][:_MOST_PARAMS]
     score = f"trial_{metric.name}"
     section = {"uuid": TRIALS, "name": "Parameters and score", "display": True, "isReordered": True, "columns": 1}
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": TRIALS, "showAllRuns": True}

@@ -112,7 +112,7 @@ def test_awkward_evaluations(model, size, arguments):
         ("series", large.with_rows, [1_000_000], "A sample of 1,500 predictions"),
         ("many_classes", large.with_rows, [20_000, 100], "The 10 of 100 classes with the most errors"),
         ("several", large.with_trials, [1_000, 12], "The first 11 of 12 parameters"),
-        ("leave_one_out", large.with_folds, [20_000], "The first 30 of 20,000 folds"),
+        ("leave_one_out", large.with_folds, [20_000], "The first 10 of 20,000 folds"),
     ],
 )
 def test_it_stays_small_and_says_what_it_leaves_out(case, enlarge, sizes, admission, result_of):

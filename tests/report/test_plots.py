@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
+from cvtrack.report.html import render
 from cvtrack.report.plot import Axis, Plot, Points, coordinates
 from cvtrack.report.scales import scales
 from cvtrack.report.sections.classes import curves
 from cvtrack.report.svg import draw
-from tests.report.cases import CASES, binary
+from tests.report.cases import CASES, binary, grouped
 from tests.support.running import untracked
 
 ALWAYS, CLASSES = {"estimate", "folds", "splits"}, {"roc", "precision_recall", "calibration", "confusion"}
@@ -127,3 +128,18 @@ def test_ticks_are_few_different_and_true(a, b, kind):
         read = np.datetime64(text, "s").astype(int) / 86_400 if kind == "date" else float(text.replace(",", ""))
         assert read == pytest.approx(at, abs=(scale.high - scale.low) * 1e-3)
     assert "nan" not in str(draw(replace(plot, wide=True)).paths)
+
+
+def test_analyses_that_were_asked_for(plots_of):
+    result = untracked(
+        **grouped() | {"outer": 2, "analyses": {"permutation_test": 5, "learning_curve": 3, "importance": 1}}
+    )
+    plots, tables = plots_of(result.record), result.record.analyses
+    assert plots["permutation_test"].marks[0].height.sum() == 5
+    assert marked(plots["permutation_test"], "real labels")[0][0] == result.score
+    np.testing.assert_array_equal(
+        marked(plots["learning_curve"], "estimate"), tables["learning_curve"][["n_train", "score"]].T
+    )
+    shown = dict(zip(plots["importance"].y.names, marked(plots["importance"], "mean")[0], strict=True))
+    assert shown == tables["importance"].set_index("feature")["importance"].to_dict()
+    assert "Permutation test: p =" in render(result.record, "")

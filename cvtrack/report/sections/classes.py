@@ -106,7 +106,7 @@ def _confusion(target: Target, tested: Predictions, weight: np.ndarray) -> Plot:
     shares = shown / np.maximum(shown.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     levels = np.ceil(shares * (len(_SHADES) - 1)).astype(int)
     # Counts would not fit into small cells, and sums of weights are no counts.
-    as_shares = tested.weight is not None or len(f"{shown.max():,.0f}") * len(columns) > 44
+    as_shares = tested.weight is not None or len(f"{shown.max():,.0f}") * len(columns) > 80
     marks = []
     for level in np.unique(levels):
         y, x = np.nonzero(levels == level)
@@ -114,4 +114,4 @@ def _confusion(target: Target, tested: Predictions, weight: np.ndarray) -> Plot:
         ink = "#fff" if level > 4 else INK
         marks.append(Cells(x, y, _SHADES[level], width=0.97, height=0.95, texts=tuple(texts), text_colour=ink))
     axes = Axis("predicted", names=columns), Axis("actual", names=names)
-    return Plot("confusion", "Confusion matrix", *axes, tuple(marks), note)
+    return Plot("confusion", "Confusion matrix", *axes, tuple(marks), note, wide=count > 5, lane=32)

@@ -45,10 +45,12 @@ def _estimates(record: Record) -> Plot:
     scores = [record.folds(it.model)["score"].to_numpy() for it in rows]
     scores = [it[sample(len(it), _MOST_FOLDS)] for it in scores]
     baseline = [it.estimate for it in rows if it.model == BASELINE]
+    # Beside the baseline's interval, readers would judge by overlap, and not by the paired difference.
+    low, high = np.array([(np.nan, np.nan) if it.model == BASELINE else (it.low, it.high) for it in rows]).T
     marks: tuple[Mark, ...] = (
         *(guide(it, [-0.5, len(rows) - 0.5], "baseline") for it in baseline),
         Points(np.concatenate(scores), np.repeat(at + 0.25, len(scores[0])), PALE_BLUE, "one outer fold", 6),
-        intervals([it.low for it in rows], [it.high for it in rows], at - 0.1, label="approximate 95% interval"),
+        intervals(low, high, at - 0.1, label="approximate 95% interval"),
         Points(values, at - 0.1, BLUE, "estimate", 9, "diamond"),
     )
     x = Axis(f"{metric.name} ({'smaller' if metric.loss else 'greater'} is better)")
@@ -110,13 +112,14 @@ def folds(record: Record) -> Iterator[Block]:
     )
     note = "Train far better than test means an overfitted model; inner far better than test, an overfitted search."
     note += f" A sample of {len(shown)} folds is shown." * (len(shown) < len(every))
+    note += " The metric is undefined on some folds alone." * bool(every["score"].isna().any())
     x = Axis("outer fold", "count", limits=(0.5, len(every) + 0.5))
     yield Plot("folds", "Train, inner and test scores", x, score_axis(record.metrics[0]), marks, note, wide=True)
 
     several, rows = len(record.about.models) > 1, []
-    for it in every.head(MOST_ROWS).itertuples():
+    for it in every.head(MOST_ROWS if len(every) <= MOST_ROWS else 10).itertuples():
         scores = (number(value, scale) for value in (it.score, it.train_score, it.inner_score))
         choice = cell(f"{it.model} " * several + show_params(it.params))
         rows.append([str(it.fold), f"{it.n_train:,}", f"{it.n_test:,}", *scores, choice])
-    header = ["fold", "train rows", "test rows", "test", "train", "inner", "chosen" * any(row[-1] for row in rows)]
+    header = ["fold", "train rows", "test rows", "test", "train", "inner", "chosen"]
     yield Table("", header, rows, range(6), first_of(len(rows), len(every), "folds"))

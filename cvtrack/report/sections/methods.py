@@ -64,7 +64,7 @@ def _tuning(record: Record) -> Iterator[str]:
         rule = "the best inner score"
         rule = f"the first model within one standard error of {rule}" if about.procedure.select == "one_se" else rule
         yield f"Each outer fold also chose between the models, by {rule}, so the estimate covers that choice."
-    yield "Each fold's model was then fitted on all its training rows, and scored once on its test rows."
+    yield "Each fold's model was fitted on all its training rows, and scored once on its test rows."
 
 
 def _outcome(record: Record) -> Iterator[str]:
@@ -72,7 +72,7 @@ def _outcome(record: Record) -> Iterator[str]:
     value, low, high, mean, sd = (
         number(it, top.estimate) for it in (top.estimate, top.low, top.high, top.fold_mean, top.fold_sd)
     )
-    by_fold = is_ranking(metric) or top.estimate == top.fold_mean
+    by_fold = is_ranking(metric) or metric.function is None or top.method in _INTERVALS
     text = (
         f"The {top.metric}, {'averaged over the folds' if by_fold else 'on the pooled test predictions'}, was {value}"
     )

@@ -41,6 +41,8 @@ class _Scored:
 
 
 def search(record: Record) -> Iterator[Block]:
+    if record.trials.empty:
+        return
     final = record.final
     yield cell(
         f"The final search, on all rows, chose {final['model']}: {show_params(final['params'])}".strip(" :") + "."

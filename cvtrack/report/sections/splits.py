@@ -34,6 +34,7 @@ def splits(record: Record) -> Iterator[Block]:
     marks = tuple(_stretches(roles[:, shown] == role, edges, *look) for role, look in _LOOKS.items())
     notes = [f"Outer: {plan.scheme}."] + [f"Inner: {first.inner_scheme}."] * bool(first.inner)
     notes += [f"{len(shown)} evenly spaced rows stand for the rest."] * (len(shown) < len(order))
+    notes += ["White rows take no part in that split."] * (not roles.all())
     notes += [first_of(_MOST_FOLDS, len(plan.folds), "folds"), first_of(_MOST_INNER, len(first.inner), "inner folds")]
     x, y = Axis(f"rows, {ordering}", "count", limits=(0, len(order))), Axis(names=tuple(lane[0] for lane in lanes))
     yield Plot("splits", "What each row was used for", x, y, marks, " ".join(filter(None, notes)), wide=True)
