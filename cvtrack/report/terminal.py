@@ -20,7 +20,7 @@ def number(value: float, scale: float | None = None) -> str:
     if not isfinite(value):
         return "-"
     size = abs(value if scale is None or not isfinite(scale) else scale) or 1
-    return f"{value:.3e}" if size < 1e-5 or size >= 1e12 else f"{value:,.{max(0, 3 - floor(log10(size)))}f}"
+    return f"{value:.3e}" if size < 1e-5 or size >= 1e12 else f"{value:z,.{max(0, 3 - floor(log10(size)))}f}"
 
 
 def show_params(params: dict[str, Any]) -> str:
