@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from math import nan
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,13 @@ _DRAWS = 200
 
 
 def permutation_test(
-    evaluation: Evaluation, record: Record, count: int, pool: Pool, journal: Journal, tick: Callable[[], None]
+    evaluation: Evaluation,
+    record: Record,
+    count: int,
+    pool: Pool,
+    journal: Journal,
+    tick: Callable[[], None],
+    tell: Callable[[str], None],
 ) -> pd.DataFrame:
     scores = [record.about.summary[0].estimate]
     for number in range(1, count + 1):
@@ -33,11 +40,14 @@ def permutation_test(
             # Other labels are another data set, which needs a journal of its own.
             with closing(Journal(journal.folder / name)) as own:
                 try:
-                    computed = compute(permuted(evaluation, number), pool, own, tick=tick)
-                except FitError as error:
-                    raise FitError(f"On permuted labels, for `permutation_test`: {error}") from error
-                journal.settle(name, computed.record.about.summary[0].estimate)
+                    score = compute(permuted(evaluation, number), pool, own, tick=tick).record.about.summary[0].estimate
+                except FitError as error:  # some models cannot be fitted to noise, which must not cost the evaluation
+                    score = nan
+                    tell(f"Permutation {number} gave no score, and counts against the model. {error}")
+                journal.settle(name, score)
                 own.remove()
+            if number % max(10, count // 10) == 0:
+                tell(f"{number:,} of {count:,} permutations are done")
         scores.append(journal.note(name))
 
     signed = evaluation.metrics[0].sign * np.array(scores)

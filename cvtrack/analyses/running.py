@@ -1,6 +1,7 @@
 """Running the analyses that were asked for, on the evaluation's own workers."""
 
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 
@@ -12,9 +13,6 @@ from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers import Pool
 from cvtrack.evaluation import Evaluation
 
-_ANALYSES = {"importance": importance, "learning_curve": learning_curve, "permutation_test": permutation_test}
-"""The quickest first, so that a failure comes early."""
-
 
 def run_analyses(
     evaluation: Evaluation,
@@ -25,8 +23,14 @@ def run_analyses(
     tell: Callable[[str], None] = lambda message: None,
 ) -> dict[str, pd.DataFrame]:
     """`journal` is the one that `computed` came from. Given it again, this goes on where it stopped."""
+    # The quickest first, so that a failure comes early.
+    analyses: dict[str, Callable[..., pd.DataFrame]] = {
+        "importance": importance,
+        "learning_curve": learning_curve,
+        "permutation_test": partial(permutation_test, tell=tell),
+    }
     tables = {}
-    for name, analysis in _ANALYSES.items():
+    for name, analysis in analyses.items():
         if count := getattr(evaluation.options.analyses, name):
             tell(f"Running the analysis {name}={count}")
             tables[name] = analysis(evaluation, computed.record, count, pool, journal, tick)

@@ -23,6 +23,8 @@ def _permutation_test(table: "pd.DataFrame", record: "Record") -> str:
         verdict = "That is too few to reach 0.05, which takes 19."
     else:
         verdict = "Chance alone is an unlikely cause." if p <= 0.05 else "The score is not shown to be beyond chance."
+    if failed := table["score"][1:].isna().sum():
+        verdict = f"That count includes {failed} that gave no score. {verdict}"
     return (
         f"Permutation test: p = {p:.3g}. With {table['scheme'].iloc[0]}, {round(p * len(table)) - 1} of {count} "
         f"evaluations did at least as well, and {record.metrics[0].name} averaged {table['score'][1:].mean():.4g}. "

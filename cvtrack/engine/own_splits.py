@@ -55,7 +55,7 @@ def _bound(step: Any, data: Dataset, rows: np.ndarray, seed: int, gap: Any, weig
         with nullcontext() if weighted else config_context(enable_metadata_routing=False):
             yield
     finally:
-        known.over = True
+        known.close()
 
 
 def _roles(data: Dataset, rows: np.ndarray) -> Dataset:

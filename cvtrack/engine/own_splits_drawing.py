@@ -34,6 +34,11 @@ class Known:
         self.over = False
         self._by_size: dict[int, list[np.ndarray]] = defaultdict(list, {len(data): [np.arange(len(data))]})
 
+    def close(self) -> None:
+        """A fitted step can stay in the cache for long, and should keep no rows alive."""
+        self.over, self.data = True, self.data.take(np.arange(0))
+        self._by_size.clear()
+
     def matches(self, n_rows: int, y: Any) -> list[np.ndarray]:
         return [rows for rows in self._by_size[n_rows] if self._could_be(rows, y)]
 
@@ -71,7 +76,7 @@ class OwnSplitter:
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Any:
         known = self._known
         found = known.matches(X.shape[0] if hasattr(X, "shape") else len(X), y)
-        if known.over or len(found) != 1:
+        if len(found) != 1:
             raise ValueError(
                 f"{self._owner} splits rows that something around it has resampled, so their groups and times are "
                 "unknown. Take it out of the resampling estimator, or use one without `cv` there."

@@ -89,6 +89,19 @@ def test_ties_count_against_the_model():
     assert record.analyses["permutation_test"]["p_value"][0] == 1
 
 
+class Picky(LogisticRegression):
+    def fit(self, X, y):
+        if super().fit(X, y).score(X, y) < 0.7:
+            raise ArithmeticError("nothing to learn")
+        return self
+
+
+def test_a_permutation_that_cannot_be_fitted_counts_against_the_model():
+    record = analysed(Picky(), X, Y, outer=2, analyses={"permutation_test": 2})
+    assert record.analyses["permutation_test"]["p_value"][0] == 1
+    assert "includes 2 that gave no score" in sentences(record)[0]
+
+
 def test_a_point_of_the_learning_curve_is_an_evaluation_on_fewer_rows(record):
     splits = list(smaller_splits(prepare(logistic(), X, Y, holdout=0.2, **TUNED), 0.5))
     curve, alone = record.analyses["learning_curve"], untracked(logistic(), X, Y, **TUNED | {"outer": splits})

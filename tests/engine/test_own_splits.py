@@ -11,6 +11,7 @@ from sklearn import config_context, ensemble, linear_model, model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit, TunedThresholdClassifierCV
@@ -106,6 +107,8 @@ WRAPPERS = {
     "threshold on one split": TunedThresholdClassifierCV(Spy(), cv=0.3, thresholds=3, refit=False),
     "RFECV": RFECV(Spy(), min_features_to_select=2),
     "search": GridSearchCV(Spy(), {"tag": [1, 2]}),
+    "successive halving": model_selection.HalvingGridSearchCV(Spy(), {"tag": [1, 2]}, cv=2, return_train_score=False),
+    "bagging, which resamples by weight": ensemble.BaggingClassifier(CalibratedClassifierCV(Spy(), cv=2), 2),
     "one against the rest": OneVsRestClassifier(search(Spy())),
     "three deep": search(CalibratedClassifierCV(search(Spy()), cv=2)),
     "in a grid": GridSearchCV(make_pipeline(Spy()), {"spy": [search(Spy())]}, cv=2, error_score="raise"),
