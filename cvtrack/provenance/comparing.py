@@ -33,7 +33,12 @@ def at_most(lines: list[str]) -> list[str]:
 
 def _single(facts: dict[str, Any]) -> dict[str, str]:
     python = facts["python"].rpartition(".")[0]
-    return {"The sampler": facts["sampler"], "Python": python, "The platform": facts["platform"]}
+    return {
+        "The sampler": facts["sampler"],
+        "The gap": facts["gap"],
+        "Python": python,
+        "The platform": facts["platform"],
+    }
 
 
 def _values(subject: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:

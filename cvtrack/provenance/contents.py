@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
@@ -29,6 +30,7 @@ _LONG = 5_000
 _BOOKKEEPING = {"_abc_impl", "__slotnames__", "__firstlineno__", "__static_attributes__", "__module__", "__doc__"}
 _BOOKKEEPING |= {"__dict__", "__weakref__", "__annotations__", "__abstractmethods__", "__dataclass_fields__"}
 _BOOKKEEPING |= {"__slots__", "__annotate_func__", "__annotations_cache__", "__orig_bases__", "__parameters__"}
+_CLONE = BaseEstimator.__sklearn_clone__
 _KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request", "_skl_callbacks")
 COLLECTIONS = (list, tuple, dict, set, frozenset, np.ndarray, pd.Index)
 
@@ -40,15 +42,21 @@ def is_estimator(value: Any) -> bool:
     return not isinstance(value, type | ModuleType) and hasattr(type(value), "get_params")
 
 
+def is_unfitted(value: Any) -> bool:
+    """Whether it is an estimator of which its parameters say all. XGBoost marks no attribute as fitted."""
+    if not is_estimator(value) or getattr(type(value), "__sklearn_clone__", _CLONE) is not _CLONE:
+        return False
+    state = getattr(value, "__dict__", {})
+    return state.get("_Booster") is None and not any(name.endswith("_") and name[0] != "_" for name in state)
+
+
 def is_bulk(value: Any) -> bool:
-    return isinstance(value, pd.DataFrame | pd.Series) or sparse.issparse(value)
+    return isinstance(value, pd.DataFrame | pd.Series | ExtensionArray) or sparse.issparse(value)
 
 
 def parts(value: Any) -> tuple[str, Parts]:
     """What is particular to the object itself, and the objects that it holds."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if is_plain(value) or isinstance(value, bytes):
+    if is_plain(value) or isinstance(value, bytes | bytearray | np.generic):
         return repr(value), []
     if isinstance(value, np.ndarray) and value.dtype.names:  # whose padding is arbitrary
         return "records", [(name, value[name]) for name in value.dtype.names]
@@ -57,7 +65,7 @@ def parts(value: Any) -> tuple[str, Parts]:
     if isinstance(value, np.ndarray):
         return f"array {value.shape} {hashed(np.asarray(value).ravel())}", []
     if is_bulk(value):
-        return str(feature_columns(value)), []
+        return str(feature_columns(pd.Series(value) if isinstance(value, ExtensionArray) else value)), []
     if type(value) in (list, tuple, set, frozenset) or isinstance(value, pd.Index):
         return "set" if isinstance(value, set | frozenset) else "list", [(None, item) for item in value]
     if type(value) in (dict, MappingProxyType):
@@ -94,7 +102,7 @@ def _code_parts(value: Any) -> tuple[str, Parts] | None:
 
 def _object_parts(value: Any) -> tuple[str, Parts]:
     kind = type(value)
-    if is_estimator(value) and getattr(kind, "__sklearn_clone__", None) in (None, BaseEstimator.__sklearn_clone__):
+    if is_unfitted(value):
         # Just what `clone` keeps. The engine sets `n_jobs` itself.
         kept = [(name, it) for name, it in sorted(value.get_params(deep=False).items()) if name != "n_jobs"]
         output, requests, callbacks = (getattr(value, it, None) for it in _KEPT_BY_CLONE)
@@ -123,7 +131,8 @@ def digest(value: Any) -> str:
     known: dict[int, tuple[Any, str]] = {}  # holds the object, so that its id is not used again
 
     def visit(value: Any, depth: int) -> str:
-        if value is None or type(value) in (bool, int, float, str):
+        value = value.item() if isinstance(value, np.generic) else value
+        if is_plain(value):
             return repr(value)
         if id(value) not in known and depth < _MAX_DEPTH:
             known[id(value)] = value, "itself"

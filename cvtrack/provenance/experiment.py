@@ -14,7 +14,7 @@ from sklearn.base import clone
 from cvtrack.data.dataset import Dataset
 from cvtrack.evaluation import Evaluation
 from cvtrack.provenance.contents import digest
-from cvtrack.provenance.facts import essence, located
+from cvtrack.provenance.facts import essence, located, unfitted
 from cvtrack.provenance.leaks import SECRET, data_within, secret_within
 from cvtrack.provenance.needs import BUILT
 from cvtrack.provenance.secrets import is_secret
@@ -30,7 +30,7 @@ from cvtrack.stats.metrics import Metric, resolve_metrics
 
 PLACEHOLDER = "data.parquet"
 """The `data` of an evaluation that was given Python objects."""
-KEYS = (ExperimentFile.model_fields.keys() - Options.model_fields.keys()) | Procedure.model_fields.keys() | {"track"}
+KEYS = {*ExperimentFile.model_fields} - {*Options.model_fields} | {*Procedure.model_fields, "analyses", "track"}
 """What is stored, and all that is taken from a fetched file. The rest say where to run and to write."""
 _MAX_CHARACTERS = 200_000
 _MAX_POSITIONS = 20_000
@@ -46,7 +46,7 @@ def resolved_settings(evaluation: Evaluation) -> dict[str, Any]:
         settings["scoring"] = settings["scoring"] or [metric.name for metric in it.metrics]
     else:
         settings = it.options.model_dump(include=KEYS) | _from_objects(it)
-    settings["task"] = target.task
+    settings |= {"task": target.task, "analyses": it.options.analyses.model_dump(exclude_defaults=True)}
     if target.positive is not None:
         settings["positive"] = spell(target.classes[target.positive])
     for key in BUILT:
@@ -68,9 +68,7 @@ def yaml_of(settings: dict[str, Any], comments: Iterable[str]) -> str:
 def _from_objects(evaluation: Evaluation) -> dict[str, Any]:
     it, data = evaluation, evaluation.data
     roles = {"groups": data.groups, "time": data.time, "sample_weight": data.weight}
-    return {
-        role: getattr(data, "names", {}).get(role, role) for role, values in roles.items() if values is not None
-    } | {
+    return {role: data.names.get(role, role) for role, values in roles.items() if values is not None} | {
         "data": PLACEHOLDER,
         "target": data.target.name,
         "holdout": it.holdout,
@@ -104,7 +102,7 @@ def _model(model: Model, data: Dataset) -> Any:
         given = ModelBuilder(Builder(), data.X, data.target).model(model.name, spelled)
         return essence(make_models({model.name: given})[0])
 
-    spellings = [lambda: spell_model(model), lambda: as_given((clone(model.estimator), dict(model.space)))]
+    spellings = [lambda: spell_model(model), lambda: as_given((clone(model.estimator), unfitted(model.space)))]
     return _faithful(essence(model), spellings, built, data)
 
 
@@ -152,7 +150,7 @@ def _sealed(spelled: Any, name: Any, data: Dataset) -> Any:
 
 
 def _pickle(value: Any, data: Dataset) -> dict[str, str]:
-    if reason := secret_within(value) or data_within(value, data):
+    if reason := secret_within(value):
         return {"withheld": reason}
     try:
         text = pickled(value, data.X)

@@ -2,10 +2,11 @@
 
 import platform
 import sys
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from sklearn import get_config
+from sklearn import clone, get_config
 
 from cvtrack.data.fingerprint import digest_of, fingerprint
 from cvtrack.evaluation import Evaluation, Origin
@@ -17,6 +18,7 @@ from cvtrack.spec.labels import is_plain
 from cvtrack.spec.model import Model
 from cvtrack.spec.space import Choices, Space
 from cvtrack.splits.plan import Plan
+from cvtrack.splits.schemes import show_span
 from cvtrack.tracking.store import redact
 
 FORMAT = 1
@@ -31,13 +33,14 @@ def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
     script = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
     is_own = script.suffix == ".py" and script.name != "__main__.py" and not origin
     folder = Path(origin.folder) if origin else script.parent if is_own else Path.cwd()
-    target = it.data.target
+    target, gap = it.data.target, getattr(it.outer, "gap", None)
     resolved = {"task": target.task, "positive": None if target.positive is None else target.classes[target.positive]}
     return {
         "format": FORMAT,
         "data": fingerprint(it.data),
         "source": _source(it),
         "splits": _splits(it.plan),
+        "gap": show_span(gap) if isinstance(gap, int | timedelta) else None,
         "procedure": it.options.procedure.model_dump(mode="json") | resolved,
         "models": [
             {"name": model.name, "settings": _settings(model), "digest": digest(whole)}
@@ -80,7 +83,17 @@ def _splits(plan: Plan) -> dict[str, str]:
 
 
 def essence(model: Model) -> list[Any]:
-    return [model.function, model.estimator, _ordered(model.space)]
+    """As the engine sees it, which clones every estimator and so drops what it has learnt."""
+    return [model.function, clone(model.estimator, safe=False), _ordered(unfitted(model.space))]
+
+
+def unfitted(space: Space) -> Space:
+    def dimension(it: Any) -> Any:
+        if not isinstance(it, Choices):
+            return it
+        return Choices(clone(it.values, safe=False), {at: unfitted(branch) for at, branch in it.under.items()})
+
+    return {path: dimension(it) for path, it in space.items()}
 
 
 def _ordered(space: Space) -> list[Any]:

@@ -10,12 +10,15 @@ import pandas as pd
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.provenance.code import own_file
-from cvtrack.provenance.contents import COLLECTIONS, instructions, is_bulk, is_estimator, walk
+from cvtrack.provenance.contents import COLLECTIONS, instructions, is_bulk, is_unfitted, walk
 from cvtrack.provenance.secrets import is_secret, names_secret
 
 MAX_LABELS = 20
 MAX_VALUES = 1_000
-MAX_CHARACTERS = 5_000
+MAX_CHARACTERS = 500
+MAX_DOCSTRING = 5_000
+_TELLING = 5
+"""The characters that a row needs, beyond single digits, for a match not to be chance."""
 SECRET = "it seems to hold a password or token"
 
 
@@ -33,51 +36,51 @@ def data_within(value: Any, data: Dataset) -> str | None:
 
 
 def _is_data(part: Any, owner: Any, data: Dataset, harmless: set[Any], n_groups: int | None) -> bool:
-    if isinstance(part, str | bytes):
-        return len(part) > MAX_CHARACTERS or _is_text_row(part, data.X)
+    if isinstance(part, bytes | bytearray):  # which is how other libraries' tables pickle
+        return len(part) > MAX_LABELS
+    if isinstance(part, str):
+        longest = MAX_DOCSTRING if isinstance(owner, CodeType) else MAX_CHARACTERS
+        return len(part) > longest or _is_text_row(part, data.X)
     if not isinstance(part, COLLECTIONS) or isinstance(owner, np.random.RandomState):
         return False
-    if isinstance(part, np.ndarray):
-        if part.size > MAX_VALUES + len(harmless) or (part.ndim == 2 and any(_is_row(it, data.X) for it in part)):
-            return True
-        is_table, part = part.ndim > 1, part.ravel().tolist()
-    else:
-        is_table = any(isinstance(it, list | np.ndarray) for it in part)
-    values = list(part.values() if isinstance(part, dict) else part)
-    keys = [it for it in part if isinstance(it, str | int | float | np.generic) and it not in harmless]
-    if len(keys) > MAX_VALUES or _is_row(values, data.X):
+    if isinstance(part, np.ndarray) and part.size > MAX_VALUES + len(harmless):
         return True
-    # A library's estimator is uploaded anyway, as the final model. Its categories or grid of penalties can be long.
-    module = type(owner).__module__
-    if is_estimator(owner) and module != "__main__" and not own_file(module):
-        return len(keys) == len(data)
+    items = np.atleast_1d(part).tolist() if isinstance(part, np.ndarray) else list(part)
+    keys = [it for it in items if np.isscalar(it) and it not in harmless]
+    rows = [it for it in items if isinstance(it, list | np.ndarray)]
+    candidates = [list(part.values()) if isinstance(part, dict) else items, *rows]
+    if len(keys) > MAX_VALUES or any(_holds_row(it, data.X) for it in candidates):
+        return True
+    if _is_setting(owner):  # Categories and grids can be long. A column does not rise all the way.
+        return len(keys) == len(data) and any(type(a) is not type(b) or a >= b for a, b in pairwise(keys))
     labels = [it for it in keys if not isinstance(it, float)]
-    is_captured = not is_estimator(owner) and not isinstance(part, tuple)
-    if len(part) >= len(data) or len(labels) > MAX_LABELS or (is_table and len(part) > MAX_LABELS):
-        return bool(keys) or is_table
-    return is_captured and len(labels) == len(part) == n_groups and not _is_state(part, owner)
+    if len(keys) >= len(data) or max(len(labels), sum(map(len, rows))) > MAX_LABELS:
+        return True
+    is_state = isinstance(part, dict) and part.keys() == getattr(owner, "__dict__", {}).keys()
+    return len(labels) == len(items) == n_groups and not is_state and not isinstance(part, tuple)
 
 
-def _is_state(part: Any, owner: Any) -> bool:
-    return isinstance(part, dict) and part.keys() == getattr(owner, "__dict__", {}).keys()
+def _is_setting(owner: Any) -> bool:
+    """Whether it is part of a space, or of a library's estimator. The trials and the final model show those anyway."""
+    module = type(owner).__module__
+    return owner is None or (is_unfitted(owner) and module != "__main__" and not own_file(module))
 
 
-def _is_row(values: Any, X: Any) -> bool:
-    if getattr(X, "ndim", 1) != 2 or not isinstance(X, pd.DataFrame | np.ndarray) or len(values) != X.shape[1]:
-        return False
-    # Small whole numbers, such as column positions, would match some row by chance.
-    if not all(np.isscalar(it) or it is None for it in values) or all(it in range(10) for it in values):
+def _holds_row(items: Any, X: Any) -> bool:
+    values = [it for it in items if np.isscalar(it)]
+    if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2 or not X.shape[1] <= len(values) <= MAX_VALUES:
         return False
     frame = pd.DataFrame(X, copy=False)
-    for at, value in enumerate(values):
-        if not pd.isna(value):
-            frame = frame[frame.iloc[:, at].isin([value]).to_numpy()]
-    return not frame.empty
+    for at in range(X.shape[1]):
+        if (frame := frame[frame.iloc[:, at].isin(values).to_numpy()]).empty:
+            return False
+    # A few round numbers, such as a grid or column positions, match some row by chance.
+    rows = (set(map(str, row)) for row in frame.head(MAX_LABELS).itertuples(index=False))
+    return any(sum(len(text.strip("-0.")) for text in row if len(text.strip("-0.")) > 1) > _TELLING for row in rows)
 
 
-def _is_text_row(text: str | bytes, X: Any) -> bool:
-    is_texts = isinstance(X, list) or X.ndim == 1
-    return is_texts and isinstance(text, str) and " " in text and any(isinstance(it, str) and it == text for it in X)
+def _is_text_row(text: str, X: Any) -> bool:
+    return (isinstance(X, list) or X.ndim == 1) and " " in text and any(isinstance(it, str) and it == text for it in X)
 
 
 def secret_within(value: Any) -> str | None:

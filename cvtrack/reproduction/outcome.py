@@ -7,7 +7,7 @@ from cvtrack.reproduction.verdict import Verdict
 from cvtrack.result import Result
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Reproduction(Result):
     """The new run, as any `Result`, and how it compares with the original."""
 

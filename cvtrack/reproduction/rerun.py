@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from os import PathLike
 from typing import Any
 
+import pandas as pd
 from sklearn import config_context, get_config
 
 from cvtrack.data.dataset import Dataset
@@ -13,19 +14,16 @@ from cvtrack.errors import InputError
 from cvtrack.evaluation import Evaluation, Origin, prepare
 from cvtrack.from_file import run_arguments
 from cvtrack.provenance import changes, collect
-from cvtrack.provenance.needs import needs
 from cvtrack.report.text import say
 from cvtrack.reproduction.data import find_data, stored_data
 from cvtrack.reproduction.outcome import Reproduction
 from cvtrack.reproduction.stored import Stored, fetch_stored
+from cvtrack.reproduction.substitutes import own_objects, stand_ins
 from cvtrack.reproduction.verdict import TOLERANCE, judge
 from cvtrack.resuming import find_unfinished
 from cvtrack.session import run_tracked
 from cvtrack.spec.file import ExperimentFile
-from cvtrack.spec.model import make_models
 from cvtrack.spec.options import Options, Procedure, validated
-from cvtrack.spec.writing import as_given
-from cvtrack.stats.metrics import resolve_metrics
 from cvtrack.tracking.fetching import fetch
 from cvtrack.tracking.launcher import launcher_run
 from cvtrack.tracking.reproducing import REPRODUCES, log_verdict
@@ -73,8 +71,8 @@ def reproduce(
     if not tolerance >= 0:
         raise InputError(f"`tolerance` is {tolerance}. Give a number that is not negative, such as {TOLERANCE}.")
     fetched = fetch_stored(run_id, tracking_uri, trust)
-    original, own = fetched.result, _own_objects(fetched, model, space, scoring, sampler)
-    stored = fetched.having(**own, **_stand_ins(fetched))
+    original, own = fetched.result, own_objects(fetched, model, space, scoring, sampler)
+    stored = fetched.having(**own, **stand_ins(fetched))
     if X is None:
         data = find_data(stored, data)
     # The run's own loader is needed only if no other data is given.
@@ -101,37 +99,6 @@ def reproduce(
     return outcome
 
 
-def _own_objects(stored: Stored, model: Any, space: Any, scoring: Any, sampler: Any) -> dict[str, Any]:
-    own: dict[str, Any] = {}
-    if model is not None:
-        given = {it.name: as_given(it.function or (it.estimator, it.space)) for it in make_models(model, space)}
-        known = stored.settings.get("models") or {}
-        if not isinstance(model, dict) and len(known) == 1:  # A model's name is part of its seed.
-            given = dict(zip(known, given.values(), strict=True))
-        if unknown := given.keys() - known.keys():
-            raise InputError(f"The run has no model {min(unknown)!r}. Give a dict with any of {', '.join(known)}.")
-        own["models"] = known | given
-    elif space is not None:
-        raise InputError("`space` needs `model`. Give both, or neither.")
-    if scoring is not None:
-        own["scoring"] = [as_given({it.name: it.scorer}) if it.scorer else it.name for it in resolve_metrics(scoring)]
-    if sampler is not None:
-        own["sampler"] = sampler if isinstance(sampler, str) else as_given(sampler)
-    return own
-
-
-class StoredSplits:
-    """In the place of a splitter from Python that is not at hand. Its splits are, so it is never asked."""
-
-    def split(self, *arguments: Any) -> Any:
-        raise InputError("This splitter stands for stored splits. Use `cvtrack reproduce`, or name another splitter.")
-
-
-def _stand_ins(stored: Stored) -> dict[str, Any]:
-    loops = {need.at[0] for need in needs(stored.settings)} & {"outer", "inner"} if stored.from_python else ()
-    return {str(loop): as_given(StoredSplits()) for loop in loops}
-
-
 def _placement(stored: Stored, options: dict[str, Any]) -> dict[str, Any]:
     original = stored.result
     given = {key: value for key, value in options.items() if value is not None}
@@ -143,10 +110,12 @@ def _evaluation(stored: Stored, data: Dataset, has_file: bool) -> Evaluation:
     source = stored.source
     if stored.trust and str(source.folder) not in sys.path:  # for the user's modules. Last, so they hide no library
         sys.path.append(str(source.folder))
-    roles: list[Any] = [data.groups, data.time, data.weight]
-    table = Table(data.X, data.y.rename(data.target.name), *roles, data.target.task, (), ())  # type: ignore[call-arg]
+    groups, time, weight = (None if it is None else pd.Series(it) for it in (data.groups, data.time, data.weight))
+    table = Table(data.X, data.y, groups, time, weight, data.target.task, (), ())
     with source.located():
         arguments = run_arguments(source, validated(ExperimentFile, source.settings), table)
         evaluation = prepare(**arguments, plan=stored.result.record.plan)
     settings = {key: value for key, value in source.settings.items() if key not in ("tracking_uri", "cluster")}
-    return replace(evaluation, data=data, origin=Origin(settings, str(source.folder)) if has_file else None)
+    names = {role: settings[role] for role in ("groups", "time", "sample_weight") if role in settings}
+    origin = Origin(settings, str(source.folder)) if has_file else None
+    return replace(evaluation, data=replace(data, names=names), origin=origin)

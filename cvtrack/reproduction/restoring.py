@@ -84,14 +84,14 @@ class _Readings:
             self._readers = [partial(pd.read_excel, engine="calamine")]
         elif ".parquet" not in suffixes:
             # pandas' usual parser can miss a float's last digit, and the run may have had either value.
-            ways: list[dict[str, Any]] = [{}, {"float_precision": "round_trip"}, {"dtype": "str"}, {"na_filter": False}]
+            ways: list[dict[str, Any]] = [{}, {"engine": "pyarrow"}, {"dtype": "str"}, {"na_filter": False}]
             self._readers = [partial(pd.read_csv, sep="\t" if ".tsv" in suffixes else ",", **way) for way in ways]
         self.reading, self._hash = cache(self._read), cache(self._hash_of)
 
     def find(self, name: str | None, role: str, dtype: str, digest: str) -> pd.Series | None:
         """The column of that name, or else any column, if it has those values."""
         for way in range(len(self._readers)):
-            for each in self.reading(way).columns if name is None else [name]:
+            for each in [it for it in self.reading(way).columns if name in (None, it)]:
                 if digest in (found := self._hash(way, each, role, dtype)):
                     return found[digest]
         return None

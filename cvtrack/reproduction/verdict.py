@@ -58,6 +58,10 @@ def _gaps(old: Record, new: Record, tolerance: float) -> Iterator[tuple[float, s
     ends = {"estimate": "the estimate", "low": "the interval's low end", "high": "the interval's high end"}
     summaries = (pd.DataFrame(record.about.summary) for record in (old, new))
     yield from _table_gaps(next(summaries), next(summaries), ["model", "metric"], ends)
+    for name in [name for name in old.analyses if name in new.analyses]:
+        tables = [record.analyses[name].select_dtypes("number") for record in (old, new)]
+        if size := _sizes(*tables).max(initial=0) if tables[0].shape == tables[1].shape else np.inf:
+            yield float(size), f"the analysis {name} has other numbers"
 
 
 def _table_gaps(
