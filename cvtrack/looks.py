@@ -14,6 +14,7 @@ import pandas as pd
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
 from cvtrack.engine.fitting import describe, respond
+from cvtrack.engine.workers import local_pool
 from cvtrack.errors import FitError, InputError
 from cvtrack.record import Record
 from cvtrack.report.terminal import number, table
@@ -130,7 +131,8 @@ def holdout(
         sealed = _second_table(stored, data, table)
         marks = marks_of(sealed)
 
-    found = _estimates(stored.result.model, sealed, metrics, record)
+    with local_pool(0, record.about.procedure.threads, Path()):  # as in a fit, and the caller's random state is kept
+        found = _estimates(stored.result.model, sealed, metrics, record)
     nested = {it.metric: it.estimate for it in record.about.summary if it.model == record.headline}
     rows = [(name, it.value, it.low, it.high, it.method, nested.get(name, nan)) for name, it in found.items()]
     summary = pd.DataFrame(rows, columns=["metric", "estimate", "low", "high", "method", "nested"])

@@ -34,7 +34,9 @@ def test_looks_are_scored_as_by_hand_and_counted_across_evaluations_and_deletion
         cvtrack.holdout(first.run_id, X, Y, **ROLES, table="other.csv", trust=True)
     assert count(store, first.run_id) == 0
 
+    np.random.seed(1)
     look = cvtrack.holdout(first.run_id, X, Y, **ROLES, trust=True)
+    assert np.random.rand() == np.random.RandomState(1).rand()
     rows = first.record.plan.sealed.positions()
     y, weight = Y[rows], {"sample_weight": ROLES["sample_weight"][rows]}
     proba, predicted = first.model.predict_proba(X[rows]), first.model.predict(X[rows])
