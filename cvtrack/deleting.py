@@ -9,7 +9,8 @@ from cvtrack.errors import InputError
 from cvtrack.resuming import journal_of
 from cvtrack.tracking.fetching import evaluation_run
 from cvtrack.tracking.node import EVALUATION, KEY
-from cvtrack.tracking.store import connected, every_page, find_runs
+from cvtrack.tracking.store import connected, every_page, find_runs, is_refusal
+from cvtrack.tracking.views import TRIALS, VIEW
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def delete_evaluation(run_id: str, tracking_uri: str | None) -> Deletion:
             models = client.search_logged_models([experiment_id], own)
             for model in models:
                 client.delete_logged_model(model.model_id)
+            _drop_view(client, experiment_id, run_id)
             for each in runs:
                 client.delete_run(each)
         if journal:
@@ -57,6 +59,14 @@ def _top_only(given: str, top: str) -> str:
     if given.strip() != top:
         raise InputError(f"The run {given} is only a part of an evaluation. To delete all of it: cvtrack delete {top}")
     return top
+
+
+def _drop_view(client: Any, experiment_id: str, run_id: str) -> None:
+    try:
+        client.delete_experiment_tag(experiment_id, f"{VIEW}{TRIALS}-{run_id}")
+    except Exception as error:
+        if not is_refusal(error):  # most evaluations have none
+            raise
 
 
 def _check_unregistered(client: Any, run_id: str) -> None:

@@ -30,6 +30,8 @@ class Entry:
     score: float | None
     interval: tuple[float | None, float | None]
     findings: tuple[str, ...]
+    looks: int | None
+    """How often its sealed rows have been looked at. None if it has sealed none."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,12 @@ def _ranked(entries: list[Entry], direction: str) -> list[Entry]:
 def _section(group: Group, entries: list[Entry], with_experiment: bool) -> str:
     better = "lower" if group.direction == "minimize" else "higher"
     title = f"{group.metric or 'No metric yet'} ({better} is better), on data {group.data[:8] or '?'}"
+    looks = ["" if it.looks is None else str(it.looks) for it in entries]
     columns = {
         "run id": [it.run_id for it in entries],
         "score": [_number(it.score) if it.finished else "unfinished" for it in entries],
         "interval": [" to ".join(map(_number, it.interval)) if it.finished else it.status for it in entries],
+        **({"looks": looks} if any(looks) else {}),
         "started (UTC)": [it.started[:16].replace("T", " ") for it in entries],
         "user": [it.user for it in entries],
         **({"experiment": [it.experiment for it in entries]} if with_experiment else {}),

@@ -1,17 +1,23 @@
 """Finding the journal of an unfinished evaluation."""
 
 import re
+import shlex
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cvtrack.engine.journal import Journal, has_journal
 from cvtrack.errors import InputError
 from cvtrack.home import journal_folder
+from cvtrack.stopping import disk_errors
 from cvtrack.tracking.fetching import evaluation_run
+from cvtrack.tracking.launcher import launcher_run
 from cvtrack.tracking.node import FORMAT, KEY
-from cvtrack.tracking.store import connected
+from cvtrack.tracking.store import connected, redact, resolve_uri
+
+if TYPE_CHECKING:
+    from cvtrack.evaluation import Evaluation
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,17 @@ class Unfinished:
     key: str
     origin: dict[str, Any] | None
     """The fields of its `Origin`, if it was started from a file or the command line."""
+
+
+def how_to_resume(evaluation: "Evaluation", run_id: str) -> str:
+    if not evaluation.origin:
+        return f'the same call with resume="{run_id}"'
+    words, options = ["cvtrack", "resume", run_id], evaluation.options
+    if options.tracking_uri or launcher_run():  # the user's own shell does not know it
+        words += ["--tracking-uri", redact(resolve_uri(None if launcher_run() else options.tracking_uri))]
+    if isinstance(options.cluster, str):
+        words += ["--cluster", redact(options.cluster)]
+    return shlex.join(words)
 
 
 def journal_of(key: str) -> Path | None:
@@ -35,7 +52,7 @@ def find_unfinished(run_id: str, tracking_uri: str | None) -> Unfinished | None:
     if run.info.lifecycle_stage != "active":
         raise InputError(f"The evaluation {run_id} is deleted. Start a new one.")
     if folder := journal_of(key):
-        with closing(Journal(folder)) as journal:
+        with disk_errors(), closing(Journal(folder)) as journal:
             if FORMAT not in run.data.tags or run.info.status != "FINISHED":
                 return Unfinished(run_id, key, journal.note("origin"))
             journal.remove()  # that was all that was left to do

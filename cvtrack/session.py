@@ -1,12 +1,8 @@
 """One stretch of work on an evaluation: computing it while MLflow is kept up to date, and ending truthfully."""
 
 import pickle
-import signal
-import sqlite3
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -14,8 +10,8 @@ from uuid import uuid4
 
 from cvtrack.engine.cluster import dask_pool
 from cvtrack.engine.events import Event
-from cvtrack.engine.journal import Journal
-from cvtrack.engine.workers import local_pool
+from cvtrack.engine.journal import Journal, sweep
+from cvtrack.engine.workers import Pool, local_pool
 from cvtrack.errors import CvtrackError, InputError, PausedError
 from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import Evaluation
@@ -25,9 +21,12 @@ from cvtrack.record import Record
 from cvtrack.report.progress import Progress
 from cvtrack.report.text import say
 from cvtrack.result import Result
-from cvtrack.resuming import Unfinished
+from cvtrack.resuming import Unfinished, how_to_resume
+from cvtrack.stopping import disk_errors, signals_raise
 from cvtrack.tracking.autolog import autolog_paused
+from cvtrack.tracking.fetching import fetch
 from cvtrack.tracking.layout import Layout
+from cvtrack.tracking.looks import looks_at, sealed_tags
 from cvtrack.tracking.placement import Surroundings
 from cvtrack.tracking.store import client_settings, redact, run_url
 from cvtrack.tracking.uploader import Uploader
@@ -35,67 +34,81 @@ from cvtrack.tracking.uploader import Uploader
 if TYPE_CHECKING:
     from cvtrack.tracking.tree import Tree
 
-_ENDING_SECONDS = 10.0
-
-
-class Terminated(SystemExit):
-    """SIGTERM arrived. It ends the program with the exit code for an interruption."""
-
 
 def run_tracked(evaluation: Evaluation, unfinished: Unfinished | None = None) -> Result:
     key = unfinished.key if unfinished else uuid4().hex
-    with ExitStack() as stack:
-        stack.enter_context(_sigterm_raises())
-        stack.enter_context(client_settings())
-        with _disk_errors():
-            journal = stack.enter_context(closing(Journal(journal_folder(key))))
-        result = _Session(evaluation, journal, key, unfinished).run()
-        journal.remove()
+    with signals_raise(), client_settings():
+        with disk_errors():
+            sweep(journal_folder(""))
+            journal = Journal(journal_folder(key))
+        session, done = _Session(evaluation, journal, key, unfinished), False
+        try:
+            if unfinished and not journal.placed:  # another process has finished it since we looked
+                result = fetch(unfinished.run_id, evaluation.options.tracking_uri)
+            else:
+                result = session.run()
+            done = True
+        finally:
+            if done or not (session.run_id and journal.placed):
+                journal.remove()
+            journal.close()
     return result
 
 
 class _Session:
     def __init__(self, evaluation: Evaluation, journal: Journal, key: str, unfinished: Unfinished | None) -> None:
-        self._evaluation, self._journal, self._key = evaluation, journal, key
+        self._evaluation, self._journal = evaluation, journal
         self._resumed_run = unfinished.run_id if unfinished else None
         self._layout = Layout(evaluation)
         self._progress = Progress(evaluation.n_trials, len(evaluation.models) * len(evaluation.plan.folds))
+        surroundings = Surroundings.here(evaluation.options, self._resumed_run)
+        self._uploader = Uploader(surroundings, key, self._layout.top, journal.mark_placed)
         self._start = monotonic()
-        self._announced = False
+        self._announced = self._troubled = False
+
+    @property
+    def run_id(self) -> str | None:
+        return self._uploader.tree.run_id if self._uploader.tree else self._resumed_run
 
     def run(self) -> Result:
-        evaluation, options = self._evaluation, self._evaluation.options
-        with _disk_errors():
-            self._journal.settle("origin", evaluation.origin and vars(evaluation.origin))
+        evaluation, uploader = self._evaluation, self._uploader
         for note in evaluation.origin.notes if evaluation.origin else ():
             say(note)
         say(_outline(evaluation))
-        surroundings = Surroundings.here(options, self._resumed_run)
-        with ExitStack() as stack:
-            stack.enter_context(autolog_paused())
-            if options.cluster is None:
-                pool = stack.enter_context(local_pool(options.n_jobs, options.threads, self._journal.folder))
-            else:
-                pool = stack.enter_context(dask_pool(options.cluster, say))
+        with autolog_paused(), closing(uploader), ExitStack() as workers:
+            pool = workers.enter_context(self._pool())
             provenance = self._provenance()
-            self._uploader = stack.enter_context(closing(Uploader(surroundings, self._key, self._layout.top)))
-            self._uploader.put(self._layout.opening())
-            self._uploader.put([replace(self._layout.top, tags=provenance.tags, files=provenance.files)])
-            self._uploader.then(lambda tree: _log_dataset(tree, provenance))
-            self._uploader.then(_warm_up)
+            uploader.put(self._layout.opening())
+            uploader.put([replace(self._layout.top, tags=provenance.tags, files=provenance.files)])
+            uploader.then(lambda tree: _log_dataset(tree, provenance))
+            uploader.then(_warm_up)
             try:
-                with closing(self._progress), _disk_errors():
+                uploader.start()
+                with workers, closing(self._progress), disk_errors():
                     computed = evaluate(evaluation, pool, self._journal, self._notify, self._tick, say)
                 return self._publish(computed.record.noting(provenance=provenance.facts), pickle.loads(computed.model))
             except BaseException as error:
                 self._abandon(error)
                 raise
 
+    def _pool(self) -> AbstractContextManager[Pool]:
+        options = self._evaluation.options
+        if options.cluster is not None:
+            return dask_pool(options.cluster, say)
+        if options.fit_timeout and not options.n_jobs:
+            say("`fit_timeout` has no effect with n_jobs=0, since a fit in this process cannot be stopped.")
+        return local_pool(options.n_jobs, options.threads, self._journal.folder)
+
     def _provenance(self) -> Provenance:
-        provenance = collect(self._evaluation)
-        with _disk_errors():
+        evaluation, track = self._evaluation, self._evaluation.options.track
+        provenance = collect(evaluation)
+        with disk_errors():
+            self._journal.settle("origin", evaluation.origin and vars(evaluation.origin))
             first = self._journal.settle("provenance", provenance.facts)
-        if self._resumed_run and (changed := changes(first, provenance.facts)):
+            first_track = self._journal.settle("track", track)
+        changed = changes(first, provenance.facts) if self._resumed_run else []
+        changed += [f"The option track was {first_track}, and is {track}."] * (first_track != track)
+        if changed:
             listed = "".join(f"\n  {change}" for change in changed)
             raise InputError(
                 f"Cannot resume {self._resumed_run}. Undo what changed, or start a new evaluation:{listed}"
@@ -111,6 +124,10 @@ class _Session:
     def _tick(self) -> None:
         self._uploader.check()
         self._announce()
+        trouble = self._uploader.trouble() if self._announced else None
+        if trouble and not self._troubled:
+            say(f"{trouble}\nFitting goes on, and the upload will be tried again.")
+        self._troubled = bool(trouble)
         self._progress.show()
         budget = self._evaluation.options.time_budget
         if budget and monotonic() - self._start > budget:
@@ -125,36 +142,36 @@ class _Session:
             say(f"Run {tree.run_id} in experiment {name!r}{instead}, at {redact(self._uploader.uri)}")
 
     def _publish(self, record: Record, model: Any) -> Result:
-        evaluation, uploader, uris = self._evaluation, self._uploader, []
+        evaluation, uploader, results = self._evaluation, self._uploader, []
 
         def finish(tree: "Tree") -> None:
             from cvtrack.tracking.publishing import publish
 
-            X, register_as = evaluation.data.X, evaluation.options.register_as
-            uris.append(publish(tree, self._layout.top, record, model, X, register_as))
+            experiment_id, looks = tree.experiment.experiment_id, None
+            if sealed_tags(evaluation):  # looks from earlier evaluations count too
+                looks = looks_at(tree.client.get_experiment(experiment_id), tree.client.get_run(tree.run_id))
+            uri = publish(tree, self._layout.top, record, model, evaluation.data.X, evaluation.options.register_as)
+            url = run_url(uploader.uri, experiment_id, tree.run_id)
+            results.append(Result(record, tree.run_id, url, uri, lambda: model, looks))
 
         uploader.put(self._layout.closing(record))
         uploader.then(finish)
-        uploader.wait()
+        uploader.wait(self._announce)
         self._announce()
-        assert uploader.tree is not None
-        url = run_url(uploader.uri, uploader.tree.experiment.experiment_id, uploader.tree.run_id)
-        return Result(record, uploader.tree.run_id, url, uris[0], lambda: model)
+        return results[0]
 
     def _abandon(self, error: BaseException) -> None:
         stopped = isinstance(error, KeyboardInterrupt | SystemExit | PausedError)
-        with suppress(CvtrackError):
-            self._uploader.abandon("KILLED" if stopped else "FAILED", _ENDING_SECONDS)
-        run_id = self._uploader.tree.run_id if self._uploader.tree else self._resumed_run
-        if not run_id:
-            self._journal.remove()
-            return
-        how = f"cvtrack resume {run_id}" if self._evaluation.origin else f'the same call with resume="{run_id}"'
-        message = f"Finished fits are kept. Go on with: {how}"
-        if isinstance(error, CvtrackError):
-            error.run_id, error.args = run_id, (f"{error}\n{message}",)
-        else:
-            say(message)
+        try:
+            with suppress(CvtrackError):
+                self._uploader.abandon("KILLED" if stopped else "FAILED")
+        finally:  # a second Ctrl-C ends the wait for MLflow, and the command is still needed
+            if run_id := self.run_id:
+                message = f"Finished fits are kept. Go on with: {how_to_resume(self._evaluation, run_id)}"
+                if isinstance(error, CvtrackError) and sys.exception() is error:
+                    error.run_id, error.args = run_id, (f"{error}\n{message}",)
+                else:
+                    say(message)
 
 
 def _log_dataset(tree: "Tree", provenance: Provenance) -> None:
@@ -177,33 +194,3 @@ def _outline(evaluation: Evaluation) -> str:
         f"Evaluating {models} on {plan.final.train.size:,} rows: {target.task} of {target.name!r}, scored by "
         f"{evaluation.metrics[0].name}, on {len(plan.folds)} outer folds from {plan.scheme}"
     )
-
-
-@contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sqlite3.OperationalError) as error:
-        raise CvtrackError(
-            f"Cannot write the journal under {journal_folder('')}: {error}. Free some space there, or set "
-            "CVTRACK_HOME to another folder."
-        ) from error
-
-
-@contextmanager
-def _sigterm_raises() -> Iterator[None]:
-    """So that runs are closed, unless the program has its own handler."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-
-    def terminate(number: int, frame: Any) -> None:
-        # `mlflow run` follows Ctrl-C with SIGTERM, which must not cut short the ending that is under way.
-        if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
-            raise Terminated(130)
-
-    signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -7,33 +7,34 @@ from typing import TYPE_CHECKING
 
 from cvtrack.errors import InputError, suggestion
 from cvtrack.leaderboard import Entry, Group, Leaderboard
+from cvtrack.tracking.looks import looks_at
 from cvtrack.tracking.node import FORMAT, LEVEL
 from cvtrack.tracking.store import connected, every_page, redact
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
+    from mlflow.entities import Experiment, Run
 
 
 def find_leaderboard(tracking_uri: str | None, experiment: str | None) -> Leaderboard:
     """Of the experiment that is named, here or in MLflow's environment variables, and else of the whole store."""
     with connected(tracking_uri) as client:
-        names = _experiments(client, experiment)
+        found = _experiments(client, experiment)
         condition = f"tags.`{LEVEL}` = 'evaluation'"
-        runs = {run.info.run_id: run for run in every_page(client.search_runs, list(names), condition)} if names else {}
-    return Leaderboard.of([(_group(run), _entry(run, names[run.info.experiment_id])) for run in runs.values()])
+        runs = {run.info.run_id: run for run in every_page(client.search_runs, list(found), condition)} if found else {}
+    return Leaderboard.of([(_group(run), _entry(run, found[run.info.experiment_id])) for run in runs.values()])
 
 
-def _experiments(client: "MlflowClient", name: str | None) -> dict[str, str]:
-    known = {it.experiment_id: it.name for it in every_page(client.search_experiments)}
+def _experiments(client: "MlflowClient", name: str | None) -> dict[str, "Experiment"]:
+    known = {it.experiment_id: it for it in every_page(client.search_experiments)}
     if not name and (by_id := os.environ.get("MLFLOW_EXPERIMENT_ID")) in known:
         return {by_id: known[by_id]}
     if not (name := name or os.environ.get("MLFLOW_EXPERIMENT_NAME")):
         return known
-    if name not in known.values():
-        where = redact(client.tracking_uri)
-        raise InputError(f"There is no experiment {name!r} in {where}. {suggestion(name, known.values())}")
-    return {key: it for key, it in known.items() if it == name}
+    named = {it.name: it for it in known.values()}
+    if name not in named:
+        raise InputError(f"There is no experiment {name!r} in {redact(client.tracking_uri)}. {suggestion(name, named)}")
+    return {named[name].experiment_id: named[name]}
 
 
 def _group(run: "Run") -> Group:
@@ -46,9 +47,9 @@ def _group(run: "Run") -> Group:
     )
 
 
-def _entry(run: "Run", experiment: str) -> Entry:
+def _entry(run: "Run", experiment: "Experiment") -> Entry:
     tags = run.data.tags
-    finished = FORMAT in tags
+    finished, looks = FORMAT in tags, looks_at(experiment, run)
 
     def value(end: str) -> float | None:
         found = run.data.metrics.get(f"nested_{tags.get('cvtrack.metric')}{end}")
@@ -57,7 +58,7 @@ def _entry(run: "Run", experiment: str) -> Entry:
     return Entry(
         run_id=run.info.run_id,
         name=run.info.run_name or "",
-        experiment=experiment,
+        experiment=experiment.name,
         user=tags.get("mlflow.user", ""),
         started=datetime.fromtimestamp((run.info.start_time or 0) // 1000, UTC).isoformat(),
         status=run.info.status,
@@ -65,4 +66,5 @@ def _entry(run: "Run", experiment: str) -> Entry:
         score=value(""),
         interval=(value("_low"), value("_high")),
         findings=tuple(code for code in tags.get("cvtrack.findings", "none").split(", ") if code != "none"),
+        looks=None if looks is None else len(looks),
     )

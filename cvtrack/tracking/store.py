@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-LOCAL_UI = "http://127.0.0.1:5000"
 # By default one call to a dead server blocks for four minutes, and ending a run prints to standard output.
 _SETTINGS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
 _SETTINGS |= {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
@@ -158,7 +157,8 @@ def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> I
 
 
 def ui_root(uri: str) -> str:
-    return redact(uri).rstrip("/") if uri.startswith("http") else LOCAL_UI
+    local = f"http://127.0.0.1:{os.environ.get('MLFLOW_PORT', 5000)}"
+    return redact(uri).rstrip("/") if uri.startswith("http") else local
 
 
 def run_url(uri: str, experiment_id: str, run_id: str) -> str:

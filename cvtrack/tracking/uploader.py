@@ -32,7 +32,7 @@ Step = Callable[["Tree"], None]
 
 
 class Uploader:
-    def __init__(self, surroundings: Surroundings, key: str, top: Node, placing: Callable[[], None] = bool) -> None:
+    def __init__(self, surroundings: Surroundings, key: str, top: Node, placing: Callable[[], None]) -> None:
         """`placing` is called just before the evaluation gets its run."""
         self._surroundings, self._key, self._top, self._placing = surroundings, key, top, placing
         self._changed = threading.Condition()
@@ -40,11 +40,13 @@ class Uploader:
         self._steps: deque[Step] = deque()
         self._busy, self._closed, self._ending, self._placed = True, False, False, False
         self._heard_at = monotonic()
-        self._failure: tuple[Exception, float] | None = None
-        """The latest error, and the time of the first since anything succeeded."""
+        self._failure: tuple[Exception, float, float] | None = None
+        """The latest error, with the times of the first and the latest since anything succeeded."""
         self._client: MlflowClient | None = None
         self.uri = ""
         self.tree: Tree | None = None
+
+    def start(self) -> None:
         threading.Thread(target=self._work, name="cvtrack-uploader", daemon=True).start()
 
     def put(self, nodes: Iterable[Node]) -> None:
@@ -61,14 +63,14 @@ class Uploader:
             self._changed.notify_all()
 
     def trouble(self, patience: float = BRIEF_SECONDS, since: float = 0) -> CvtrackError | None:
-        """What has kept the upload from advancing for `patience` seconds."""
+        """What has made every attempt fail for `patience` seconds. One that is slow has not failed yet."""
         if not (failure := self._failure):
             return None
-        error, first = failure
+        error, first, latest = failure
         if isinstance(error, CvtrackError):
             return error
         patience = 0 if is_denial(error) else min(patience, BRIEF_SECONDS) if is_refusal(error) else patience
-        return store_error(self.uri, error) if monotonic() - max(first, since) >= patience else None
+        return store_error(self.uri, error) if latest - max(first, since) >= patience else None
 
     def check(self) -> None:
         """Raise if the evaluation's run cannot be opened: without one, there would be nothing to resume."""
@@ -76,14 +78,15 @@ class Uploader:
         if self.tree is None and (error := self.trouble(patience)):
             raise error
 
-    def wait(self, patience: float | None = None) -> None:
+    def wait(self, tick: Callable[[], None] = lambda: None) -> None:
         """Until MLflow holds everything, however slowly, or has stopped taking it."""
-        start, patience = monotonic(), patience or PATIENCE_SECONDS
+        start, patience = monotonic(), BRIEF_SECONDS if self._ending else PATIENCE_SECONDS
         self._heard_at = start
         with self._changed:
             self._changed.notify_all()
         while not self._idle():
             self.check()
+            tick()
             if error := self.trouble(patience, start):
                 raise error
             if self.uri and monotonic() - self._heard_at > patience:  # a large file, or a server that is gone
@@ -91,7 +94,7 @@ class Uploader:
                     raise store_error(self.uri, cause)
                 self._heard_at = monotonic()
 
-    def abandon(self, status: Status, limit: float = 0) -> None:
+    def abandon(self, status: Status) -> None:
         """Drop what can wait for a resumed evaluation, and give every open run its true status if MLflow listens."""
         with self._changed:
             self._ending = True
@@ -99,7 +102,7 @@ class Uploader:
             if len(self._nodes) > _MAX_LAST_NODES:
                 self._nodes = {path: node for path, node in self._nodes.items() if not path}
         self.then(lambda tree: tree.end_open_runs(status))
-        self.wait(BRIEF_SECONDS)
+        self.wait()
 
     def close(self) -> None:
         with self._changed:
@@ -116,7 +119,8 @@ class Uploader:
                 self._catch_up()
                 self._failure = None
             except Exception as error:
-                self._failure = error, self._failure[1] if self._failure else monotonic()
+                now = monotonic()
+                self._failure = error, self._failure[1] if self._failure else now, now
             with self._changed:
                 self._busy = self.tree is None
                 self._changed.notify_all()
