@@ -49,7 +49,9 @@ def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
         seed: Annotated[int | None, _option("The seed that all others derive from.", "N")] = None,
         analyses: Annotated[
             list[str] | None,
-            typer.Option("--analysis", metavar="NAME=N", help="permutation_test, learning_curve or importance."),
+            typer.Option(
+                "--analysis", "--analyses", metavar="NAME=N", help="permutation_test, learning_curve or importance."
+            ),
         ] = None,
         n_jobs: Jobs = None,
         cluster: Cluster = None,
@@ -61,7 +63,9 @@ def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
         experiment: Annotated[str | None, _option("The MLflow experiment.", "NAME")] = None,
         tracking_uri: TrackingUri = None,
         name: Annotated[str | None, _option("The name of the run.", "TEXT")] = None,
-        tags: Annotated[list[str] | None, typer.Option("--tag", metavar="KEY=VALUE", help="A tag. Repeatable.")] = None,
+        tags: Annotated[
+            list[str] | None, typer.Option("--tag", "--tags", metavar="KEY=VALUE", help="A tag. Repeatable.")
+        ] = None,
         track: Annotated[str | None, _option("Runs down to: outer, folds or trials.", "DEPTH")] = None,
         register_as: Annotated[str | None, _option("Register the final model.", "NAME", "register_as")] = None,
         as_json: Json = False,

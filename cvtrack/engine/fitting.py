@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
+from threading import get_ident
 from time import perf_counter
 from typing import Any
 
@@ -24,14 +25,19 @@ from cvtrack.stats.metrics import Metric, Response
 
 def run_fit(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
     """Never raises for the estimator's sake: a failure is an outcome like any other."""
-    start = perf_counter()
-    with warnings.catch_warnings(record=True) as caught, config_context(**setting.config):
-        warnings.simplefilter("always")
+    start, thread, noted = perf_counter(), get_ident(), dict[str, None]()
+
+    def note(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+        # With n_jobs=0, other threads of the coordinator may warn meanwhile.
+        if get_ident() == thread and category is not ResourceWarning:
+            noted[describe(message)] = None
+
+    with warnings.catch_warnings(action="always"), config_context(**setting.config):
+        warnings.showwarning = note
         try:
             outcome = _outcome(fit, setting, cache)
         except Exception as error:
             outcome = Outcome([], error=describe(error))
-    noted = dict.fromkeys(describe(it.message) for it in caught if it.category is not ResourceWarning)
     return replace(outcome, seconds=perf_counter() - start, warnings=list(noted))
 
 
