@@ -64,7 +64,7 @@ def _scale(axis: Axis, values: np.ndarray) -> Scale:
     margin = 0.05 * (high - low if high - low > 1e-9 * size else size or 1)
     low, high = low - margin, high + margin
     if axis.kind == "log":
-        low, high = 10 ** max(low, -_MOST_DECADES), 10 ** min(high, _MOST_DECADES)
+        low, high = 10.0 ** max(low, -_MOST_DECADES), 10.0 ** min(high, _MOST_DECADES)
     return Scale(axis, low, high)
 
 

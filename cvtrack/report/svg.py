@@ -25,7 +25,7 @@ class Drawing:
 
 def draw(plot: Plot) -> Drawing:
     (width, height), (across, up) = plot.size, scales(plot)
-    y_ticks = up.ticks(6)
+    y_ticks = up.ticks(8)
     left = round(_LETTER * max([4, *(len(text) for _, text in y_ticks)])) + (30 if plot.y.label else 12)
     right, top = width - 14, 6
     x_ticks = across.ticks(10 if plot.wide else 6)

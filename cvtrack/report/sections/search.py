@@ -63,7 +63,7 @@ def _agreement(record: Record) -> Iterator[Table]:
         last = _value(it.final) if it.parameter in final.iloc[0] else "-"
         rows.append([cell(it.model), short(it.parameter, 48), _value(it.typical), span, share, last])
     header = ["model", "parameter", "typical", "range", "folds near it", "final"]
-    note = "Folds that disagree often mean that the parameter matters little. "
+    note = "Where the folds disagree, the parameter may matter little. "
     note += first_of(len(rows), len(found), "parameters")
     if rows:
         yield Table("What the folds chose", header, rows, range(2, 6), note)
