@@ -1,7 +1,9 @@
 """Features of any type as one matrix of floats, in which equal cells stay equal and numbers keep their order."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from cvtrack.data.dataset import take
 MISSING = np.inf
 """Unlike NaN it equals itself, and it sorts last."""
 _SPARSE_CELLS = 300_000
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,8 @@ def as_table(X: Any) -> Any:
     if sparse.issparse(X) or isinstance(X, pd.DataFrame):
         return X
     if isinstance(X, list):
-        records = isinstance(X[0], list | tuple | dict) or getattr(X[0], "ndim", 0) == 1
+        even = (isinstance(X[0], list | tuple) or getattr(X[0], "ndim", 0) == 1) and len(set(map(len, X))) == 1
+        records = even or isinstance(X[0], dict)
         X = pd.DataFrame(X) if records else pd.Series(np.fromiter(X, object, len(X)))
     elif isinstance(X, np.ndarray):
         X = pd.DataFrame(X if X.dtype.names else X.reshape(len(X), -1), copy=False)
@@ -64,13 +67,14 @@ def _other(column: pd.Series) -> tuple[str, np.ndarray]:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if column.dtype.kind in "mM":
-        ticks = np.where(column.isna(), np.nan, pd.Index(column).asi8)
+        moments = column.to_numpy(dtype=f"{column.dtype.kind}8[us]", na_value=None)
+        ticks = np.where(column.isna(), np.nan, moments.astype(np.int64))
         return "date" if column.dtype.kind == "M" else "number", ticks
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:  # cells that cannot be compared, such as lists, count as all different
         return "category", np.arange(len(column))
     # ISO dates, as `read_csv` leaves them, sort as text.
-    if len(distinct) and distinct[:20].astype(str).str.fullmatch(_ISO_DATE).all():
+    if len(distinct) and all(isinstance(it, str | date) and _ISO_DATE.fullmatch(str(it)) for it in distinct[:20]):
         return "date", np.where(codes < 0, np.nan, distinct.astype(str).argsort().argsort()[codes])
     return "category", np.where(codes < 0, np.nan, codes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import isnan
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from cvtrack.splits.plan import FINAL
 from cvtrack.stats.stability import Axis, suggested
 
 _FAILED = 0.2
+_TRIALS = 8
 _EDGE = 0.1
 """The share of a range, at each end, that counts as its edge."""
 
@@ -50,7 +52,7 @@ def edge_of_range(record: Record) -> Iterator[Finding]:
     # A gain that is lost in the estimate's own uncertainty is not worth another run.
     worthwhile = np.nan_to_num(0.1 * (row.high - row.low) / 2)
     for name, (axis, values) in suggested(trials).items():
-        if axis is None:
+        if axis is None or not (axis.levels or _explored(axis, values, trials["fold"])):
             continue
         places = np.array([np.nan if value is None else axis.place(value) for value in values])
         for end, limit, distance in (("lower", axis.low, places), ("upper", axis.high, 1 - places)):
@@ -60,10 +62,16 @@ def edge_of_range(record: Record) -> Iterator[Finding]:
             if _can_widen(axis, end) and gains[FINAL] > 0 and gains.median() > worthwhile:
                 yield Finding(
                     "edge_of_range",
-                    f"The best {name} of {model!r} is at the {end} end of its range ({limit:g}), in the final search "
-                    f"and in {(gains.drop(FINAL) > 0).sum()} of {len(gains) - 1} folds, and the score still improves "
-                    "towards it. The estimate holds, but a wider range may give a better model.",
+                    f"The best {name} of {model!r} is at or near the {end} end of its range ({limit:g}), in the final "
+                    f"search and in {(gains.drop(FINAL) > 0).sum()} of {len(gains) - 1} folds, and the score still "
+                    "improves towards it. The estimate holds, but a wider range may give a better model.",
                 )
+
+
+def _explored(axis: Axis, values: list[Any], folds: pd.Series) -> bool:
+    """The better of two or three random points says nothing of where the best one lies."""
+    tried = pd.Series(values, index=folds.index)[folds == FINAL].count()
+    return tried >= (min(_TRIALS, axis.high - axis.low + 1) if axis.whole else _TRIALS)
 
 
 def _gain(distance: np.ndarray, merit: np.ndarray) -> float:

@@ -25,6 +25,7 @@ def experiment_schema(columns: Sequence[str] = ()) -> Schema:
     """`columns` are offered wherever a column is named. Others are allowed, as the table may change."""
     column, optional = _ref("column"), _any(_ref("column"), _NULL)
     metrics = sorted({it for name in get_scorer_names() for it in (name, name.removeprefix("neg_"))})
+    named = {"type": "object", "additionalProperties": _ref("metric"), "description": "Scorers under your own names."}
     shapes = {
         "data": _any({"type": "string"}, _ref("function")),
         "target": column,
@@ -39,7 +40,7 @@ def experiment_schema(columns: Sequence[str] = ()) -> Schema:
     }
     definitions = {
         "column": _TEXT | {"examples": list(columns)},
-        "metric": _any({"enum": metrics}, _ref("function"), _ref("object")),
+        "metric": _any({"enum": metrics}, _ref("function"), _ref("object"), named),
         "splits": _any({"type": "integer", "minimum": 2}, {"const": "loo"}, _form(Folds), _ref("object")),
         "builtin": {"enum": list(builtin.NAMES), "description": "A model with its own preprocessing and ranges."},
         "function": _keys({"function": _name("A function", "my_code.my_function")}, "function"),

@@ -1,6 +1,5 @@
 """What an evaluation would do, shown before any fit."""
 
-import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Finding
-from cvtrack.report.terminal import table
+from cvtrack.report.terminal import table, wrapped
 from cvtrack.report.text import printable
 from cvtrack.spec.labels import jsonable, label
 from cvtrack.spec.sampling import Sampling
@@ -57,10 +56,10 @@ class Preview:
         more = [f"and {len(splits) - _MOST_FOLDS:,} more folds"] * (len(splits) > _MOST_FOLDS)
         blocks = [
             [_outline(it)],
-            [_rows(it["columns"]), *map(_wrapped, it["notes"])],
+            [_rows(it["columns"]), *map(wrapped, it["notes"])],
             [f"Outer splits: {it['outer']}", f"Inner splits: {it['inner']}", _rows(splits[:_MOST_FOLDS]), *more],
             [line for model in it["models"] for line in _model_lines(model)],
-            [*map(_wrapped, findings)] or ["The checks that need no fit found nothing."],
+            [*map(wrapped, findings)] or ["The checks that need no fit found nothing."],
             [
                 f"{it['n_trials']:,} trials, at most {it['n_fits']:,} fits (fewer with pruning and reuse) and "
                 f"{it['n_runs']:,} MLflow runs. Nothing was fitted or logged."
@@ -111,7 +110,7 @@ def _outline(it: dict[str, Any]) -> str:
     classes = f" ({len(it['classes'])} classes)" if it["classes"] else ""
     classes = classes if it["positive"] is None else f" (positive class: {it['positive']})"
     sealed = f", with {it['n_sealed']:,} more sealed" if it["n_sealed"] else ""
-    return _wrapped(
+    return wrapped(
         f"{it['task'].capitalize()} of {it['target']!r}{classes} on {it['n_rows']:,} rows{sealed}, scored by "
         f"{', '.join(it['metrics'])}"
     )
@@ -121,13 +120,9 @@ def _model_lines(model: dict[str, Any]) -> Iterator[str]:
     search = f"{model['trials']:,} {model['sampler']} trials in each search" if model["sampler"] else "not tuned"
     yield f"Model {model['name']}: {search}"
     for path, values in model["space"].items():
-        yield _wrapped(f"  {path}: {values}")
+        yield wrapped(f"  {path}: {values}")
 
 
 def _rows(records: list[dict[str, Any]]) -> str:
     header = [key.removeprefix("n_").replace("_", " ") for key in records[0]]
     return table(header, [["-" if cell is None else str(cell) for cell in it.values()] for it in records])
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, 110, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)

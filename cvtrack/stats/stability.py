@@ -75,7 +75,7 @@ def stability(record: "Record") -> pd.DataFrame:
     for model in record.about.models:
         searches = record.searches[record.searches["model"] == model]
         outer = record.folds(model)["params"].tolist()
-        final = next(iter(searches["params"].drop(record.folds(model).index)), {})
+        final: dict[str, Any] = next(iter(searches["params"].drop(record.folds(model).index)), {})
         axes: dict[str, set[Axis | None]] = {}
         for name, (axis, _) in suggested(record.trials[record.trials["model"] == model]).items():
             # Under a choice, Optuna's name for a path starts with that choice.
