@@ -1,5 +1,6 @@
 """`cvtrack reproduce`."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -39,14 +40,12 @@ def reproduce(
         typed = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
         raise typer.Exit(_afresh(run_id, tracking_uri, trust, [*typed, *["--trust"] * trust, *["--json"] * as_json]))
 
-    def work() -> Any:
-        try:
-            return rerun.reproduce(run_id, trust=trust, tracking_uri=tracking_uri, **options)
-        except ChangedDataError as error:
-            return error
-
-    if report(work, as_json).verdict == "different":
-        raise typer.Exit(1)
+    try:
+        outcome = report(lambda: rerun.reproduce(run_id, trust=trust, tracking_uri=tracking_uri, **options), as_json)
+    except ChangedDataError as error:
+        print(json.dumps(error.to_dict()) if as_json else f"Verdict: {error.verdict}\n{error}")
+        raise typer.Exit(1) from None
+    raise typer.Exit(int(outcome.verdict == "different"))
 
 
 def _afresh(run_id: str, tracking_uri: str | None, trust: bool, options: list[str]) -> int:

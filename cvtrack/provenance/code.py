@@ -15,6 +15,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from cvtrack.provenance.contents import digest, instructions, walk
+from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.options import Options, Procedure
 from cvtrack.spec.writing_names import name_of
 
@@ -26,28 +27,43 @@ class Code:
     modules: dict[str, str] = field(default_factory=dict)
     """The hash of each of the user's modules."""
     definitions: dict[str, str] = field(default_factory=dict)
-    """The hash of each function or class that cannot be imported, with the values that it refers to."""
+    """The hash of each function or class that cannot be imported, and of each value that they refer to."""
     packages: set[str] = field(default_factory=set)
     files: list[Path] = field(default_factory=list)
 
 
 def code_in(objects: Any) -> Code:
     code, modules = Code(), set()
-    for _, value, owner in walk(objects):
+
+    def define(what: str, value: Any) -> None:
+        code.definitions[what] = digest([code.definitions.get(what), value])
+
+    for name, value, owner in walk(objects):
         if isinstance(value, ModuleType):
             modules.add(value.__name__)
         elif isinstance(value, CodeType):
             modules |= {it.argval for it in instructions(value) if it.opname == "IMPORT_NAME"}
         elif name_of(value):
             modules.add(getattr(value, "__module__", None) or "numpy")
-        elif isinstance(value, type | FunctionType) and not isinstance(owner, type):
-            name = value.__qualname__.rpartition("<locals>.")[2]
-            if value.__module__ != "__main__":
-                modules.add(str(value.__module__))
-            if value.__module__ == "__main__" or own_file(str(value.__module__)):
-                code.definitions[name] = digest([code.definitions.get(name), value])
+        elif isinstance(value, type | FunctionType):
+            modules.add(str(value.__module__))
+            if _is_own(value) and not isinstance(owner, type):
+                define(f"code of {value.__qualname__.rpartition('<locals>.')[2]}", value)
+        elif _is_variable(name, owner) and not is_secret(name, value):
+            define(f"value of {name}", value)
     _follow(modules, code)
     return code
+
+
+def _is_own(definition: type | FunctionType) -> bool:
+    return definition.__module__ == "__main__" or bool(own_file(str(definition.__module__)))
+
+
+def _is_variable(name: Any, owner: Any) -> bool:
+    """Whether the user's function has that name in it. A key in its data must not be stored."""
+    if not isinstance(owner, FunctionType) or not isinstance(name, str):
+        return False
+    return name in (*owner.__code__.co_names, *owner.__code__.co_freevars) and _is_own(owner)
 
 
 def _follow(names: Iterable[str], code: Code) -> None:

@@ -22,8 +22,8 @@ def changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     config = {name: after["sklearn_config"].get(name, value) for name, value in before["sklearn_config"].items()}
     found += _values("scikit-learn's setting {}", before["sklearn_config"], config)
     found += _values("The package {}", before["packages"], after["packages"])
-    found += _code("The module {}", before["modules"], after["modules"], "has changed")
-    found += _code("The code of {}", before["definitions"], after["definitions"], "or a value it uses has changed")
+    found += _code("The module {}", before["modules"], after["modules"])
+    found += _code("The {}", before["definitions"], after["definitions"])
     return found
 
 
@@ -46,10 +46,10 @@ def _values(subject: str, before: Mapping[str, Any], after: Mapping[str, Any]) -
     return [f"{subject.format(name)} was {old}, and is {new}." for name, old, new in pairs if old != new]
 
 
-def _code(subject: str, before: Mapping[str, str], after: Mapping[str, str], edited: str) -> Iterator[str]:
+def _code(subject: str, before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
     for name in {**before, **after}:
         if before.get(name) != after.get(name):
-            state = "is newly used" if name not in before else edited if name in after else "is no longer used"
+            state = "is newly used" if name not in before else "has changed" if name in after else "is no longer used"
             yield f"{subject.format(name)} {state}."
 
 

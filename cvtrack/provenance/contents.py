@@ -8,7 +8,7 @@ import dis
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -18,6 +18,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 
 from cvtrack.data.fingerprint import feature_columns, hashed
 from cvtrack.provenance.secrets import is_secret
@@ -30,6 +31,9 @@ _LONG = 5_000
 _BOOKKEEPING = {"_abc_impl", "__slotnames__", "__firstlineno__", "__static_attributes__", "__module__", "__doc__"}
 _BOOKKEEPING |= {"__dict__", "__weakref__", "__annotations__", "__abstractmethods__", "__dataclass_fields__"}
 _BOOKKEEPING |= {"__slots__", "__annotate_func__", "__annotations_cache__", "__orig_bases__", "__parameters__"}
+NO_EFFECT = ("n_jobs", "verbose", "verbosity")
+"""Parameters that change no number. The engine sets `n_jobs` itself."""
+_GLOBAL_RANDOM = check_random_state(None)
 _CLONE = BaseEstimator.__sklearn_clone__
 _KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request", "_skl_callbacks")
 COLLECTIONS = (list, tuple, dict, set, frozenset, np.ndarray, pd.Index)
@@ -93,6 +97,8 @@ def _code_parts(value: Any) -> tuple[str, Parts] | None:
     if isinstance(value, type):
         own = [(name, it) for name, it in sorted(vars(value).items()) if name not in _BOOKKEEPING]
         return f"class {value.__name__}", [(None, value.__bases__), *own]
+    if isinstance(value, partial):
+        return "partial", [(None, value.func), (None, value.args), *value.keywords.items()]
     if isinstance(value, property):
         return "property", [(None, value.fget), (None, value.fset)]
     if isinstance(value, staticmethod | classmethod):
@@ -103,12 +109,11 @@ def _code_parts(value: Any) -> tuple[str, Parts] | None:
 def _object_parts(value: Any) -> tuple[str, Parts]:
     kind = type(value)
     if is_unfitted(value):
-        # Just what `clone` keeps. The engine sets `n_jobs` itself.
-        kept = [(name, it) for name, it in sorted(value.get_params(deep=False).items()) if name != "n_jobs"]
+        kept = [(name, it) for name, it in sorted(value.get_params(deep=False).items()) if name not in NO_EFFECT]
         output, requests, callbacks = (getattr(value, it, None) for it in _KEPT_BY_CLONE)
         return f"estimator {output} {requests}", [(None, kind), (None, callbacks), *kept]
-    if value is os.environ:
-        return "environment", []
+    if value is os.environ or value is _GLOBAL_RANDOM:  # the process's own, which every SciPy distribution holds
+        return kind.__name__, []
     try:
         reduced = value.__reduce_ex__(4)
     except Exception:  # a lock or an open file, which holds no setting

@@ -11,7 +11,7 @@ from sklearn import clone, get_config
 from cvtrack.data.fingerprint import digest_of, fingerprint
 from cvtrack.evaluation import Evaluation, Origin
 from cvtrack.provenance.code import code_in
-from cvtrack.provenance.contents import digest, is_estimator
+from cvtrack.provenance.contents import NO_EFFECT, digest, is_estimator
 from cvtrack.provenance.environment import Installed, cvtrack_pin, git_state, versions
 from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.labels import is_plain
@@ -30,7 +30,7 @@ def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
     it, origin = evaluation, evaluation.origin
     models = [essence(model) for model in it.models]
     code = code_in([models, [metric.scorer for metric in it.metrics], it.sampler])
-    script = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
+    script = Path(getattr(sys.modules["__main__"], "__file__", None) or "").absolute()
     is_own = script.suffix == ".py" and script.name != "__main__.py" and not origin
     folder = Path(origin.folder) if origin else script.parent if is_own else Path.cwd()
     target, gap = it.data.target, getattr(it.outer, "gap", None)
@@ -116,7 +116,7 @@ def _settings(model: Model) -> dict[str, str]:
         holds_steps = isinstance(value, list) and any(
             isinstance(it, tuple) and any(map(is_estimator, it)) for it in value
         )
-        if not holds_steps and not path.endswith("n_jobs") and not is_secret(path, value):
+        if not holds_steps and not path.endswith(NO_EFFECT) and not is_secret(path, value):
             found[path] = _shown(value)
     for path, it in model.space.items():
         shown = f"one of {', '.join(map(_shown, it.values))}" if isinstance(it, Choices) else repr(it)

@@ -46,7 +46,7 @@ def _is_data(part: Any, owner: Any, data: Dataset, harmless: set[Any], n_groups:
     if isinstance(part, np.ndarray) and part.size > MAX_VALUES + len(harmless):
         return True
     items = np.atleast_1d(part).tolist() if isinstance(part, np.ndarray) else list(part)
-    keys = [it for it in items if np.isscalar(it) and it not in harmless]
+    keys: list[Any] = [it for it in items if np.isscalar(it) and it not in harmless]
     rows = [it for it in items if isinstance(it, list | np.ndarray)]
     candidates = [list(part.values()) if isinstance(part, dict) else items, *rows]
     if len(keys) > MAX_VALUES or any(_holds_row(it, data.X) for it in candidates):

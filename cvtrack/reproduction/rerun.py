@@ -116,6 +116,6 @@ def _evaluation(stored: Stored, data: Dataset, has_file: bool) -> Evaluation:
         arguments = run_arguments(source, validated(ExperimentFile, source.settings), table)
         evaluation = prepare(**arguments, plan=stored.result.record.plan)
     settings = {key: value for key, value in source.settings.items() if key not in ("tracking_uri", "cluster")}
-    names = {role: settings[role] for role in ("groups", "time", "sample_weight") if role in settings}
+    names: dict[str, str] = {role: settings[role] for role in ("groups", "time", "sample_weight") if role in settings}
     origin = Origin(settings, str(source.folder)) if has_file else None
     return replace(evaluation, data=replace(data, names=names), origin=origin)

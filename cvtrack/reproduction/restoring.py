@@ -73,7 +73,9 @@ def _assembled(columns: list[pd.Series], wanted: dict[str, Any]) -> Any:
     if wanted["form"] == "series":
         return columns[0]
     arrays = [np.asarray(column, dtype=wanted["features"][0][1]) for column in columns]
-    return {"array": np.column_stack, "vector": np.concatenate, "list": lambda it: list(it[0])}[wanted["form"]](arrays)
+    if wanted["form"] == "array":
+        return np.column_stack(arrays)
+    return list(arrays[0]) if wanted["form"] == "list" else arrays[0]
 
 
 class _Readings:

@@ -1,5 +1,6 @@
 """An evaluation as MLflow keeps it. Whoever can write to the store chose its content, so it is only data."""
 
+import platform
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,7 +53,14 @@ class Stored:
 
     def check(self) -> None:
         """List all that is missing or untrusted, before anything is built."""
-        self._refuse(needs(self.settings))
+        found, python = needs(self.settings), self.facts["python"].rpartition(".")[0]
+        self._refuse(found)
+        # A function is pickled as bytecode, which can crash another version of the interpreter.
+        if any(need.kind == "pickle" for need in found) and not platform.python_version().startswith(f"{python}."):
+            raise InputError(
+                f"The run {self.result.run_id} holds code that was pickled by Python {python}. Use that version, or "
+                "pass --fresh-env."
+            )
 
     def _refuse(self, found: list[Need]) -> None:
         run = f"The run {self.result.run_id}"

@@ -5,6 +5,7 @@ import pkgutil
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Any
@@ -55,6 +56,17 @@ class Given:
     """An object that is at hand, in the place of its name."""
 
     value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Seeded:
+    """A function from a seed to a new object."""
+
+    kind: Callable[..., Any]
+    params: dict[str, Any]
+
+    def __call__(self, seed: int) -> Any:
+        return self.kind(**deepcopy(self.params) | {"seed": seed})
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +138,13 @@ class Builder:
         except (TypeError, ValueError, AttributeError) as error:
             raise KeyedError(at, f"cannot be built: {error}. Check its `params`.") from error
         return made
+
+    def seeded(self, given: dict[str, Any], at: KeyPath) -> Seeded:
+        """For the `{class, params}` of a sampler, of which each search needs its own."""
+        check_keys(given, ("class", "params"), at)
+        params = given.get("params") or {}
+        kind = type(self.instance(given.get("class"), params, at, seed=0))
+        return Seeded(kind, {key: self.value(it, (*at, "params", key)) for key, it in params.items()})
 
 
 def secret_variable(key: str) -> str:

@@ -106,16 +106,16 @@ class Mine(LogisticRegression):
 @pytest.mark.parametrize(
     ("old", "new", "changed"),
     [
-        ("SCALE = 2", "SCALE = 3", True),
-        ("x * SCALE", "x / SCALE", True),
-        ("helper(X), y", "helper(X), 1 - y", True),
-        ("SCALE = 2", "SCALE = 2\n\n# a comment\nRESUME = 'abc'", False),
+        ("SCALE = 2", "SCALE = 3", "value of SCALE"),
+        ("x * SCALE", "x / SCALE", "code of helper"),
+        ("helper(X), y", "helper(X), 1 - y", "code of Mine"),
+        ("SCALE = 2", "SCALE = 2\n\n# a comment\nRESUME = 'abc'", None),
     ],
 )
 def test_code_in_a_notebook_counts_by_what_it_does(old, new, changed, frame, notebook):
     first = collected(frame, model=notebook(CELL).Mine())
     found = between(first, collected(frame, model=notebook(CELL.replace(old, new)).Mine()))
-    assert ("The code of Mine or a value it uses has changed." in found) if changed else not found
+    assert (f"The {changed} has changed." in found) if changed else not found
 
 
 SCRIPT = """

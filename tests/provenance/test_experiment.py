@@ -141,6 +141,7 @@ from sklearn.pipeline import make_pipeline
 
 COSTS = np.array([[0, 1], [5, 0]])
 STOP = {"and", "or", "not"}
+clip = __import__("functools").partial(np.clip, out=None)
 
 @dataclass
 class Limit:
@@ -152,7 +153,7 @@ class Clip(TransformerMixin, BaseEstimator):
     def fit(self, X, y=None):
         return self
     def transform(self, X):
-        return np.clip(X, -self.limit.most, self.limit.most)
+        return clip(X, -self.limit.most, self.limit.most)
     def get_feature_names_out(self, names=None):
         return [token for token in names if token not in STOP]
 

@@ -42,6 +42,7 @@ def from_file(sqlite_uri, tmp_path_factory):
     visits().to_csv(folder / "visits.csv", index=False)
     settings = {"data": "visits.csv", "target": "sick", "groups": "patient", "models": ["linear"]} | QUICK
     settings |= {"experiment": folder.name, "tracking_uri": sqlite_uri, "holdout": 0.2}
+    settings["sampler"] = {"class": "optuna.samplers.TPESampler", "params": {"n_startup_trials": 1}}
     (folder / "experiment.yaml").write_text(json.dumps(settings))
     MlflowClient(sqlite_uri).create_experiment(folder.name, (folder / "artifacts").as_uri())
     done = cli("run", folder / "experiment.yaml", "--json")

@@ -1,4 +1,5 @@
 import json
+import pickle
 import sys
 from dataclasses import replace
 from types import ModuleType
@@ -42,7 +43,7 @@ def test_a_dataframe_run_is_reproduced_from_python_and_from_a_file(store, frame,
     assert (again.verdict, again.changes, again.score) == ("identical", [], first.score)
     assert again.run_id != again.original.run_id == first.run_id
     assert list(again.record.analyses) == ["importance"]
-    assert (again.model.predict(X) == first.model.predict(X)).all()
+    assert (again.model[-1].coef_ == first.model[-1].coef_).all()
 
     frame.to_csv("visits.csv", index=False)
     done = cli("reproduce", again.run_id, "--data", "visits.csv", "--n-jobs", 0, "--json")
@@ -76,6 +77,13 @@ def test_a_notebook_run_needs_trust_and_what_was_withheld(store, frame, quick, m
     said = capsys.readouterr().err
     assert "need --trust, for a pickle in `models.model`." in said
     assert "`scoring` is not stored, as it holds the DataFrame `frame`" in said
+
+    with monkeypatch.context() as patch:
+        for name in ("load", "loads", "Unpickler"):
+            patch.setattr(pickle, name, None)
+        assert cvtrack.load(first.run_id).score == first.score
+        for command in (["show", first.run_id], ["list"], ["compare", first.run_id, first.run_id]):
+            assert cli(*command).returncode == 0
 
     with pytest.raises(InputError, match=r"scoring=\.\.\."):
         cvtrack.reproduce(first.run_id, X, y, trust=True)
