@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,7 +136,9 @@ def run_arguments(source: Source, file: ExperimentFile, table: Table) -> dict[st
     spelled = file.models or dict.fromkeys(default_models(table.X, target))
     sampler: Any = file.sampler
     if isinstance(sampler, dict):
-        sampler = builder.value(sampler, ("sampler",)) if "function" in sampler else partial(_sampler, builder, sampler)
+        sampler = (
+            builder.value(sampler, ("sampler",)) if "function" in sampler else builder.seeded(sampler, ("sampler",))
+        )
     return file.model_dump(include=set(Options.model_fields)) | {
         "model": {name: models.model(name, given) for name, given in spelled.items()},
         **{role: getattr(table, role) for role in ("X", "y", "groups", "time", "sample_weight", "task")},
@@ -145,7 +146,3 @@ def run_arguments(source: Source, file: ExperimentFile, table: Table) -> dict[st
         "holdout": None if isinstance(file.holdout, str) else file.holdout,
         "sampler": sampler,
     }
-
-
-def _sampler(builder: Builder, given: dict[str, Any], seed: int) -> Any:
-    return builder.instance(given.get("class"), given.get("params") or {}, ("sampler",), seed=seed)

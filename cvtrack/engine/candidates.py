@@ -1,10 +1,13 @@
 """Making an estimator ready for the workers: seeded, held to its threads, and keyed."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
 import cloudpickle
 import numpy as np
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from cvtrack.data.dataset import Dataset
@@ -36,12 +39,23 @@ def make_candidate(
             if value is not None or (native and name == "n_jobs"):
                 changes[path] = procedure.threads
     estimator.set_params(**changes)
+    _keep_output(settings.values())
 
     # A pickle can differ between processes, and a resumed evaluation must find its fits again. A function may give
     # two estimators for the same trial params, so their plain settings count too.
     plain = {path: _sketch(value) for path, value in settings.items()}
     identity = repr((model.name, type(estimator).__name__, suggested, plain))
     return Candidate(_digest(identity.encode()), cloudpickle.dumps(estimator), _prefixes(model, estimator))
+
+
+def _keep_output(parts: Iterable[Any]) -> None:
+    """The final model must transform as it did when scored, also where `sklearn.set_config` was never called."""
+    if (output := get_config()["transform_output"]) != "default":
+        for part in parts:
+            is_step = hasattr(part, "set_output") and not isinstance(part, type | Pipeline)
+            if is_step and not getattr(part, "_sklearn_output_config", None):
+                with suppress(ValueError):  # it holds a step that takes no notice of the setting either
+                    part.set_output(transform=output)
 
 
 def _sketch(value: Any) -> Any:

@@ -3,10 +3,14 @@ import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from scipy import stats
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from cvtrack.errors import FitError, InputError
@@ -192,3 +196,12 @@ def test_bad_arguments_are_refused_with_their_cause(arguments, message):
     X, y = labelled()
     with pytest.raises(InputError, match=message):
         untracked(**{"model": logistic(), "X": X, "y": y} | arguments)
+
+
+def test_the_final_model_keeps_the_callers_output_setting():
+    X, y = measured()
+    by_name = make_column_transformer(("passthrough", ["x0"]))
+    with config_context(transform_output="pandas"):
+        result = untracked(make_pipeline(StandardScaler(), by_name, Ridge()), X, y, outer=2)
+        expected = result.model.predict(X)
+    assert np.array_equal(result.model.predict(X), expected)
