@@ -7,14 +7,17 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from optuna.distributions import FloatDistribution
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
+from sklearn.svm import SVC
 
 from cvtrack.report.html import render
 from cvtrack.report.plot import Axis, Plot, Points, coordinates
 from cvtrack.report.scales import scales
 from cvtrack.report.sections.classes import curves
 from cvtrack.report.svg import draw
+from cvtrack.spec.space import Choices
 from tests.report.cases import CASES, binary, grouped
 from tests.support.running import untracked
 
@@ -80,6 +83,14 @@ def test_every_folds_choice_is_marked(result_of, plots_of):
     np.testing.assert_array_equal(marked(plot, "a fold's choice"), chosen)
     assert (plot.x.kind, marked(plot, "final choice")[0]) == ("log", result.best_params[path])
     assert marked(plots["search"], "final search")[1][-1] == result.record.final["inner_score"]
+
+
+def test_a_parameter_under_a_choice_keeps_its_scale(plots_of):
+    space = {"kernel": Choices(("linear", "rbf"), {1: {"gamma": FloatDistribution(0.1, 1, log=True)}})}
+    result = untracked(**binary() | {"model": SVC(), "space": space, "outer": 2, "inner": 2, "prune": False})
+    plot = plots_of(result.record)["parameter/gamma"]
+    assert plot.x.kind == "log"
+    assert marked(plot, "trial")[0].tolist() == [it["gamma"] for it in result.trials["params"] if "gamma" in it]
 
 
 def test_the_picture_of_the_splits_is_the_plan(result_of, plots_of):

@@ -122,7 +122,8 @@ def _on_log_scale(trials: pd.DataFrame) -> set[str]:
     asked: dict[str, Any] = {}
     for text in trials["optuna"].iloc[evenly(len(trials), 30)]:
         asked |= json.loads(text)
-    return {name for name, (_, distribution) in asked.items() if json.loads(distribution)["attributes"].get("log")}
+    names = {name for name, (_, distribution) in asked.items() if json.loads(distribution)["attributes"].get("log")}
+    return names | {name.rpartition("/")[2] for name in names}  # under a choice, Optuna's name starts with that choice
 
 
 def _parameter(name: str, title: str, path: str, log: bool, layers: tuple[_Scored, ...], metric: Metric) -> Plot:
