@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cvtrack.errors import CvtrackError
+from cvtrack.garbage import collecting_rarely
 
 if TYPE_CHECKING:
     from cvtrack.api import load, run
@@ -28,7 +29,8 @@ __all__ = ["CvtrackError", "Result", "compare", "holdout", "load", "reproduce", 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'cvtrack' has no attribute {name!r}")
-    return getattr(import_module(f"cvtrack.{_HOMES[name]}"), name)
+    with collecting_rarely():
+        return getattr(import_module(f"cvtrack.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -3,12 +3,14 @@
 from typing import Any
 
 from cvtrack.evaluation import prepare
+from cvtrack.garbage import collecting_rarely
 from cvtrack.result import Result
 from cvtrack.resuming import find_unfinished
 from cvtrack.session import run_tracked
 from cvtrack.tracking.fetching import fetch
 
 
+@collecting_rarely()
 def run(
     model: Any,
     X: Any,
@@ -78,6 +80,7 @@ def run(
     return run_tracked(evaluation, unfinished)
 
 
+@collecting_rarely()
 def load(run_id: str, *, tracking_uri: str | None = None, trust: bool = False) -> Result:
     """Read an evaluation back from MLflow.
 

@@ -178,7 +178,7 @@ def _estimates(model: Any, data: Dataset, metrics: Sequence[Metric], record: Rec
         kinds = {metric.response for metric in metrics if metric.function}
         responses = {it: next(respond(model, it, deepcopy(data.X), data.target, procedure.seed)) for it in kinds}
         values = [
-            it.sign * float(it.scorer(model, deepcopy(data.X), data.y, **weighted))
+            it.sign * float(it.scorer(model, deepcopy(data.X), data.labels(np.arange(len(data))), **weighted))
             if it.scorer
             else it.value(data.target, data.codes, responses, data.weight)
             for it in metrics

@@ -1,6 +1,7 @@
 """A second table as the sealed rows: given the training table's types, and refused if the two overlap."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ def sealed_data(training: Table, read: Callable[[dict[str, ColumnType]], Table],
         )
     data = _dataset(second, X)
     _check_apart(training, second, data)
-    return Dataset(X, data.y, target, data.groups, data.time, data.weight)
+    return replace(data, target=target)
 
 
 def _types_of(training: Table) -> dict[str, ColumnType]:

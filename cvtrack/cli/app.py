@@ -1,5 +1,7 @@
 """The `cvtrack` program."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -7,6 +9,7 @@ from typing import Annotated
 import typer
 
 from cvtrack.errors import CvtrackError
+from cvtrack.garbage import collecting_rarely
 from cvtrack.report.text import say
 
 # Each command's module, which has a function of the same name.
@@ -45,8 +48,10 @@ def _program(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the interpreter spends its last half second collecting what it is about to drop
     try:
-        app(prog_name="cvtrack")
+        with collecting_rarely():
+            app(prog_name="cvtrack")
     except CvtrackError as error:
         say(f"Error: {error}")
         sys.exit(error.exit_code)

@@ -11,6 +11,8 @@ from scipy import sparse
 from cvtrack.data.target import Target, Task, describe_target
 from cvtrack.errors import InputError
 
+_PANDAS = pd.DataFrame | pd.Series
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -26,6 +28,8 @@ class Dataset:
     weight: np.ndarray | None = None
     names: dict[str, str] = field(default_factory=dict)
     """The columns that `groups`, `time` and `sample_weight` came from, where they had names."""
+    index: pd.Index | None = None
+    """The index that goes with `y`, if it came as a pandas column."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -35,9 +39,14 @@ class Dataset:
         """`y` as metrics take it: class codes, or floats."""
         return self.target.encode(self.y)
 
+    def labels(self, rows: np.ndarray) -> Any:
+        """`y` in the form that the user gave it: their own code may index it by position, or align it with `X`."""
+        y = self.y.take(rows)
+        return y.to_numpy(copy=True) if self.index is None else y.set_axis(self.index[rows])
+
     def take(self, rows: np.ndarray) -> "Dataset":
         """The data set of those rows alone, with the same classes and group codes."""
-        parts = {role: getattr(self, role) for role in ("X", "y", "groups", "time", "weight")}
+        parts = {role: getattr(self, role) for role in ("X", "y", "groups", "time", "weight", "index")}
         return replace(self, **{role: take(part, rows) for role, part in parts.items()})
 
 
@@ -45,7 +54,7 @@ def take(values: Any, rows: np.ndarray) -> Any:
     """A copy of some rows, by position."""
     if values is None:
         return None
-    if isinstance(values, pd.DataFrame | pd.Series):
+    if isinstance(values, _PANDAS):
         return values.take(rows)
     return [values[row] for row in rows] if isinstance(values, list) else values[rows]
 
@@ -72,6 +81,7 @@ def make_dataset(
         time=None if time is None else _time(_column("time", time, X)),
         weight=None if sample_weight is None else _weight(_column("sample_weight", sample_weight, X)),
         names={role: str(it.name) for role, it in roles.items() if getattr(it, "name", None) is not None},
+        index=(X if isinstance(X, _PANDAS) else y).index if isinstance(y, _PANDAS) else None,
     )
 
 
@@ -80,7 +90,7 @@ def _features(X: Any) -> Any:
         return X.tocsr()
     if isinstance(X, list | tuple):
         return list(X)
-    if isinstance(X, pd.DataFrame | pd.Series) or (isinstance(X, np.ndarray) and X.ndim):
+    if isinstance(X, _PANDAS) or (isinstance(X, np.ndarray) and X.ndim):
         return X
     if hasattr(X, "to_pandas"):
         return X.to_pandas()
@@ -99,7 +109,7 @@ def _column(role: str, values: Any, X: Any) -> pd.Series:
             given = f"has the shape {array.shape}" if array.ndim else f"is {values!r}"
             raise InputError(f"`{role}` {given}. Give one value for each row, such as a column of your table.")
         values = pd.Series(array.ravel())
-    elif isinstance(X, pd.DataFrame | pd.Series) and _reordered(X.index, values.index):
+    elif isinstance(X, _PANDAS) and _reordered(X.index, values.index):
         raise InputError(
             f"`{role}` has the index labels of `X` in another order, so its rows may not line up. Reorder it with "
             f"`{role}.loc[X.index]`, or pass `{role}.to_numpy()` if the positions are right."

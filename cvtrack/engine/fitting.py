@@ -107,7 +107,7 @@ def _value(metric: Metric, stages: Stages, setting: Setting, rows: Rows, respons
     if metric.scorer:
         weighted = {} if weight is None else {"sample_weight": weight}
         reseed(setting.seed)
-        X, y = take(data.X, positions), take(data.y, positions)
+        X, y = take(data.X, positions), data.labels(positions)
         return metric.sign * float(metric.scorer(stages.estimator, X, y, **weighted))
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
         if rows.size == 1:  # under leave-one-out it is the pooled value that counts
@@ -140,5 +140,6 @@ def respond(
             if output.size == len(output):  # one score, which speaks for the second class
                 output = np.column_stack([-output, output])
             by_class = np.zeros((len(output), len(target.classes)), dtype=np.result_type(output, np.float32))
-            by_class[:, target.encode(getattr(predictor, "classes_", target.classes))] = output
+            known = getattr(predictor, "classes_", target.classes)
+            by_class[:, slice(None) if tuple(known) == target.classes else target.encode(known)] = output
             yield by_class

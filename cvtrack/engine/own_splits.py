@@ -34,7 +34,7 @@ def fit_step(
 
         return fit_watching(step, X, weights, _roles(data, rows), derive(seed, "own splits"), gap)
     with _bound(step, data, rows, derive(seed, "own splits"), gap, bool(weights)) if tied else nullcontext():
-        return getattr(step, method)(X, take(data.y, rows), **weights)
+        return getattr(step, method)(X, data.labels(rows), **weights)
 
 
 @contextmanager

@@ -109,7 +109,7 @@ def _split(splitter: Any, data: Dataset, rows: np.ndarray, most: int) -> Iterato
     else:
         # scikit-learn's splitters only count the rows of X, and they are quicker with codes than with labels.
         plain = type(splitter).__module__.startswith("sklearn.")
-        X, y = (rows, data.codes[rows]) if plain else (take(data.X, rows), take(data.y, rows))
+        X, y = (rows, data.codes[rows]) if plain else (take(data.X, rows), data.labels(rows))
         if plain and (count := splitter.get_n_splits(X, y, groups)) > most:
             raise ValueError(f"That is {count:,} splits, and the limit is {most:,}.")
         with warnings.catch_warnings(action="ignore"):  # about groups that go unused, which the audit counts

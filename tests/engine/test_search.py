@@ -1,5 +1,6 @@
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from scipy import stats
@@ -205,3 +206,16 @@ def test_the_final_model_keeps_the_callers_output_setting():
         result = untracked(make_pipeline(StandardScaler(), by_name, Ridge()), X, y, outer=2)
         expected = result.model.predict(X)
     assert np.array_equal(result.model.predict(X), expected)
+
+
+class Aligning(Moody):
+    def fit(self, X, y):
+        assert y.index.equals(X.index) if hasattr(X, "index") else isinstance(y, np.ndarray)
+        return super().fit(X, y)
+
+
+def test_own_code_gets_the_labels_in_the_form_they_were_given():
+    X, y = labelled()
+    index = np.arange(120)[::-1] * 3
+    framed = untracked(Aligning(), pd.DataFrame(X, index), pd.Series(y, index), outer=2)
+    assert framed.score == untracked(Aligning(), X, y, outer=2).score

@@ -187,7 +187,7 @@ def test_a_failed_refit_fails_the_run_and_it_can_be_resumed(store, tmp_path):
 
     (tmp_path / "fixed").touch()
     assert cvtrack.run(Moody(), *labelled(121), **arguments, resume=top.info.run_id).run_id == top.info.run_id
-    assert Counter(run.info.status for run in runs_of(store)) == {"FINISHED": 1 + 4 + 12}
+    assert Counter(run.info.status for run in runs_of(store)) == {"FINISHED": 1 + 4 + 16}
 
 
 def test_loading_what_is_not_an_evaluation(store, tmp_path):
