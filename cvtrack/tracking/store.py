@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # By default one call to a dead server blocks for four minutes, and ending a run prints to standard output.
 _SETTINGS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
 _SETTINGS |= {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
+_PAGE = 1000
 _SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 
 
@@ -150,7 +151,7 @@ def find_runs(client: "MlflowClient", experiment_id: str, condition: str, **opti
 def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
     token = None
     while True:
-        page = search(*arguments, max_results=1000, page_token=token, **options)
+        page = search(*arguments, max_results=_PAGE, page_token=token, **options)
         yield from page
         if not (token := page.token):
             return

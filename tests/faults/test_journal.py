@@ -1,0 +1,84 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cvtrack
+from cvtrack.engine.journal import Journal, sweep
+from cvtrack.engine.protocol import Outcome
+from cvtrack.errors import InputError, PausedError
+from tests.support.models import Moody, labelled
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("journal-1"), tmp_path / "journal")
+
+
+def test_a_journal_of_the_first_format_is_read(sample):
+    with closing(Journal(sample)) as journal:
+        trial, refit = journal.get("trial"), journal.get("refit")
+        assert journal.note("track") == "folds"
+    assert trial == Outcome([[0.75], "ValueError: no score"], seconds=0.5, warnings=["UserWarning: a grumble"])
+    assert (refit.threshold, refit.model, refit.responses["prediction"].tolist()) == (0.25, b"model", [0, 1, 1])
+
+
+def test_a_journal_of_a_newer_format_is_refused(sample):
+    with closing(sqlite3.connect(sample / "fits.sqlite", isolation_level=None)) as db:
+        db.execute("UPDATE notes SET value = '99' WHERE name = 'format'")
+    with pytest.raises(InputError, match="A newer cvtrack"):
+        Journal(sample)
+
+
+@pytest.mark.parametrize("size", [0, 40, 400])
+def test_a_fit_whose_file_was_cut_short_is_done_again(sample, size):
+    os.truncate(sample / "refit.npz", size)
+    with closing(Journal(sample)) as journal:
+        assert journal.get("refit") is None
+
+
+def test_scores_come_back_to_the_last_bit(tmp_path):
+    @given(st.lists(st.floats()))
+    def check(scores):
+        journal.put("key", Outcome([scores]))
+        np.testing.assert_array_equal(journal.get("key").scores, [scores])
+
+    with closing(Journal(tmp_path)) as journal:
+        check()
+
+
+def test_one_holder_at_a_time(tmp_path):
+    with closing(Journal(tmp_path)), pytest.raises(InputError, match="running in another process"):
+        Journal(tmp_path)
+    Journal(tmp_path).close()
+
+
+def test_only_journals_that_nothing_can_lead_to_are_swept(tmp_path):
+    stray, placed, held, starting = (Journal(tmp_path / (letter * 32)) for letter in "abcd")
+    placed.mark_placed()
+    for journal in (stray, placed, starting):
+        journal.close()
+    for journal in (stray, placed, held):
+        os.utime(journal.folder, (0, 0))
+    sweep(tmp_path)
+    held.close()
+    assert {path.name[0] for path in tmp_path.iterdir()} == set("bcd")
+
+
+def test_resuming_refuses_what_has_changed_and_leaves_the_run_as_it_was(store):
+    X, y = labelled()
+    arguments = {"model": Moody("hang"), "X": X, "y": y, "outer": 2, "n_jobs": 1, "time_budget": 0.01}
+    with pytest.raises(PausedError) as pause:
+        cvtrack.run(**arguments)
+    for change in ({"X": X + 1e-9}, {"y": 1 - y}, {"seed": 1}, {"model": Moody()}, {"track": "outer"}):
+        with pytest.raises(InputError, match="Cannot resume"):
+            cvtrack.run(**arguments | change, resume=pause.value.run_id)
+    assert store.get_run(pause.value.run_id).info.status == "KILLED"
+    with pytest.raises(PausedError):
+        cvtrack.run(**arguments, resume=pause.value.run_id)
