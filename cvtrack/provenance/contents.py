@@ -154,9 +154,10 @@ def _key(name: Any) -> str:
     return name if isinstance(name, str) else ""
 
 
-def walk(value: Any) -> Iterator[tuple[Any, Any, Any]]:
+def walk(value: Any, pickled: bool = False) -> Iterator[tuple[Any, Any, Any]]:
     """Everything in `value`: its name, itself, and the nearest object around it that is no collection.
 
+    If it is to be `pickled`, an estimator brings all its attributes, and not only its parameters.
     A collection of plain values is entered only if it is short, as a captured list may be a whole data set.
     """
     seen: dict[tuple[int, int], Any] = {}
@@ -169,5 +170,7 @@ def walk(value: Any) -> Iterator[tuple[Any, Any, Any]]:
         if not is_leaf and (id(value), id(inside)) not in seen:
             seen[id(value), id(inside)] = value
             held = parts(value)[1]
+            if pickled and is_unfitted(value):
+                held += getattr(value, "__dict__", {}).items()
             if len(held) <= _LONG or not all(is_plain(part) for _, part in held):
                 stack += [(name, part, inside) for name, part in reversed(held)]

@@ -150,7 +150,7 @@ def _sealed(spelled: Any, name: Any, data: Dataset) -> Any:
 
 
 def _pickle(value: Any, data: Dataset) -> dict[str, str]:
-    if reason := secret_within(value):
+    if reason := secret_within(value) or data_within(value, data, pickled=True):
         return {"withheld": reason}
     try:
         text = pickled(value, data.X)

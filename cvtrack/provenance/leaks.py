@@ -22,11 +22,11 @@ _TELLING = 5
 SECRET = "it seems to hold a password or token"
 
 
-def data_within(value: Any, data: Dataset) -> str | None:
+def data_within(value: Any, data: Dataset, pickled: bool = False) -> str | None:
     """Why `value` may hold rows or identifiers. It errs on the side of saying so."""
     harmless = {*data.target.classes, *(data.X.columns if isinstance(data.X, pd.DataFrame) else ())}
     n_groups = None if data.groups is None else int(data.groups.max()) + 1
-    for name, part, owner in walk(value):
+    for name, part, owner in walk(value, pickled):
         if part is data.X and isinstance(owner, FunctionType):  # which a pickle leaves out
             continue
         if is_bulk(part) or _is_data(part, owner, data, harmless, n_groups):
@@ -84,7 +84,7 @@ def _is_text_row(text: str, X: Any) -> bool:
 
 
 def secret_within(value: Any) -> str | None:
-    for name, part, _ in walk(value):
+    for name, part, _ in walk(value, pickled=True):
         if part is os.environ or is_secret(name, part) or (isinstance(part, CodeType) and _spells_secret(part)):
             return SECRET
     return None

@@ -191,6 +191,7 @@ def test_own_code_is_pickled_without_the_features_that_it_refers_to(frame, noteb
         "__import__('types').SimpleNamespace(inside=frame)",
         "frame.to_csv()",
         "frame.head",
+        "(model := __import__('sklearn.svm').svm.SVC(), setattr(model, 'lookup', frame))",
         "frame.to_numpy()[:2].tolist()",
         "__import__('pyarrow').table(frame)",
         "__import__('sklearn.neighbors').neighbors.KNeighborsRegressor(1).fit(frame[['a']][:30], frame['y'][:30])",
