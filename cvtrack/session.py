@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -163,8 +163,10 @@ class _Session:
     def _abandon(self, error: BaseException) -> None:
         stopped = isinstance(error, KeyboardInterrupt | SystemExit | PausedError)
         try:
-            with suppress(CvtrackError):
-                self._uploader.abandon("KILLED" if stopped else "FAILED")
+            self._uploader.abandon("KILLED" if stopped else "FAILED")
+        except CvtrackError:
+            if self.run_id:
+                say("MLflow could not be told that the evaluation has stopped, and may show it as RUNNING.")
         finally:  # a second Ctrl-C ends the wait for MLflow, and the command is still needed
             if run_id := self.run_id:
                 message = f"Finished fits are kept. Go on with: {how_to_resume(self._evaluation, run_id)}"

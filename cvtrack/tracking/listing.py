@@ -27,7 +27,7 @@ def find_leaderboard(tracking_uri: str | None, experiment: str | None) -> Leader
 
 def _experiments(client: "MlflowClient", name: str | None) -> dict[str, "Experiment"]:
     known = {it.experiment_id: it for it in every_page(client.search_experiments)}
-    if not name and (by_id := os.environ.get("MLFLOW_EXPERIMENT_ID")) in known:
+    if not name and (by_id := os.environ.get("MLFLOW_EXPERIMENT_ID", "")) in known:
         return {by_id: known[by_id]}
     if not (name := name or os.environ.get("MLFLOW_EXPERIMENT_NAME")):
         return known

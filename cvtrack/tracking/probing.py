@@ -7,7 +7,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Thread
 
-SILENCE_SECONDS = 6.5
+SILENCE_SECONDS = 5.0
 _TRIES = 3
 
 
@@ -34,17 +34,22 @@ def _web(uri: str) -> None:
         requests.get(f"{uri.rstrip('/')}/health", timeout=2 * SILENCE_SECONDS, allow_redirects=False)
 
 
-def _ask(contact: Callable[[], None]) -> Exception | None:
+def _ask(contact: Callable[[], object]) -> Exception | None:
     """On a thread, since no client's own time limit covers the name look-up and each of a host's addresses."""
     answers: SimpleQueue[Exception | None] = SimpleQueue()
 
     def attempt() -> None:
         for left in reversed(range(_TRIES)):
             try:
-                return answers.put(contact())
+                contact()
             except Exception as error:
-                time.sleep(0.3) if left else answers.put(error)
-        return None
+                if left:
+                    time.sleep(0.3)
+                    continue
+                answers.put(error)
+            else:
+                answers.put(None)
+            return
 
     Thread(target=attempt, name="cvtrack-probe", daemon=True).start()
     try:

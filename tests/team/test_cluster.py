@@ -4,6 +4,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import cloudpickle
 import pandas as pd
@@ -17,6 +18,7 @@ import cvtrack
 from benchmarks.drill.job import until
 from cvtrack.computing import compute
 from cvtrack.engine import cluster as engine
+from cvtrack.engine import remote
 from cvtrack.engine.journal import Journal
 from cvtrack.errors import CvtrackError, InputError
 from cvtrack.evaluation import prepare
@@ -158,10 +160,22 @@ def test_a_fit_past_its_limit_fails_its_trial_alone_and_the_nanny_replaces_its_w
 
 
 def test_a_worker_with_other_versions_is_refused(dask, monkeypatch):
-    result = engine._Seat._result
-    monkeypatch.setattr(engine._Seat, "_result", lambda *it: result(*it) | {"numpy": "1.0"})
-    with pytest.raises(InputError, match=r"could give other numbers: it has numpy 1\.0, not"):
+    monkeypatch.setattr(remote, "_LIBRARIES", ("numpy",))
+    monkeypatch.setattr(remote, "distributions", lambda name: [SimpleNamespace(version="1.0")])
+    with pytest.raises(InputError, match=r"could give other numbers: it has numpy .*, not 1\.0"):
         on_cluster(dask.client, Moody(), *labelled())
+
+
+def test_a_worker_without_cvtrack_is_named_and_lives(dask):
+    dask.client.wait_for_workers(1, timeout=300)
+    workers = dask.client.nthreads()
+    dask.client.run(exec, "import sys; sys.modules['cvtrack.engine.remote'] = None")
+    try:
+        with pytest.raises(InputError, match="needs cvtrack"):
+            on_cluster(dask.client, Moody(), *labelled())
+    finally:
+        dask.client.run(exec, "import sys; del sys.modules['cvtrack.engine.remote']")
+    assert dask.client.nthreads() == workers
 
 
 def test_an_empty_cluster_and_a_lost_scheduler_end_the_wait(tmp_path, monkeypatch):
