@@ -122,7 +122,9 @@ def _check_installation(client: Any, address: str) -> None:
     """Not as a task: one that a worker cannot unpickle ends that worker."""
     try:
         theirs, ours = client.run(remote.versions, workers=[address])[address], remote.versions()
-    except ImportError as error:
+    except Exception as error:
+        if "ModuleNotFoundError" not in describe(error):  # Dask passes on only the text of this one
+            raise
         raise InputError(f"The Dask worker at {address} needs cvtrack. Install it there. {describe(error)}") from None
     if odd := [f"{name} {theirs[name]}, not {it}" for name, it in ours.items() if theirs.get(name, it) != it]:
         raise InputError(
