@@ -42,7 +42,7 @@ def main() -> None:
     # Here the workers share a few cores. So they are forked with their imports done, and do not watch themselves.
     dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
     dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"})
-    get_mp_context().set_forkserver_preload(["distributed", "benchmarks.cluster"])
+    get_mp_context().set_forkserver_preload(["distributed", "cvtrack.computing", "cvtrack.engine.cluster"])
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
         LocalCluster(n_workers=given.workers, threads_per_worker=1, memory_limit=0, **loopback) as cluster,

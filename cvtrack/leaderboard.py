@@ -11,7 +11,7 @@ from cvtrack.report.text import printable
 @dataclass(frozen=True)
 class Group:
     comparable: str
-    data: str
+    """Stands for the targets, groups, times, weights and outer splits. The features may differ."""
     metric: str
     direction: str
     """`maximize` or `minimize`."""
@@ -21,6 +21,7 @@ class Group:
 class Entry:
     run_id: str
     name: str
+    data: str
     experiment: str
     user: str
     started: str
@@ -66,7 +67,7 @@ def _ranked(entries: list[Entry], direction: str) -> list[Entry]:
 
 def _section(group: Group, entries: list[Entry], with_experiment: bool) -> str:
     better = "lower" if group.direction == "minimize" else "higher"
-    title = f"{group.metric or 'No metric yet'} ({better} is better), on data {group.data[:8] or '?'}"
+    title = f"{group.metric or 'No metric yet'} ({better} is better), on rows and splits {group.comparable}"
     looks = ["" if it.looks is None else str(it.looks) for it in entries]
     columns = {
         "run id": [it.run_id for it in entries],
@@ -76,13 +77,14 @@ def _section(group: Group, entries: list[Entry], with_experiment: bool) -> str:
         "started (UTC)": [it.started[:16].replace("T", " ") for it in entries],
         "user": [it.user for it in entries],
         **({"experiment": [it.experiment for it in entries]} if with_experiment else {}),
+        "data": [it.data for it in entries],
         "name": [it.name for it in entries],
         "findings": [", ".join(it.findings) for it in entries],
     }
     cells = [[_cell(text) for text in (name, *texts)] for name, texts in columns.items()]
     widths = [max(map(len, column)) for column in cells]
     rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]
-    return "\n".join([printable(" ".join(f"{title} and splits {group.comparable[:8]}".split())), *rows])
+    return "\n".join([printable(" ".join(title.split())), *rows])
 
 
 def _number(value: float | None) -> str:

@@ -41,7 +41,6 @@ def _group(run: "Run") -> Group:
     tags = run.data.tags
     return Group(
         comparable=tags.get("cvtrack.comparable", run.info.run_id),  # in doubt, it is ranked against nothing
-        data=tags.get("cvtrack.data", ""),
         metric=tags.get("cvtrack.metric", ""),
         direction=tags.get("cvtrack.direction", ""),
     )
@@ -58,6 +57,7 @@ def _entry(run: "Run", experiment: "Experiment") -> Entry:
     return Entry(
         run_id=run.info.run_id,
         name=run.info.run_name or "",
+        data=tags.get("cvtrack.data", ""),
         experiment=experiment.name,
         user=tags.get("mlflow.user", ""),
         started=datetime.fromtimestamp((run.info.start_time or 0) // 1000, UTC).isoformat(),

@@ -40,7 +40,8 @@ def paused(**arguments):
 
 def test_evaluations_are_ranked_only_against_their_like_and_deleted_whole(store):
     good = cvtrack.run(Moody(), *labelled(), **SMALL, space={"shift": [0, 0.1]}, trials=2, track="trials")
-    poor = cvtrack.run(Moody(shift=1.5), *labelled(), **SMALL)
+    X, y = labelled()
+    poor = cvtrack.run(Moody(), X[:, 1:], y, **SMALL)
     sealed = cvtrack.run(Moody(), *labelled(), **SMALL, holdout=0.2, register_as=f"m{store.experiment_id}")
     stopped = paused()
 
@@ -121,8 +122,8 @@ def test_a_tag_cannot_point_the_deletion_at_another_folder(store, tmp_path):
 
 @given(st.lists(st.none() | st.floats(-9, 9)), st.sampled_from(["minimize", "maximize"]))
 def test_the_order_is_best_first_and_unfinished_last(scores, direction):
-    group = Group("c", "d", "m", direction)
-    entries = [Entry("", "", "", "", "", "", it is not None, it, (None, None), (), None) for it in scores]
+    group = Group("c", "m", direction)
+    entries = [Entry("", "", "", "", "", "", "", it is not None, it, (None, None), (), None) for it in scores]
     ranked = [it.score for it in Leaderboard.of((group, it) for it in entries).groups.get(group, [])]
     finished = sorted((it for it in scores if it is not None), reverse=direction == "maximize")
     assert ranked == finished + [None] * scores.count(None)
