@@ -9,6 +9,7 @@ import cvtrack
 from cvtrack.tracking.store import find_runs
 
 _ID_TAGS = {"mlflow.parentRunId", "cvtrack.evaluation", "cvtrack.key", "cvtrack.model_uri", "mlflow.note.content"}
+_ID_TAGS |= {"cvtrack.git_commit", "cvtrack.git_dirty"}  # so that the checkout can be worked on meanwhile
 
 
 def snapshot(client: MlflowClient, experiment_id: str) -> dict[str, Any]:
