@@ -4,6 +4,7 @@ The fits sleep, so that one small machine can stand in for many. Each worker is 
 """
 
 import argparse
+import logging
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -44,8 +45,9 @@ def main() -> None:
     dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"})
     get_mp_context().set_forkserver_preload(["distributed", "cvtrack.computing", "cvtrack.engine.cluster"])
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    quiet = {"memory_limit": 0, "silence_logs": logging.CRITICAL}  # workers complain as the cluster closes
     with (
-        LocalCluster(n_workers=given.workers, threads_per_worker=1, memory_limit=0, **loopback) as cluster,
+        LocalCluster(n_workers=given.workers, threads_per_worker=1, **loopback, **quiet) as cluster,
         Client(cluster) as client,
     ):
         print("prune  open_trials  workers  fits  seconds  busy")

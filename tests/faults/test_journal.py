@@ -1,6 +1,8 @@
 import os
+import shlex
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -10,10 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cvtrack
+from benchmarks.drill import sleeper
+from benchmarks.drill.job import write_experiment
 from cvtrack.engine.journal import Journal, sweep
 from cvtrack.engine.protocol import Outcome
 from cvtrack.errors import InputError, PausedError
 from tests.support.models import Moody, labelled
+from tests.support.running import cli
 
 
 @pytest.fixture
@@ -82,3 +87,20 @@ def test_resuming_refuses_what_has_changed_and_leaves_the_run_as_it_was(store):
     assert store.get_run(pause.value.run_id).info.status == "KILLED"
     with pytest.raises(PausedError):
         cvtrack.run(**arguments, resume=pause.value.run_id)
+
+
+def test_resuming_from_another_folder_refuses_an_edited_module(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (project := tmp_path / "my project").mkdir()
+    module = Path(shutil.copy(sleeper.__file__, project / "edited_sleeper.py"))
+    file = write_experiment(project, n_jobs=0, tracking_uri=store.tracking_uri)
+    file.write_text(file.read_text().replace("benchmarks.drill.sleeper", "edited_sleeper"))
+    paused = cli("run", file, "--time-budget", 0.01)
+    _, *command = shlex.split(paused.stderr.rpartition("Go on with: ")[2])
+
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    module.write_text(module.read_text().replace("mixed.mean()", "0.0"))
+    del sys.modules["edited_sleeper"]
+    refused = cli(*command)
+    assert refused.returncode == 2
+    assert "The module edited_sleeper has changed" in refused.stderr

@@ -116,3 +116,10 @@ def test_a_write_that_always_fails_still_leaves_true_statuses(job, proxy, impati
     assert here(job, "run", job.file).returncode == 1
     assert "RUNNING" not in job.statuses()
     assert job.client.get_run(job.run_id()).info.status == "FAILED"
+
+
+def test_a_token_that_cannot_be_sent_is_not_quoted(server, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "s3cret\n")
+    done = cli("list")
+    assert done.returncode == 1
+    assert "s3cret" not in done.stderr
