@@ -6,11 +6,11 @@ from inspect import Parameter, signature
 from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from cvtrack.analyses.checking import check_analyses
 from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.target import Target, Task
+from cvtrack.engine.baseline import best_constant
 from cvtrack.engine.own_splits_settling import settle
 from cvtrack.engine.weights import weight_argument
 from cvtrack.errors import InputError
@@ -68,9 +68,7 @@ class Evaluation:
 
     @property
     def baseline(self) -> Model:
-        if self.data.target.classes:
-            return Model(BASELINE, DummyClassifier())
-        return Model(BASELINE, DummyRegressor(strategy="median" if "absolute" in self.metrics[0].name else "mean"))
+        return Model(BASELINE, best_constant(self.metrics[0], self.data.target))
 
     @property
     def n_trials(self) -> int:

@@ -56,8 +56,8 @@ class Race:
         if leader and looks and self._entry.screen:
             first = order[: looks[0]]
             half, whole = (await self._score(self._fits(first, self._entry.screen))).T
-            # A forest's shortfall falls as 1/size, so about as much is still to come as the last doubling gave.
-            to_come = self._sign * max(self._sign * (whole - half).mean(), 0)
+            # A forest's shortfall falls as 1/size, so the next doubling would give half as much as the last.
+            to_come = self._sign * max(self._sign * (whole - half).mean(), 0) / 2
             if pruned := self._behind(leader, first, whole + to_come):
                 return pruned
         self._scheduler.expect(fits.values())

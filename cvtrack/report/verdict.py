@@ -64,5 +64,5 @@ def _against_baseline(record: Record) -> tuple[str, bool]:
     baseline, by = f"the baseline ({number(level, top.estimate)})", f"the difference is {gap.value:+.3g}"
     if not isfinite(gap.low):
         return f"No verdict against {baseline}: {by}, with {gap.method}.", False
-    words = {None: "Not shown to differ from", BASELINE: "Worse than"}.get(gap.better, "Beats")
+    words = {None: "No difference shown from", BASELINE: "Worse than"}.get(gap.better, "Beats")
     return f"{words} {baseline}: {by}, likely between {gap.low:+.3g} and {gap.high:+.3g}.", words == "Beats"

@@ -14,9 +14,9 @@ from cvtrack.stats.units import Units, dealt, units_of
 
 INFLATION = 1.75
 """The jackknife holds the fitted models fixed, and so misses part of the variance. This factor is calibrated."""
-UNSTEADINESS = 4
-"""Where a loss varies more between folds than their rows explain, the fitted models differ, or times change. The final
-model is one more draw of that kind, so the surplus counts several times over. This factor is calibrated too."""
+UNSTEADINESS = 2
+"""Where a score varies more between folds than their rows explain, the fitted models differ, or times change. The final
+model is one more draw of that kind, so the surplus counts twice. This factor is calibrated too."""
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,11 @@ def _moments(metric: Metric, target: Target, models: list[Predictions], units: U
 
 
 def _surplus(metric: Metric, target: Target, models: list[Predictions], explained: float) -> float:
-    """The variance between folds that their units do not explain. In a difference, R² is a loss on another scale."""
-    if not metric.loss and (is_bounded(metric) or len(models) == 1):
+    """The variance between folds that their units do not explain."""
+    if metric.name == "accuracy":  # it is covered well without, as no row can weigh more than another
         return 0.0
     _, between, _ = _moments(metric, target, models, dealt("folds", models[0].fold))
-    return np.fmax(between / INFLATION - explained, 0)
+    return np.fmax(between - explained, 0)
 
 
 def _sizes(metric: Metric, target: Target, tested: Predictions, units: Units) -> tuple[float, float]:

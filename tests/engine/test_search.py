@@ -219,3 +219,9 @@ def test_own_code_gets_the_labels_in_the_form_they_were_given():
     index = np.arange(120)[::-1] * 3
     framed = untracked(Aligning(), pd.DataFrame(X, index), pd.Series(y, index), outer=2)
     assert framed.score == untracked(Aligning(), X, y, outer=2).score
+
+
+def test_for_f1_the_baseline_always_raises_the_alarm():
+    X, y = labelled()[0], np.where(np.arange(120) % 4, "calm", "alarm")
+    baseline = untracked(logistic(), X, y, scoring=["f1", "log_loss"]).summary.query("model == 'baseline'")
+    assert list(baseline["estimate"]) == pytest.approx([0.4, stats.entropy([1, 3])])

@@ -135,7 +135,8 @@ def test_one_right_alarm_does_not_prove_precision(simulate, interval):
 @pytest.mark.parametrize("method", ["jackknife", "corrected_t"])
 def test_leave_one_out_and_a_single_fold_use_the_pooled_rows(simulate, interval, method):
     each_row, one_fold = (interval("r2", *simulate(40, 0, n_folds), method) for n_folds in (40, 1))
-    assert each_row == one_fold == interval("r2", *simulate(40, 0, 4))
+    assert each_row == one_fold
+    assert one_fold.value == interval("r2", *simulate(40, 0, 4)).value
 
 
 def test_accuracy_on_a_single_fold_gets_wilsons_interval(simulate, interval):
