@@ -44,7 +44,7 @@ def test_three_lines_hold_the_verdict_however_much_was_found(result_of):
 @pytest.mark.parametrize(
     ("gap", "words"),
     [
-        ({"better": None}, "Not shown to differ from the baseline"),
+        ({"better": None}, "No difference shown from the baseline"),
         ({"better": "baseline"}, "Worse than the baseline"),
         ({"better": None, "low": float("nan")}, "No verdict against the baseline"),
     ],
