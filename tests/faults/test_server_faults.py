@@ -69,6 +69,12 @@ def test_every_kind_of_write_can_fail_after_it_is_committed(job, proxy, unbroken
     assert here(job, "run", job.file).returncode == 0
     assert_as_unbroken(job, unbroken)
 
+    job.client.log_metric(
+        job.run_id(), "nested_roc_auc", job.client.get_run(job.run_id()).data.metrics["nested_roc_auc"]
+    )
+    with pytest.raises(AssertionError):  # the comparison does see a doubled point
+        assert_as_unbroken(job, unbroken)
+
 
 def test_a_run_that_is_made_long_after_its_request_failed_does_not_stay(job, proxy, unbroken):
     created = []

@@ -15,7 +15,7 @@ from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import Pipeline
 
 import cvtrack
-from benchmarks.drill.job import until
+from benchmarks.drill.job import until, write_experiment
 from cvtrack.computing import compute
 from cvtrack.engine import cluster as engine
 from cvtrack.engine import remote
@@ -24,7 +24,7 @@ from cvtrack.errors import CvtrackError, InputError
 from cvtrack.evaluation import prepare
 from cvtrack.result import Result
 from tests.support.models import Moody, labelled
-from tests.support.running import untracked
+from tests.support.running import cli, untracked
 from tests.support.servers import DaskCluster, free_port, kill_tree
 
 OWN_MODULE = '''
@@ -113,6 +113,15 @@ def test_workers_without_the_users_files_give_the_local_numbers(dask, own, local
     assert result.model["model"].jitter_ == local.model["model"].jitter_
     assert not cloudpickle.list_registry_pickle_by_value()
     until(lambda: not any(dask.client.has_what().values()))
+
+
+def test_the_command_line_pauses_and_resumes_on_a_cluster(dask, store, tmp_path):
+    file = write_experiment(tmp_path, seconds=0.05, outer=2, inner=2, trials=3, track="outer")
+    paused = cli("run", file, "--cluster", dask.address, "--time-budget", 0.01)
+    _, *command = paused.stderr.rpartition("Go on with: ")[2].split()
+    assert command[-2:] == ["--cluster", dask.address]
+    assert cli(*command).returncode == 0
+    assert store.get_run(command[1]).info.status == "FINISHED"
 
 
 def test_nothing_listens_beyond_loopback(dask):
