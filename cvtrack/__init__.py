@@ -9,15 +9,15 @@ from cvtrack.garbage import collecting_rarely
 if TYPE_CHECKING:
     from cvtrack.api import load, run
     from cvtrack.comparison import compare
-    from cvtrack.looks import holdout
     from cvtrack.reproduction.rerun import reproduce
     from cvtrack.result import Result
+    from cvtrack.sealed.scoring import holdout
 
 # Imported on first use, since they bring in scikit-learn.
 _HOMES = {
     "Result": "result",
     "compare": "comparison",
-    "holdout": "looks",
+    "holdout": "sealed.scoring",
     "load": "api",
     "reproduce": "reproduction.rerun",
     "run": "api",

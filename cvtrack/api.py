@@ -5,8 +5,8 @@ from typing import Any
 from cvtrack.evaluation import prepare
 from cvtrack.garbage import collecting_rarely
 from cvtrack.result import Result
-from cvtrack.resuming import find_unfinished
-from cvtrack.session import run_tracked
+from cvtrack.session.resuming import find_unfinished
+from cvtrack.session.tracked import run_tracked
 from cvtrack.tracking.fetching import fetch
 
 

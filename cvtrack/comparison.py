@@ -10,15 +10,15 @@ import pandas as pd
 
 from cvtrack.errors import InputError
 from cvtrack.record import Record
-from cvtrack.report import terminal
-from cvtrack.report.text import printable
 from cvtrack.result import Result
-from cvtrack.spec.labels import jsonable
 from cvtrack.stats.intervals import Method, estimate
 from cvtrack.stats.metrics import KNOWN, Metric, check_suits, resolve_metrics
 from cvtrack.stats.paired import Difference, differences
 from cvtrack.stats.predictions import Scored
 from cvtrack.stats.ranking import is_ranking, stretches
+from cvtrack.text.columns import number, span, table
+from cvtrack.text.labels import jsonable
+from cvtrack.text.messages import printable
 from cvtrack.tracking.fetching import fetch
 
 MAX_COMPARED = 30
@@ -53,16 +53,13 @@ class Comparison:
         return jsonable(asdict(self) | {"differences": [asdict(it) | {"verdict": str(it)} for it in self.differences]})
 
     def __repr__(self) -> str:
-        rows = []
-        for it in self.estimates:
-            value, low, high = (terminal.number(each, it.estimate) for each in (it.estimate, it.low, it.high))
-            rows.append([it.name, value, f"{low} to {high}" if isfinite(it.low) else "-"])
+        rows = [[it.name, number(it.estimate), span(it.low, it.high, it.estimate)] for it in self.estimates]
         heading = self.metric + " (smaller is better)" * self.smaller_is_better
         methods = dict.fromkeys(it.method for it in self.differences if isfinite(it.low))
         notes = [f"Approximate 95% intervals: {'; '.join(methods)}."] * bool(methods)
         if any(it.better is None and it.low < it.high for it in self.differences):
             notes.append("No difference shown does not mean equal: the gap may be anywhere in its interval.")
-        blocks = [[terminal.table(["", heading, "interval"], rows)], map(str, self.differences), notes]
+        blocks = [[table(["", heading, "interval"], rows)], map(str, self.differences), notes]
         return printable("\n\n".join(map("\n".join, blocks)).rstrip())
 
 

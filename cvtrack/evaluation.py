@@ -7,16 +7,17 @@ from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
 
-from cvtrack.analyses.checking import check_analyses
 from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.target import Target, Task
 from cvtrack.engine.baseline import best_constant
-from cvtrack.engine.own_splits_settling import settle
+from cvtrack.engine.own_splits.settling import settle
 from cvtrack.engine.weights import weight_argument
 from cvtrack.errors import InputError
+from cvtrack.forms import validated
+from cvtrack.spec.analysis_limits import check_analyses
 from cvtrack.spec.model import Model, last_step, make_models
 from cvtrack.spec.names import BASELINE
-from cvtrack.spec.options import Options, validated
+from cvtrack.spec.options import Options
 from cvtrack.spec.sampling import Sampling, make_sampling
 from cvtrack.splits.audit import audit
 from cvtrack.splits.drawing import draw_plan

@@ -15,11 +15,12 @@ from cvtrack.data.table import Table, load_table
 from cvtrack.engine.fitting import describe
 from cvtrack.errors import InputError, KeyedError
 from cvtrack.evaluation import Evaluation, Origin, prepare, task_of
+from cvtrack.forms import validated
 from cvtrack.spec.builtin import default_models
 from cvtrack.spec.file import ExperimentFile
 from cvtrack.spec.file_models import ModelBuilder
 from cvtrack.spec.objects import Builder
-from cvtrack.spec.options import Options, validated
+from cvtrack.spec.options import Options
 from cvtrack.spec.yaml_text import Document, read_yaml
 from cvtrack.splits.plan import Plan
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cvtrack.record import Finding, Record, Timing
-from cvtrack.spec.labels import jsonable
+from cvtrack.report.looks import Look, looks_sentence
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL, Split
 from cvtrack.stats.stability import stability
-from cvtrack.tracking.looks import Look, looks_sentence
+from cvtrack.text.labels import jsonable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,10 +12,10 @@ import pandas as pd
 
 from cvtrack.errors import InputError
 from cvtrack.record import About, Record
-from cvtrack.spec.labels import is_plain, label
 from cvtrack.splits.plan import FINAL, Fold, Pair, Plan
 from cvtrack.splits.rows import Rows
 from cvtrack.stats.predictions import Predictions
+from cvtrack.text.labels import is_plain, label
 
 FORMAT = 1
 

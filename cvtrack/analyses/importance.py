@@ -20,8 +20,8 @@ from cvtrack.engine.workers import Pool
 from cvtrack.errors import FitError
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Record
-from cvtrack.spec.labels import label
 from cvtrack.stats.metrics import Metric
+from cvtrack.text.labels import label
 
 
 def importance(

@@ -10,7 +10,7 @@ import typer
 
 from cvtrack.errors import CvtrackError
 from cvtrack.garbage import collecting_rarely
-from cvtrack.report.text import say
+from cvtrack.text.messages import say
 
 # Each command's module, which has a function of the same name.
 _COMMANDS = {

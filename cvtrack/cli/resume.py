@@ -18,8 +18,8 @@ def resume(
 ) -> None:
     """Finish an interrupted evaluation, or its upload."""
     from cvtrack.from_file import Source, load_source
-    from cvtrack.resuming import find_unfinished
-    from cvtrack.session import run_tracked
+    from cvtrack.session.resuming import find_unfinished
+    from cvtrack.session.tracked import run_tracked
     from cvtrack.tracking.fetching import fetch
 
     def work() -> Any:

@@ -13,6 +13,6 @@ if TYPE_CHECKING:
 def run(source: "Source") -> "Result":
     """Evaluate models by nested cross-validation. Options override the file."""
     from cvtrack.from_file import load_source
-    from cvtrack.session import run_tracked
+    from cvtrack.session.tracked import run_tracked
 
     return run_tracked(load_source(source)[0])

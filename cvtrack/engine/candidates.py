@@ -11,13 +11,13 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from cvtrack.data.dataset import Dataset
-from cvtrack.engine.own_splits_settling import settle
+from cvtrack.engine.own_splits.settling import settle
 from cvtrack.engine.protocol import Candidate
-from cvtrack.spec.labels import is_plain, label
 from cvtrack.spec.model import Model
 from cvtrack.spec.options import Procedure
 from cvtrack.spec.space import Choices, Space
 from cvtrack.splits.seeds import derive
+from cvtrack.text.labels import is_plain, label
 
 _THREAD_PARAMS = ("n_jobs", "nthread", "num_threads", "thread_count")
 

@@ -11,9 +11,9 @@ import cloudpickle
 from cvtrack.engine.fitting import describe
 from cvtrack.engine.protocol import Setting
 from cvtrack.engine.seat import POLL_SECONDS, Seat
-from cvtrack.engine.shipping import own_code_by_value
 from cvtrack.engine.workers import Pool, Worker
 from cvtrack.errors import CvtrackError, InputError
+from cvtrack.own_code import own_code_by_value
 
 CONNECT_SECONDS = 8
 EMPTY_SECONDS = 300.0

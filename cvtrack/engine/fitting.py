@@ -16,7 +16,7 @@ from sklearn import config_context
 from cvtrack.data.dataset import take
 from cvtrack.data.target import Target
 from cvtrack.engine.ensembles import ensemble_of
-from cvtrack.engine.own_splits_threshold import threshold_of
+from cvtrack.engine.own_splits.threshold import threshold_of
 from cvtrack.engine.prefixes import Cache, Stages, reseed
 from cvtrack.engine.protocol import Fit, Outcome, Setting
 from cvtrack.splits.rows import Rows

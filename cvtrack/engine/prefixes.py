@@ -14,7 +14,7 @@ from cachetools import RRCache
 from sklearn.pipeline import Pipeline
 
 from cvtrack.data.dataset import take
-from cvtrack.engine.own_splits import fit_step
+from cvtrack.engine.own_splits.fitting import fit_step
 from cvtrack.engine.protocol import Fit, Setting
 from cvtrack.engine.weights import asks_for_weights, weight_argument
 from cvtrack.splits.rows import Rows

@@ -25,8 +25,8 @@ from cvtrack.from_file import load_source, read_source
 from cvtrack.installed import cvtrack_requirement
 from cvtrack.project.schema import experiment_schema
 from cvtrack.record import Finding
-from cvtrack.report.text import printable, say
 from cvtrack.spec.builtin import NAMES
+from cvtrack.text.messages import printable, say
 
 _TEMPLATES = ("MLproject", "python_env.yaml", "experiment.yaml")
 _SCHEMA = "experiment.schema.json"

@@ -2,11 +2,10 @@
 
 import ast
 import sys
-import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from hashlib import sha256
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
@@ -14,6 +13,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from cvtrack.own_code import is_library_file
 from cvtrack.provenance.contents import digest, instructions, walk
 from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.options import Options, Procedure
@@ -97,13 +97,7 @@ def own_file(module: str) -> Path | None:
                 return None
             file, folders = found.origin, [*(found.submodule_search_locations or ())] if found.origin else None
             folders = [str(Path(it, name)) for it in sys.path] if folders is None else folders
-    return Path(file) if file and not _is_installed(file) else None
-
-
-@cache
-def _is_installed(file: str) -> bool:
-    path = Path(file)
-    return bool({"site-packages", "dist-packages"} & {*path.parts}) or path.is_relative_to(sysconfig.get_path("stdlib"))
+    return Path(file) if file and not is_library_file(file) else None
 
 
 @lru_cache(256)

@@ -22,8 +22,8 @@ from sklearn.utils import check_random_state
 
 from cvtrack.data.fingerprint import feature_columns, hashed
 from cvtrack.provenance.secrets import is_secret
-from cvtrack.spec.labels import is_plain
 from cvtrack.spec.writing_names import name_of
+from cvtrack.text.labels import is_plain
 
 _MAX_DEPTH = 80
 _LONG = 5_000

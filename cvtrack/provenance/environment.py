@@ -11,7 +11,7 @@ from typing import Any
 
 from cvtrack.errors import CvtrackError
 from cvtrack.installed import cvtrack_requirement
-from cvtrack.tracking.store import redact
+from cvtrack.text.messages import redact
 
 ALWAYS_USED = ("cvtrack", "numpy", "optuna", "pandas", "scikit-learn", "scipy")
 _METADATA = re.compile(r"([\w.]+)-(\d[\w.+!]*)(?:-py[\d.]+)?\.(?:dist|egg)-info")

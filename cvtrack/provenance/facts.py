@@ -14,12 +14,12 @@ from cvtrack.provenance.code import code_in
 from cvtrack.provenance.contents import NO_EFFECT, digest, is_estimator
 from cvtrack.provenance.environment import Installed, cvtrack_pin, git_state, versions
 from cvtrack.provenance.secrets import is_secret
-from cvtrack.spec.labels import is_plain
 from cvtrack.spec.model import Model
 from cvtrack.spec.space import Choices, Space
 from cvtrack.splits.plan import Plan
 from cvtrack.splits.schemes import show_span
-from cvtrack.tracking.store import redact
+from cvtrack.text.labels import is_plain
+from cvtrack.text.messages import redact
 
 FORMAT = 1
 _ONLY_SHOWN = ("display", "print_changed_only")

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from typing import Any
 
-from cvtrack.tracking.store import redact
+from cvtrack.text.messages import redact
 
 _ENDINGS = re.compile(
     r"(token|secret|passw(or)?d|passphrase|credentials?|authorization|(api|access|private|secret|license).?key"

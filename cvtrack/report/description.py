@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from cvtrack.record import Record
-from cvtrack.report.text import printable
 from cvtrack.report.verdict import verdict
+from cvtrack.text.messages import printable
 
 _MOST_LETTERS = 5_000
 """Of the 8,000 that a tag holds. The rest is for the user's own words."""

@@ -9,8 +9,8 @@ from cvtrack.record import Record
 from cvtrack.report.contents import sections
 from cvtrack.report.page import Section
 from cvtrack.report.svg import draw
-from cvtrack.report.text import printable
 from cvtrack.report.verdict import verdict
+from cvtrack.text.messages import printable
 
 
 def _printable(value: Any) -> Any:

@@ -10,12 +10,12 @@ from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Finding
-from cvtrack.report.terminal import table, wrapped
-from cvtrack.report.text import printable
-from cvtrack.spec.labels import jsonable, label
 from cvtrack.spec.sampling import Sampling
 from cvtrack.spec.space import Choices, Space
 from cvtrack.splits.plan import Fold
+from cvtrack.text.columns import table, wrapped
+from cvtrack.text.labels import jsonable, label
+from cvtrack.text.messages import printable
 
 _MOST_FOLDS = 20
 

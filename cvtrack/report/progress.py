@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any
 
 from cvtrack.engine.events import Event, Finished, Trial
-from cvtrack.report.text import say
+from cvtrack.text.messages import say
 
 _LINE_SECONDS = 10.0
 

@@ -2,37 +2,23 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from math import floor, isfinite, log10
+from collections.abc import Iterator
+from math import isfinite
 from typing import Any
 
-from cvtrack.analyses.sentences import sentences
 from cvtrack.record import Record
-from cvtrack.report.text import printable
-from cvtrack.spec.labels import label
+from cvtrack.report.sentences import sentences
+from cvtrack.text.columns import WIDTH, number, span, table, wrapped
+from cvtrack.text.labels import label
+from cvtrack.text.messages import printable
 
 _MOST_FOLDS = 12
-_WIDTH = 110
-
-
-def number(value: float, scale: float | None = None) -> str:
-    """To about four significant digits of `scale`, so that figures which belong together line up."""
-    if not isfinite(value):
-        return "-"
-    size = abs(value if scale is None or not isfinite(scale) else scale) or 1
-    return f"{value:.3e}" if size < 1e-5 or size >= 1e12 else f"{value:z,.{max(0, 3 - floor(log10(size)))}f}"
 
 
 def show_params(params: dict[str, Any]) -> str:
     short = Counter(path.rpartition("__")[2] for path in params)
     names = {path: path.rpartition("__")[2] if short[path.rpartition("__")[2]] == 1 else path for path in params}
     return ", ".join(f"{names[k]}={f'{v:.3g}' if isinstance(v, float) else label(v)}" for k, v in params.items())
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    cells = [[printable(cell.replace("\n", " ")) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def headline(record: Record) -> str:
@@ -62,17 +48,13 @@ def result_text(record: Record, run_id: str, url: str) -> str:
     return printable("\n\n".join(filter(None, blocks)))
 
 
-def wrapped(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-
-
 def _summary(record: Record) -> str:
     scales = {it.metric: it.estimate for it in reversed(record.about.summary)}
     rows = []
     for it in record.about.summary:
-        values = (it.estimate, it.low, it.high, it.fold_mean, it.fold_sd, it.train_score, it.inner_score)
-        estimate, low, high, *rest = (number(value, scales[it.metric]) for value in values)
-        rows.append([it.model, it.metric, estimate, f"{low} to {high}" if isfinite(it.low) else "-", *rest])
+        values = (it.estimate, it.fold_mean, it.fold_sd, it.train_score, it.inner_score)
+        estimate, *rest = (number(value, scales[it.metric]) for value in values)
+        rows.append([it.model, it.metric, estimate, span(it.low, it.high, scales[it.metric]), *rest])
     return table(["model", "metric", "estimate", "interval", "fold mean", "SD", "train", "inner"], rows)
 
 
@@ -93,7 +75,7 @@ def _folds(record: Record) -> str:
 
 def _choice(record: Record, search: Any) -> str:
     parts = [search.model] * (len(record.about.models) > 1) + [show_params(search.params)]
-    return textwrap.shorten(" ".join(parts), _WIDTH, placeholder=" ...")
+    return textwrap.shorten(" ".join(parts), WIDTH, placeholder=" ...")
 
 
 def _troubles(record: Record) -> Iterator[str]:

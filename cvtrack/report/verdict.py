@@ -6,8 +6,8 @@ from math import isfinite
 
 from cvtrack.record import Finding, Record
 from cvtrack.report.page import cell, counted
-from cvtrack.report.terminal import number
 from cvtrack.spec.names import BASELINE
+from cvtrack.text.columns import number
 
 
 @dataclass(frozen=True)

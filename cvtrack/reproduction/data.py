@@ -9,13 +9,13 @@ from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.fingerprint import data_changes, fingerprint
 from cvtrack.data.table import Table
 from cvtrack.errors import InputError
+from cvtrack.forms import validated
 from cvtrack.from_file import read_data
-from cvtrack.report.text import say
 from cvtrack.reproduction.changed import ChangedDataError
 from cvtrack.reproduction.restoring import restored, uploaded_roles
 from cvtrack.reproduction.stored import Stored
 from cvtrack.spec.file import ExperimentFile
-from cvtrack.spec.options import validated
+from cvtrack.text.messages import say
 
 
 def stored_data(

@@ -12,9 +12,8 @@ from tempfile import TemporaryDirectory
 from cvtrack.errors import CvtrackError, InputError
 from cvtrack.installed import cvtrack_requirement
 from cvtrack.provenance.environment import ALWAYS_USED
-from cvtrack.report.text import say
 from cvtrack.reproduction.stored import Stored
-from cvtrack.tracking.store import redact
+from cvtrack.text.messages import redact, say
 
 _KNOWN = {*ALWAYS_USED, "lightgbm", "xgboost", "xgboost-cpu"}
 _PIN = re.compile(r"([a-z0-9][a-z0-9-]*)==\d[\w.+!]*", re.ASCII)

@@ -12,18 +12,19 @@ from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
 from cvtrack.errors import InputError
 from cvtrack.evaluation import Evaluation, Origin, prepare
+from cvtrack.forms import validated
 from cvtrack.from_file import run_arguments
 from cvtrack.provenance import changes, collect
-from cvtrack.report.text import say
 from cvtrack.reproduction.data import find_data, stored_data
 from cvtrack.reproduction.outcome import Reproduction
 from cvtrack.reproduction.stored import Stored, fetch_stored
 from cvtrack.reproduction.substitutes import own_objects, stand_ins
 from cvtrack.reproduction.verdict import TOLERANCE, judge
-from cvtrack.resuming import find_unfinished
-from cvtrack.session import run_tracked
+from cvtrack.session.resuming import find_unfinished
+from cvtrack.session.tracked import run_tracked
 from cvtrack.spec.file import ExperimentFile
-from cvtrack.spec.options import Options, Procedure, validated
+from cvtrack.spec.options import Options, Procedure
+from cvtrack.text.messages import say
 from cvtrack.tracking.fetching import fetch
 from cvtrack.tracking.launcher import launcher_run
 from cvtrack.tracking.reproducing import REPRODUCES, log_verdict

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from cvtrack.errors import InputError
+from cvtrack.forms import validated
 from cvtrack.provenance.needs import needs
-from cvtrack.report.text import say
 from cvtrack.reproduction.stored import Stored
 from cvtrack.spec.model import make_models
-from cvtrack.spec.options import validated
 from cvtrack.spec.writing import as_given
 from cvtrack.splits.schemes import Folds
 from cvtrack.stats.metrics import resolve_metrics
+from cvtrack.text.messages import say
 
 _REDRAWING = ("learning_curve", "permutation_test")
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.record import Record
-from cvtrack.spec.labels import is_plain
 from cvtrack.splits.plan import FINAL
+from cvtrack.text.labels import is_plain
 
 Verdict = Literal["identical", "within tolerance", "different"]
 TOLERANCE = 1e-6

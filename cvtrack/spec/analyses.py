@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
+
+from cvtrack.forms import Strict
 
 _USUAL = {"permutation_test": 99, "learning_curve": 5, "importance": 5}
 
 
-class Analyses(BaseModel):
+class Analyses(Strict):
     """Each takes a count, or true for the usual one. 0 and false leave it out."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     permutation_test: int = Field(0, ge=0, le=10_000)
     """How often the whole evaluation is repeated on permuted labels. True means 99."""

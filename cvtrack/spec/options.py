@@ -1,17 +1,11 @@
 """The plain options of an evaluation, which Python, the experiment file and the command line share."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import Field, StrictBool
 
-from cvtrack.errors import KeyedError, suggestion
+from cvtrack.forms import Strict
 from cvtrack.spec.analyses import Analyses
-
-Form = TypeVar("Form", bound=BaseModel)
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True)
 
 
 class Procedure(Strict):
@@ -52,10 +46,12 @@ class Options(Procedure):
     """MLflow's tracking URI."""
     name: str | None = Field(None, min_length=1, max_length=250)
     """The name of the evaluation's run."""
-    tags: dict[str, StrictBool | str] = {}
+    tags: dict[str, StrictBool | str] = Field(default_factory=dict)
     """Tags for the evaluation's run."""
     track: Literal["outer", "folds", "trials"] = "folds"
     """How deep the run tree goes."""
+    log_model: bool | None = None
+    """Whether to log the final model. By default it is, unless it seems to hold a password or token."""
     register_as: str | None = None
     """Register the final model under this name in MLflow's model registry."""
     analyses: Analyses = Analyses()
@@ -64,26 +60,3 @@ class Options(Procedure):
     @property
     def procedure(self) -> Procedure:
         return Procedure(**self.model_dump(include=set(Procedure.model_fields)))
-
-
-def validated(form: type[Form], values: Any, *at: str | int) -> Form:
-    """Build `form`, or raise its first mistake under the key that holds it."""
-    try:
-        return form.model_validate(values)
-    except ValidationError as error:
-        # An unknown key comes first: it is usually the misspelling of one that is then missing.
-        mistake = min(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
-    path, given = mistake["loc"], mistake["input"]
-    inside: Any = getattr(form.model_fields.get(str(path[0])), "annotation", None) if len(path) > 1 else None
-    if isinstance(inside, type) and issubclass(inside, BaseModel):
-        validated(inside, values[path[0]], *at, path[0])
-    if mistake["type"] == "extra_forbidden":
-        problem = f"is not a known key. {suggestion(path[-1], form.model_fields)}"
-    elif mistake["type"] == "missing":
-        problem = "is missing. Add it."
-    elif mistake["type"] == "model_type":
-        problem = f"is {given!r:.60}, but should hold keys such as {', '.join(list(form.model_fields)[:4])}."
-    else:
-        wanted = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        problem = f"is {given!r:.60}, but {wanted[0].lower()}{wanted[1:]}."
-    raise KeyedError((*at, *path[:1]), problem)

@@ -11,7 +11,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import BaseTrial
 
 from cvtrack.errors import InputError
-from cvtrack.spec.labels import is_plain, label
+from cvtrack.text.labels import is_plain, label
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from sklearn import model_selection as sk
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.errors import KeyedError
-from cvtrack.spec.options import Strict, validated
+from cvtrack.forms import Strict, validated
 
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from cvtrack.spec.labels import label
+from cvtrack.text.labels import label
 
 if TYPE_CHECKING:
     from cvtrack.record import Record

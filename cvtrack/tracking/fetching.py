@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from cvtrack.errors import InputError
 from cvtrack.result import Result
 from cvtrack.storage import read_record
+from cvtrack.text.messages import redact
 from cvtrack.tracking.looks import looks_at
 from cvtrack.tracking.node import ARTIFACTS, EVALUATION, FORMAT, LEVEL, MODEL_URI
-from cvtrack.tracking.store import connected, redact, run_url
+from cvtrack.tracking.store import connected, run_url
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -55,6 +56,8 @@ def fetch(run_id: str, tracking_uri: str | None, trust: bool = False) -> Result:
     def model() -> Any:
         from cvtrack.tracking.model import load_model
 
+        if not tags[MODEL_URI]:
+            raise InputError(f"The final model of {run_id} was not logged. Run it again with `log_model` set to true.")
         with connected(uri) as client:
             return load_model(client, tags[MODEL_URI], trust=trust)
 

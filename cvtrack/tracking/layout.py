@@ -8,10 +8,10 @@ from math import isfinite
 from cvtrack.engine.events import Event, Finished, Search, Trial
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Record
-from cvtrack.report.terminal import number
-from cvtrack.spec.labels import jsonable
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL
+from cvtrack.text.columns import number
+from cvtrack.text.labels import jsonable
 from cvtrack.tracking.looks import sealed_tags
 from cvtrack.tracking.node import SCORE, TRACK, Node, Status, as_metrics, as_params, safe_key, tuned_params
 

@@ -6,10 +6,11 @@ from math import isfinite
 from typing import TYPE_CHECKING
 
 from cvtrack.errors import InputError, suggestion
-from cvtrack.leaderboard import Entry, Group, Leaderboard
+from cvtrack.report.leaderboard import Entry, Group, Leaderboard
+from cvtrack.text.messages import redact
 from cvtrack.tracking.looks import looks_at
 from cvtrack.tracking.node import FORMAT, LEVEL
-from cvtrack.tracking.store import connected, every_page, redact
+from cvtrack.tracking.store import connected, every_page
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -8,7 +8,7 @@ import getpass
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import UTC, datetime
 from hashlib import sha256
 from math import isfinite
@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.errors import InputError
+from cvtrack.report.looks import Look
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -32,15 +33,6 @@ SEALED = "cvtrack.sealed"
 """The tag of an evaluation that has sealed rows. It holds their marks."""
 _LOOK = "cvtrack.look."
 _FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Look:
-    time: str
-    user: str
-    run_id: str
-    metric: str
-    score: float | None
 
 
 def sealed_tags(evaluation: "Evaluation") -> dict[str, str]:
@@ -116,13 +108,3 @@ def record_look(
     ]
     client.log_batch(run.info.run_id, metrics=points, synchronous=True)
     return looks_at(client.get_experiment(run.info.experiment_id), run) or []
-
-
-def looks_sentence(looks: list[Look]) -> str:
-    if not looks:
-        return "The sealed rows have not been looked at."
-    if len(looks) == 1:
-        return "The sealed rows have been looked at once."
-    models = len({look.run_id for look in looks})
-    worn = " Choosing between models by these scores makes the winner's too good." * (models > 1)
-    return f"The sealed rows have been looked at {len(looks):,} times, for {models:,} model{'s' * (models > 1)}.{worn}"

@@ -9,7 +9,6 @@ import pickle
 import platform
 import shutil
 import sys
-import sysconfig
 from contextlib import ExitStack
 from functools import cache
 from importlib import metadata
@@ -25,6 +24,7 @@ from mlflow.models import Model
 
 from cvtrack.data.target import Target
 from cvtrack.errors import InputError
+from cvtrack.own_code import is_library_file
 from cvtrack.spec.trust import is_known_in_model
 from cvtrack.tracking import serving
 from cvtrack.tracking.model_inputs import LAYOUT_VERSION, describe_model
@@ -117,10 +117,7 @@ def _is_installed(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None)
     if module.__name__.partition(".")[0] in ("__main__", "cvtrack"):
         return False
-    if not file or not file.endswith(".py"):  # Built in or compiled, so it cannot travel.
-        return True
-    path = Path(file)
-    return path.is_relative_to(sysconfig.get_path("stdlib")) or bool({"site-packages", "dist-packages"} & {*path.parts})
+    return not file or not file.endswith(".py") or is_library_file(file)  # what is built in or compiled cannot travel
 
 
 def _write_environment(folder: Path, distributions: set[str], packages: set[str]) -> None:

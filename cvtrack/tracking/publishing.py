@@ -9,10 +9,10 @@ from typing import Any
 from cvtrack.record import Record
 from cvtrack.report.description import description
 from cvtrack.report.html import render
-from cvtrack.report.text import say
-from cvtrack.spec.labels import label
 from cvtrack.storage import FORMAT as FORMAT_VERSION
 from cvtrack.storage import write_record
+from cvtrack.text.labels import label
+from cvtrack.text.messages import say
 from cvtrack.tracking.layout import estimates
 from cvtrack.tracking.model import log_model
 from cvtrack.tracking.node import ARTIFACTS, FORMAT, MODEL_URI, REPORT, TRACK, Node, safe_key
@@ -25,13 +25,21 @@ _MOST_LETTERS = 8_000
 
 
 def publish(tree: Tree, top: Node, record: Record, model: Any, X: Any, register_as: str | None) -> str:
-    """Complete the evaluation's run, and return the URI of its model."""
+    """Complete the evaluation's run, and return the URI of its model. Without a model, that is empty."""
     with TemporaryDirectory() as folder:
         Path(folder, ARTIFACTS).mkdir()
         write_record(record, Path(folder, ARTIFACTS))
         Path(folder, REPORT).write_text(_report(record, tree.run_id), encoding="utf-8")
         tree.client.log_artifacts(tree.run_id, folder)
-    uri = log_model(
+    uri = "" if model is None else _log_model(tree, record, model, X, register_as)
+    links = save_views(tree.client, tree.experiment.experiment_id, tree.run_id, record, top.tags[TRACK] == "trials")
+    tags = {_DESCRIPTION: _description(tree, record, links), MODEL_URI: uri, FORMAT: str(FORMAT_VERSION)}
+    tree.write(replace(top, status="FINISHED", tags=tags))
+    return uri
+
+
+def _log_model(tree: Tree, record: Record, model: Any, X: Any, register_as: str | None) -> str:
+    return log_model(
         tree.client,
         tree.run_id,
         tree.experiment.experiment_id,
@@ -42,10 +50,6 @@ def publish(tree: Tree, top: Node, record: Record, model: Any, X: Any, register_
         metrics={name: it for name, it in estimates(record, record.headline).items() if name.startswith("nested_")},
         register=register_as,
     )
-    links = save_views(tree.client, tree.experiment.experiment_id, tree.run_id, record, top.tags[TRACK] == "trials")
-    tags = {_DESCRIPTION: _description(tree, record, links), MODEL_URI: uri, FORMAT: str(FORMAT_VERSION)}
-    tree.write(replace(top, status="FINISHED", tags=tags))
-    return uri
 
 
 def _report(record: Record, run_id: str) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from cvtrack.errors import CvtrackError, InputError, TrackingError
+from cvtrack.text.messages import redact
 from cvtrack.tracking.creating import creation_guarded
 from cvtrack.tracking.launcher import launcher_folder
 from cvtrack.tracking.probing import probe
@@ -24,12 +25,6 @@ _SETTINGS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_SUPPRESS_PRINTING_U
 _SETTINGS |= {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 _PAGE = 1000
 _SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
-
-
-def redact(text: str) -> str:
-    """Remove the credentials and query string from every URL in `text`."""
-    text = re.sub(r"(\w://)[^\s]*@", r"\1", text)
-    return re.sub(r"(\w://[^\s?#]*)\?[^\s'\"]*", r"\1", text)
 
 
 def is_remote(uri: str) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from cvtrack.errors import InputError
-from cvtrack.report.text import printable, say
-from cvtrack.tracking.store import connected, is_remote, redact, resolve_uri, ui_root
+from cvtrack.text.messages import printable, redact, say
+from cvtrack.tracking.store import connected, is_remote, resolve_uri, ui_root
 from cvtrack.tracking.views import EVALUATIONS, VIEW, view_link
 
 _HOST = "127.0.0.1"

@@ -12,10 +12,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from cvtrack.analyses.learning_curve import smaller_splits
 from cvtrack.analyses.permutation import permuted
 from cvtrack.analyses.running import run_analyses
-from cvtrack.analyses.sentences import sentences
 from cvtrack.computing import compute, scratch
 from cvtrack.errors import InputError, PausedError
 from cvtrack.evaluation import prepare
+from cvtrack.report.sentences import sentences
 from cvtrack.spec.analyses import Analyses
 from cvtrack.splits.seeds import derive
 from cvtrack.storage import read_record, write_record

@@ -1,6 +1,6 @@
 """What a colleague sees in a new browser. MLflow's formats for views and links are internal, so only this can tell."""
 
-from cvtrack.report.terminal import number
+from cvtrack.text.columns import number
 from cvtrack.tracking.views import FOLDS, view_link
 from tests.report.cases import MARKDOWN, MARKUP
 

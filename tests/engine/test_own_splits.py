@@ -23,9 +23,9 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 from cvtrack.data.dataset import make_dataset
-from cvtrack.engine.own_splits import fit_step
-from cvtrack.engine.own_splits_drawing import OwnSplitter
-from cvtrack.engine.own_splits_settling import settle
+from cvtrack.engine.own_splits.drawing import OwnSplitter
+from cvtrack.engine.own_splits.fitting import fit_step
+from cvtrack.engine.own_splits.settling import settle
 from cvtrack.errors import FitError, InputError
 from cvtrack.evaluation import prepare
 from tests.support.running import untracked

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from cvtrack.record import Finding
 from cvtrack.report.description import description, literal
-from cvtrack.report.terminal import number
+from cvtrack.text.columns import number
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 

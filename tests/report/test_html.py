@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cvtrack.record import Finding
 from cvtrack.report.html import render
-from cvtrack.report.terminal import number
+from cvtrack.text.columns import number
 from tests.report import large
 from tests.report.cases import CASES, MARKDOWN, MARKUP
 from tests.support.running import python, untracked

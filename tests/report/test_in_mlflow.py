@@ -18,7 +18,7 @@ from mlflow.exceptions import RestException
 
 import cvtrack
 from cvtrack.report.html import render
-from cvtrack.report.terminal import number
+from cvtrack.text.columns import number
 from cvtrack.tracking import publishing
 from tests.report.cases import MARKDOWN, MARKUP, grouped, odd_names
 from tests.support.running import cli

@@ -11,7 +11,7 @@ from optuna.distributions import IntDistribution
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from cvtrack.errors import InputError
-from cvtrack.report.terminal import number
+from cvtrack.text.columns import number
 from tests.report.cases import MARKUP, binary
 from tests.support.running import untracked
 

@@ -8,7 +8,7 @@ from mlflow.entities import Metric
 import cvtrack
 from cvtrack.errors import PausedError
 from cvtrack.home import journal_folder
-from cvtrack.leaderboard import Entry, Group, Leaderboard
+from cvtrack.report.leaderboard import Entry, Group, Leaderboard
 from tests.support.models import Moody, labelled
 from tests.support.running import cli
 

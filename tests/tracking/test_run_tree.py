@@ -198,3 +198,19 @@ def test_loading_what_is_not_an_evaluation(store, tmp_path):
     with pytest.raises(InputError, match="no MLflow store"):
         cvtrack.load(other, tracking_uri="sqlite:///elsewhere.db")
     assert not (tmp_path / "elsewhere.db").exists()
+
+
+class Remote(Moody):
+    def __init__(self, api_key=None):
+        super().__init__()
+        self.api_key = api_key
+
+
+def test_a_model_that_holds_a_secret_is_logged_only_on_request(store, tmp_path):
+    result = cvtrack.run(Remote("hunter2hunter2"), *labelled(), **SMALL)
+    assert result.model.api_key == "hunter2hunter2"
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+    with pytest.raises(InputError, match="was not logged"):
+        _ = cvtrack.load(result.run_id).model
+    assert cvtrack.run(Remote("hunter2hunter2"), *labelled(), log_model=True, **SMALL).model_uri.startswith("models:/")
+    assert not cvtrack.run(Moody(), *labelled(), log_model=False, **SMALL).model_uri

@@ -22,9 +22,10 @@ from cvtrack.report.plot import (
     sample,
     short,
 )
-from cvtrack.report.terminal import number, show_params
+from cvtrack.report.terminal import show_params
 from cvtrack.spec.names import BASELINE, SELECTED
 from cvtrack.stats.metrics import Metric
+from cvtrack.text.columns import number
 
 _MOST_FOLDS = 200
 

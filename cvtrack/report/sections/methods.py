@@ -5,10 +5,10 @@ from math import isfinite
 
 from cvtrack.record import Record
 from cvtrack.report.page import Block, cell, counted
-from cvtrack.report.terminal import number
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import OTHER_FOLDS
 from cvtrack.stats.ranking import is_ranking
+from cvtrack.text.columns import number
 
 _SAMPLERS = {"tpe": "Optuna's tree-structured Parzen estimator", "random": "random search", "grid": "grid search"}
 _INTERVALS = {"corrected t over folds": "Nadeau and Bengio's corrected resampled t over the folds"}

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cvtrack.report.text import printable
+from cvtrack.text.columns import number, table
+from cvtrack.text.messages import printable
 
 
 @dataclass(frozen=True)
@@ -81,16 +82,13 @@ def _section(group: Group, entries: list[Entry], with_experiment: bool) -> str:
         "name": [it.name for it in entries],
         "findings": [", ".join(it.findings) for it in entries],
     }
-    cells = [[_cell(text) for text in (name, *texts)] for name, texts in columns.items()]
-    widths = [max(map(len, column)) for column in cells]
-    rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]
-    return "\n".join([printable(" ".join(title.split())), *rows])
+    rows = [[_cut(text) for text in row] for row in zip(*columns.values(), strict=True)]
+    return "\n".join([printable(" ".join(title.split())), table(list(columns), rows)])
 
 
 def _number(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:#.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+    return "-" if value is None else number(value)
 
 
-def _cell(text: str) -> str:
-    text = printable(" ".join(text.split()))
+def _cut(text: str) -> str:
     return text if len(text) <= 48 else f"{text[:45]}..."

@@ -6,7 +6,7 @@ from cvtrack.data.reading import ReadOptions
 from cvtrack.data.table import load_table
 from cvtrack.data.target import describe_target
 from cvtrack.errors import InputError
-from cvtrack.second_table import sealed_data
+from cvtrack.sealed.second_table import sealed_data
 
 
 def visits(start, stop):

@@ -30,7 +30,7 @@ def fit_step(
     else:
         watches = any(getattr(step, name, None) for name in _ROUNDS)
     if watches and method == "fit" and takes_validation_rows(step):
-        from cvtrack.engine.own_splits_drawing import fit_watching
+        from cvtrack.engine.own_splits.drawing import fit_watching
 
         return fit_watching(step, X, weights, _roles(data, rows), derive(seed, "own splits"), gap)
     with _bound(step, data, rows, derive(seed, "own splits"), gap, bool(weights)) if tied else nullcontext():
@@ -44,7 +44,7 @@ def _bound(step: Any, data: Dataset, rows: np.ndarray, seed: int, gap: Any, weig
         yield
         return
     # Imported on need, since it brings pydantic into the worker.
-    from cvtrack.engine.own_splits_drawing import Known, OwnSplitter
+    from cvtrack.engine.own_splits.drawing import Known, OwnSplitter
 
     known = Known(_roles(data, rows), seed, gap)
     for holder in holders:

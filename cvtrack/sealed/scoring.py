@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
-from math import isfinite, nan
+from dataclasses import replace
+from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -17,77 +17,18 @@ from cvtrack.engine.fitting import describe, respond
 from cvtrack.engine.workers import local_pool
 from cvtrack.errors import FitError, InputError
 from cvtrack.record import Record
-from cvtrack.report.terminal import number, table
-from cvtrack.report.text import printable, say
 from cvtrack.reproduction.data import find_data, stored_data, stored_table
 from cvtrack.reproduction.stored import Stored, fetch_stored
-from cvtrack.second_table import sealed_data
-from cvtrack.spec.labels import jsonable
+from cvtrack.sealed.result import Holdout
+from cvtrack.sealed.second_table import sealed_data
 from cvtrack.stats.intervals import Estimate, estimate
 from cvtrack.stats.metrics import Metric, check_suits, resolve_metrics
 from cvtrack.stats.predictions import Predictions, Scored
-from cvtrack.tracking.looks import Look, looks_sentence, marks_of, record_look, sealing_run
+from cvtrack.text.messages import say
+from cvtrack.tracking.looks import marks_of, record_look, sealing_run
 from cvtrack.tracking.store import connected
 
-_MOST_LOOKS = 20
 PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Holdout:
-    """The final model's scores on the sealed rows."""
-
-    run_id: str
-    n_rows: int
-    summary: pd.DataFrame
-    """A row for each metric: `metric`, `estimate`, `low`, `high`, `method`, and the `nested` estimate."""
-    looks: list[Look]
-    """Every look at these rows in the experiment, this one included, oldest first."""
-
-    @property
-    def metric(self) -> str:
-        return self.summary["metric"].iloc[0]
-
-    @property
-    def score(self) -> float:
-        return float(self.summary["estimate"].iloc[0])
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return float(self.summary["low"].iloc[0]), float(self.summary["high"].iloc[0])
-
-    def to_dict(self) -> dict[str, Any]:
-        return jsonable(
-            {name: getattr(self, name) for name in ("run_id", "metric", "score", "interval", "n_rows")}
-            | {"summary": self.summary.to_dict("records"), "looks": len(self.looks)}
-            | {"history": [asdict(look) for look in self.looks]}
-        )
-
-    def __repr__(self) -> str:
-        scores = []
-        for it in self.summary.to_dict("records"):
-            value, low, high, nested = (
-                number(it[key], it["estimate"]) for key in ("estimate", "low", "high", "nested")
-            )
-            scores.append(
-                [it["metric"], value, f"{low} to {high}" if isfinite(it["low"]) else "-", nested, it["method"]]
-            )
-        looks = [
-            [
-                it.time[:19].replace("T", " "),
-                it.user,
-                it.run_id,
-                f"{it.metric} {number(nan if it.score is None else it.score)}",
-            ]
-            for it in self.looks[-_MOST_LOOKS:]
-        ]
-        blocks = [
-            f"The final model of {self.run_id} on {self.n_rows:,} sealed rows:",
-            table(["metric", "sealed", "95% interval", "nested", "method"], scores),
-            looks_sentence(self.looks),
-            table(["when (UTC)", "who", "run", "score"], looks),
-        ]
-        return printable("\n\n".join(blocks))
 
 
 def holdout(

@@ -1,5 +1,6 @@
 """Messages to the user."""
 
+import re
 import sys
 
 
@@ -10,3 +11,9 @@ def say(message: str) -> None:
 def printable(text: str) -> str:
     """Names come from files and servers, and must not steer the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+def redact(text: str) -> str:
+    """Remove the credentials and query string from every URL in `text`."""
+    text = re.sub(r"(\w://)[^\s]*@", r"\1", text)
+    return re.sub(r"(\w://[^\s?#]*)\?[^\s'\"]*", r"\1", text)

@@ -13,8 +13,8 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from cvtrack.data.dataset import Dataset
-from cvtrack.engine.own_splits import estimators_in, has_splits, stops_early, takes_validation_rows
-from cvtrack.engine.own_splits_threshold import aim_at_positive
+from cvtrack.engine.own_splits.fitting import estimators_in, has_splits, stops_early, takes_validation_rows
+from cvtrack.engine.own_splits.threshold import aim_at_positive
 from cvtrack.errors import InputError
 
 _SPLITTING_PARAMS = ("cv", "early_stopping", "n_iter_no_change", "probability")

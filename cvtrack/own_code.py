@@ -1,16 +1,22 @@
-"""Sending the user's own code to machines that do not have the user's files."""
+"""Telling the user's own code from libraries, and sending it to machines that do not have the user's files."""
 
-import site
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from inspect import isclass, isfunction
 from pathlib import Path
 from types import ModuleType
 
 import cloudpickle
+
+
+@cache
+def is_library_file(file: str) -> bool:
+    path = Path(file)
+    return bool({"site-packages", "dist-packages"} & {*path.parts}) or path.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 @contextmanager
@@ -35,16 +41,15 @@ def own_code_by_value() -> Iterator[frozenset[str]]:
 
 def _own_modules() -> list[ModuleType]:
     """Those from outside the installation. A package with compiled parts cannot travel, and counts as a library."""
-    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     outside = {
         module: Path(file)
         for name, module in list(sys.modules.items())
         if type(module) is ModuleType and module.__name__ == name
-        if (file := vars(module).get("__file__")) and not file.startswith(tuple(installed))
+        if (file := vars(module).get("__file__")) and not is_library_file(file)
     }
     compiled = [module for module, path in outside.items() if path.name.endswith(tuple(EXTENSION_SUFFIXES))]
     libraries = {"cvtrack", *map(_package, compiled)}
-    return [it for it, path in outside.items() if _package(it) not in libraries and "site-packages" not in path.parts]
+    return [module for module in outside if _package(module) not in libraries]
 
 
 def _package(module: ModuleType) -> str:

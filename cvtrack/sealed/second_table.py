@@ -13,7 +13,7 @@ from cvtrack.data.reading import ColumnType
 from cvtrack.data.table import Table
 from cvtrack.data.target import Target
 from cvtrack.errors import InputError
-from cvtrack.report.text import say
+from cvtrack.text.messages import say
 
 _CHANCE = 0.001
 

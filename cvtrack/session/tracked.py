@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import warnings
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
 from time import monotonic
@@ -17,18 +18,19 @@ from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import Evaluation
 from cvtrack.home import journal_folder
 from cvtrack.provenance import Provenance, changes, collect
+from cvtrack.provenance.leaks import secret_within
 from cvtrack.record import Record
 from cvtrack.report.progress import Progress
-from cvtrack.report.text import say
 from cvtrack.result import Result
-from cvtrack.resuming import Unfinished, how_to_resume
-from cvtrack.stopping import disk_errors, signals_raise
+from cvtrack.session.resuming import Unfinished, how_to_resume
+from cvtrack.session.stopping import disk_errors, signals_raise
+from cvtrack.text.messages import redact, say
 from cvtrack.tracking.autolog import autolog_paused
 from cvtrack.tracking.fetching import fetch
 from cvtrack.tracking.layout import Layout
 from cvtrack.tracking.looks import looks_at, sealed_tags
 from cvtrack.tracking.placement import Surroundings
-from cvtrack.tracking.store import client_settings, redact, run_url
+from cvtrack.tracking.store import client_settings, run_url
 from cvtrack.tracking.uploader import Uploader
 
 if TYPE_CHECKING:
@@ -37,7 +39,8 @@ if TYPE_CHECKING:
 
 def run_tracked(evaluation: Evaluation, unfinished: Unfinished | None = None) -> Result:
     key = unfinished.key if unfinished else uuid4().hex
-    with signals_raise(), client_settings():
+    # Filters are global, and threads that set them for a moment can leave each other's behind.
+    with signals_raise(), client_settings(), warnings.catch_warnings():
         with disk_errors():
             sweep(journal_folder(""))
             journal = Journal(journal_folder(key))
@@ -143,6 +146,7 @@ class _Session:
 
     def _publish(self, record: Record, model: Any) -> Result:
         evaluation, uploader, results = self._evaluation, self._uploader, []
+        logged = model if _may_log(evaluation) else None
 
         def finish(tree: "Tree") -> None:
             from cvtrack.tracking.publishing import publish
@@ -150,7 +154,7 @@ class _Session:
             experiment_id, looks = tree.experiment.experiment_id, None
             if sealed_tags(evaluation):  # looks from earlier evaluations count too
                 looks = looks_at(tree.client.get_experiment(experiment_id), tree.client.get_run(tree.run_id))
-            uri = publish(tree, self._layout.top, record, model, evaluation.data.X, evaluation.options.register_as)
+            uri = publish(tree, self._layout.top, record, logged, evaluation.data.X, evaluation.options.register_as)
             url = run_url(uploader.uri, experiment_id, tree.run_id)
             results.append(Result(record, tree.run_id, url, uri, lambda: model, looks))
 
@@ -174,6 +178,17 @@ class _Session:
                     error.run_id, error.args = run_id, (f"{error}\n{message}",)
                 else:
                     say(message)
+
+
+def _may_log(evaluation: Evaluation) -> bool:
+    """A model is stored whole, with its params and whatever its own code refers to."""
+    if evaluation.options.log_model is not None:
+        return evaluation.options.log_model
+    for model in evaluation.models:
+        if reason := secret_within([model.example, dict(model.space)]):
+            say(f"The final model is not logged, as {reason} ({model.name}). Set `log_model` to true to log it.")
+            return False
+    return True
 
 
 def _log_dataset(tree: "Tree", provenance: Provenance) -> None:

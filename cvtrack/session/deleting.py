@@ -6,7 +6,7 @@ from typing import Any
 
 from cvtrack.engine.journal import Journal
 from cvtrack.errors import InputError
-from cvtrack.resuming import journal_of
+from cvtrack.session.resuming import journal_of
 from cvtrack.tracking.fetching import evaluation_run
 from cvtrack.tracking.node import EVALUATION, KEY
 from cvtrack.tracking.store import connected, every_page, find_runs, is_refusal

@@ -1,0 +1,1 @@
+"""The life of a tracked evaluation: running, stopping, resuming and deleting it."""
