@@ -63,7 +63,7 @@ def baselines(X: pd.DataFrame, target: Target) -> dict[str, tuple[Any, pd.DataFr
 
 def measure(name: str, store: str) -> str:
     X, y, target = load(name)
-    models = {model: builtin_model(model, X, target) for model in default_models(X, target)}
+    models = {model: builtin_model(model, X, target) for model in default_models(target)}
     scoring = {0: "neg_root_mean_squared_error", 2: "roc_auc"}.get(len(target.classes), "accuracy")
     started = time.process_time()
     result = cvtrack.run(models, X, y, scoring=scoring, n_jobs=0, tracking_uri=store, experiment="defaults")

@@ -68,7 +68,7 @@ def fitted(table: Table) -> list[Finding]:
     y, constant = table.y[X.index], DummyClassifier() if table.task == "classification" else DummyRegressor()
     evaluation = prepare({"linear": builtin_model("linear", X, prepare(constant, X, y).data.target)}, X, y, trials=12)
     with scratch() as (pool, journal):
-        return after_fitting(evaluation, compute(evaluation, pool, journal).record)
+        return after_fitting(compute(evaluation, pool, journal).record)
 
 
 def rising(X: pd.DataFrame, y: pd.Series, rng: np.random.Generator) -> Planted:

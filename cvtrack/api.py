@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from cvtrack.errors import InputError
 from cvtrack.evaluation import prepare
 from cvtrack.garbage import collecting_rarely
 from cvtrack.result import Result
 from cvtrack.session.resuming import find_unfinished
 from cvtrack.session.tracked import run_tracked
 from cvtrack.tracking.fetching import fetch
+
+_OTHER_WORDS = {"cv": "outer", "random_state": "seed", "param_grid": "space", "n_iter": "trials", "n_trials": "trials"}
 
 
 @collecting_rarely()
@@ -72,6 +75,8 @@ def run(
         CvtrackError: With the cause and the remedy, whenever there is no estimate.
     """
     given = locals() | options
+    for word in options.keys() & _OTHER_WORDS.keys():
+        raise InputError(f"`cvtrack.run` takes no `{word}`. Use `{_OTHER_WORDS[word]}`.")
     arguments = {key: it for key, it in given.items() if it is not None and key not in ("options", "resume")}
     evaluation = prepare(**{"model": model, "X": X, "y": y} | arguments)
     unfinished = find_unfinished(resume, tracking_uri) if resume else None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from optuna.distributions import distribution_to_json
+from optuna.distributions import BaseDistribution, CategoricalDistribution, distribution_to_json
 
 from cvtrack.data.dataset import Dataset, take
 from cvtrack.engine.events import Finished, Trial
@@ -15,11 +15,13 @@ from cvtrack.engine.nested import Nested
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import About, Record, SummaryRow, Timing
 from cvtrack.spec.names import BASELINE
+from cvtrack.spec.space import Choices
 from cvtrack.splits.plan import FINAL
 from cvtrack.stats.intervals import estimate
 from cvtrack.stats.metrics import Metric
 from cvtrack.stats.paired import differences
 from cvtrack.stats.predictions import Predictions, Scored
+from cvtrack.text.labels import is_plain
 
 
 def assemble(evaluation: Evaluation, nested: Nested, timing: Timing, warnings: dict[str, int]) -> Record:
@@ -89,9 +91,17 @@ def _trials(trials: list[Trial]) -> pd.DataFrame:
 
 def _trial_row(trial: Trial) -> tuple[Any, ...]:
     search, it = trial.search, trial.verdict
-    asked = {name: [value, distribution_to_json(trial.distributions[name])] for name, value in trial.suggested.items()}
+    asked = {name: _as_asked(value, trial.distributions[name]) for name, value in trial.suggested.items()}
     what = (search.model, search.fold.number, trial.number, it.state, it.score, trial.params)
-    return *what, it.projected, it.error, it.seconds, json.dumps(asked, default=str)
+    return *what, it.projected, it.error, it.seconds, json.dumps(asked, default=float)
+
+
+def _as_asked(value: Any, distribution: BaseDistribution) -> list[Any]:
+    """Optuna only warns of choices that it could not store."""
+    if isinstance(distribution, CategoricalDistribution) and not all(map(is_plain, distribution.choices)):
+        labels = Choices(tuple(distribution.choices)).labels
+        value, distribution = labels[int(distribution.to_internal_repr(value))], CategoricalDistribution(labels)
+    return [value, distribution_to_json(distribution)]
 
 
 def _predictions(finished: Finished, data: Dataset) -> Predictions:

@@ -11,6 +11,7 @@ import pandas as pd
 from cvtrack.errors import InputError
 from cvtrack.record import Record
 from cvtrack.result import Result
+from cvtrack.spec.names import BASELINE
 from cvtrack.stats.intervals import Method, estimate
 from cvtrack.stats.metrics import KNOWN, Metric, check_suits, resolve_metrics
 from cvtrack.stats.paired import Difference, differences
@@ -85,7 +86,9 @@ def compare(*runs: str | Result, metric: str | None = None, tracking_uri: str | 
         pairs = list(combinations(sides, 2)) or [(name, name) for name in sides]
     else:
         sides = {model: (first, model) for model in first.record.scored_models}
-        pairs = [(it.first, it.second) for it in first.record.about.differences]
+        if chosen.name != first.metric and chosen.response == "prediction":
+            sides.pop(BASELINE, None)  # it is the best constant for the first metric, and may be feeble under this one
+        pairs = [(it.first, it.second) for it in first.record.about.differences if it.second in sides]
     asked = {it.record.about.procedure.interval for it in results}
     method: Method = asked.pop() if len(asked) == 1 else "jackknife"
     scored = {name: _scored(result, model, chosen) for name, (result, model) in sides.items()}
@@ -156,7 +159,7 @@ def _scored(result: Result, model: str, metric: Metric) -> Scored:
     if metric.name not in KNOWN or metric.response not in tested.responses:
         raise InputError(f"{lacking}. {remedy}")
 
-    least = {"nothing": 1, "two values": 2, "every class": len(target.classes)}[metric.needs]
+    least = metric.least_values(target)
     folds = [tested.take(fold) for fold in stretches(tested.fold)]
     try:
         scores = [

@@ -18,6 +18,7 @@ from cvtrack.engine.nested import Nested
 from cvtrack.engine.protocol import Setting
 from cvtrack.engine.scheduler import Scheduler
 from cvtrack.engine.workers import Pool, local_pool
+from cvtrack.errors import FitError
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Record, Timing
 
@@ -58,7 +59,11 @@ def compute(
     setting = setting_of(evaluation)
     scheduler = Scheduler(pool.workers(setting), journal, options.fit_timeout)
     nested = Nested(evaluation.samplings, evaluation.baseline, evaluation.plan, options, setting)
-    drive(scheduler, lambda: nested.run(scheduler, notify), tick)
+    try:
+        drive(scheduler, lambda: nested.run(scheduler, notify), tick)
+    except FitError:
+        journal.drop_failures()
+        raise
 
     seconds = perf_counter() - start
     verdicts = [trial.verdict for search in nested.finished.values() for trial in search.trials]

@@ -49,3 +49,8 @@ def suggestion(given: object, known: Iterable[object]) -> str:
     if near := get_close_matches(str(given).casefold(), names, n=1):
         return f"Did you mean {names[near[0]]!r}?"
     return f"Choose from: {', '.join(list(names.values())[:20])}{', ...' if len(names) > 20 else ''}."
+
+
+def describe(error: object) -> str:
+    """The kind of an error or warning, and the start of its message, on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:400]

@@ -24,7 +24,7 @@ def evaluate(
     for finding in early:  # now, while stopping still saves time
         tell(f"[{finding.code}] {finding.message}")
     computed = compute(evaluation, pool, journal, notify, tick)
-    record = computed.record.noting(findings=(*early, *after_fitting(evaluation, computed.record)))
+    record = computed.record.noting(findings=(*early, *after_fitting(computed.record)))
     if evaluation.options.analyses != Analyses():
         from cvtrack.analyses.running import run_analyses
 

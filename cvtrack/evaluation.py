@@ -6,6 +6,7 @@ from inspect import Parameter, signature
 from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils import get_tags
 
 from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.target import Target, Task
@@ -15,10 +16,12 @@ from cvtrack.engine.weights import weight_argument
 from cvtrack.errors import InputError
 from cvtrack.forms import validated
 from cvtrack.spec.analysis_limits import check_analyses
-from cvtrack.spec.model import Model, last_step, make_models
+from cvtrack.spec.model import Model, make_models
 from cvtrack.spec.names import BASELINE
 from cvtrack.spec.options import Options
+from cvtrack.spec.pipelines import last_step
 from cvtrack.spec.sampling import Sampling, make_sampling
+from cvtrack.spec.space import unboxed
 from cvtrack.splits.audit import audit
 from cvtrack.splits.drawing import draw_plan
 from cvtrack.splits.plan import Plan
@@ -34,7 +37,7 @@ class Origin:
     """The experiment file, or the command line, that an evaluation came from."""
 
     settings: dict[str, Any]
-    """As plain JSON, with the command line's overrides applied, and without `tracking_uri`."""
+    """As plain JSON, with the command line's overrides applied, and without the addresses of MLflow and Dask."""
     folder: str
     """What its paths are relative to."""
     notes: tuple[str, ...] = ()
@@ -69,7 +72,7 @@ class Evaluation:
 
     @property
     def baseline(self) -> Model:
-        return Model(BASELINE, best_constant(self.metrics[0], self.data.target))
+        return Model(BASELINE, best_constant(self.metrics[0], self.data, self.plan.final.train.positions()))
 
     @property
     def n_trials(self) -> int:
@@ -114,6 +117,7 @@ def prepare(
     data = make_dataset(X, y, options.task or _task(models), positive=options.positive, **roles)
     outer = make_scheme("outer", outer, data)
     inner = make_scheme("inner", inner, data, outer)
+    holdout = unboxed(holdout)
     choosing = len(models) > 1 or models[0].tuned
     plan = plan or draw_plan(data, outer, inner if choosing else None, options.seed, holdout)
     metrics = resolve_metrics(_default_metric(data.target, models, plan) if scoring is None else scoring)
@@ -174,9 +178,14 @@ def _check_able(model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
         raise InputError(
             f"{name} is not for {data.target.task}, which is the task here. Use another model, or set `task`."
         )
+    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
+        raise InputError(f"{name} takes a precomputed matrix, which cannot be split by rows. Give it the features.")
+    varies = model.function or any(
+        hasattr(value, "fit") for it in model.space.values() for value in getattr(it, "values", ())
+    )
     for metric in metrics:
         # Where the space changes the estimator, it is each trial that can or cannot.
-        if metric.function and not model.function and not _can(estimator, metric.response):
+        if metric.function and not varies and not _can(estimator, metric.response):
             raise InputError(
                 f"{metric.name} needs {'predictions' if metric.response == 'prediction' else 'probabilities'}, which "
                 f"{name} does not give. Wrap it in CalibratedClassifierCV, or choose another metric."

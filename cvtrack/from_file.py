@@ -12,8 +12,7 @@ import pandas as pd
 from cvtrack.data.dataset import make_dataset
 from cvtrack.data.reading import ReadOptions
 from cvtrack.data.table import Table, load_table
-from cvtrack.engine.fitting import describe
-from cvtrack.errors import InputError, KeyedError
+from cvtrack.errors import InputError, KeyedError, describe
 from cvtrack.evaluation import Evaluation, Origin, prepare, task_of
 from cvtrack.forms import validated
 from cvtrack.spec.builtin import default_models
@@ -22,7 +21,6 @@ from cvtrack.spec.file_models import ModelBuilder
 from cvtrack.spec.objects import Builder
 from cvtrack.spec.options import Options
 from cvtrack.spec.yaml_text import Document, read_yaml
-from cvtrack.splits.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,15 @@ class Source:
 
     def path(self, text: str) -> Path:
         return self.folder / Path(text).expanduser()
+
+    def offer_modules(self) -> None:
+        """Let the user's own modules be imported. They come last, so that they hide no library."""
+        if str(self.folder) not in sys.path:
+            sys.path.append(str(self.folder))
+
+    def origin(self, notes: tuple[str, ...] = ()) -> Origin:
+        settings = {key: value for key, value in self.settings.items() if key not in ("tracking_uri", "cluster")}
+        return Origin(settings, str(self.folder), notes)
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -78,15 +85,14 @@ def read_source(path: Path, overrides: dict[str, Any]) -> Source:
     return replace(source, settings=settings, overridden=frozenset(overrides))
 
 
-def load_source(source: Source, plan: Plan | None = None) -> tuple[Evaluation, Table]:
+def load_source(source: Source) -> tuple[Evaluation, Table]:
     with source.located():
         file = validated(ExperimentFile, source.settings)
-        if isinstance(file.holdout, str) and plan is None:
+        if isinstance(file.holdout, str):
             _check_second_table(source, file.holdout, file.data)
         table = read_data(source, file, file.data)
-        evaluation = prepare(**run_arguments(source, file, table), plan=plan)
-    settings = {key: value for key, value in source.settings.items() if key != "tracking_uri"}
-    return replace(evaluation, origin=Origin(settings, str(source.folder), table.notes)), table
+        evaluation = prepare(**run_arguments(source, file, table))
+    return replace(evaluation, origin=source.origin(table.notes)), table
 
 
 def _check_second_table(source: Source, holdout: str, data: Any) -> None:
@@ -98,8 +104,7 @@ def _check_second_table(source: Source, holdout: str, data: Any) -> None:
 
 def read_data(source: Source, file: ExperimentFile, data: Any) -> Table:
     """Read the file's `data`, or another table with the same columns."""
-    if str(source.folder) not in sys.path:  # for the user's own modules. Last, so that they hide no library
-        sys.path.append(str(source.folder))
+    source.offer_modules()
     read = validated(ReadOptions, file.read, "read")
     content = source.path(data) if isinstance(data, str) else _loaded(source.builder, data)
     roles = file.model_dump(include={"target", "groups", "time", "sample_weight", "drop"})
@@ -134,7 +139,7 @@ def run_arguments(source: Source, file: ExperimentFile, table: Table) -> dict[st
     builder = replace(source.builder, X=table.X)
     target = make_dataset(table.X, table.y, table.task, positive=file.positive).target
     models = ModelBuilder(builder, table.X, target)
-    spelled = file.models or dict.fromkeys(default_models(table.X, target))
+    spelled = file.models or dict.fromkeys(default_models(target))
     sampler: Any = file.sampler
     if isinstance(sampler, dict):
         sampler = (

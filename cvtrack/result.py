@@ -51,8 +51,7 @@ class Result:
     @property
     def positive(self) -> Any:
         """The label that counts as positive, when there are two classes."""
-        target = self.record.about.target
-        return None if target.positive is None else target.classes[target.positive]
+        return self.record.about.target.positive_label
 
     @property
     def summary(self) -> pd.DataFrame:

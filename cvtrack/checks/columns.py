@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from cvtrack.data.dataset import take
+from cvtrack.text.labels import listed
 
 MISSING = np.inf
 """Unlike NaN it equals itself, and it sorts last."""
@@ -30,7 +31,7 @@ class Columns:
         names = [repr(self.names[at][:60]) for at in positions]
         if len(names) > 4:
             names[3:] = [f"{len(names) - 3:,} more"]
-        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        return listed(names)
 
 
 def as_table(X: Any) -> Any:

@@ -22,7 +22,7 @@ def before_fitting(evaluation: Evaluation) -> list[Finding]:
     return list(_run(checks, Evidence(evaluation.data, evaluation.plan)))
 
 
-def after_fitting(evaluation: Evaluation, record: Record) -> list[Finding]:
+def after_fitting(record: Record) -> list[Finding]:
     """What the scores and the searches show."""
     return list(_run((no_better_than_baseline, edge_of_range, failed_trials), record))
 

@@ -22,7 +22,7 @@ class Dataset:
     """The user's own labels or values, which is what estimators are given."""
     target: Target
     groups: np.ndarray | None = None
-    """Codes that keep the sort order of the user's identifiers, which are not kept."""
+    """Codes that keep the sort order of the user's identifiers, and stand for them in all that is stored."""
     time: np.ndarray | None = None
     """datetime64 (UTC, if the input had a zone) or numbers."""
     weight: np.ndarray | None = None
@@ -30,6 +30,8 @@ class Dataset:
     """The columns that `groups`, `time` and `sample_weight` came from, where they had names."""
     index: pd.Index | None = None
     """The index that goes with `y`, if it came as a pandas column."""
+    group_labels: np.ndarray | None = None
+    """By code, for a splitter of the user's own."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -73,11 +75,13 @@ def make_dataset(
     X = _features(X)
     labels = _column("y", y, X)
     roles = {"groups": groups, "time": time, "sample_weight": sample_weight}
+    codes, group_labels = (None, None) if groups is None else pd.factorize(_column("groups", groups, X), sort=True)
     return Dataset(
         X,
         labels,
         describe_target(labels, task, positive),
-        groups=None if groups is None else _groups(_column("groups", groups, X)),
+        groups=codes,
+        group_labels=None if group_labels is None else np.asarray(group_labels),
         time=None if time is None else _time(_column("time", time, X)),
         weight=None if sample_weight is None else _weight(_column("sample_weight", sample_weight, X)),
         names={role: str(it.name) for role, it in roles.items() if getattr(it, "name", None) is not None},
@@ -131,10 +135,6 @@ def _column(role: str, values: Any, X: Any) -> pd.Series:
 
 def _reordered(first: pd.Index, second: pd.Index) -> bool:
     return len(first) == len(second) and not first.equals(second) and bool(first.isin(second).all())
-
-
-def _groups(values: pd.Series) -> np.ndarray:
-    return pd.factorize(values, sort=True)[0]
 
 
 def _time(values: pd.Series) -> np.ndarray:

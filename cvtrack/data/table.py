@@ -94,8 +94,8 @@ def load_table(
     features = {column.name: values[column.name] for column in columns if column.role == "feature"}
     if not features:
         raise InputError(
-            f"No column is left to predict {y.name!r} from. Check `drop` and the roles or, if the file has more "
-            f"columns, give its separator, as in {option('separator', 'space')}."
+            f"No column is left to predict {y.name!r} from. A role column is never a feature: to use the time as "
+            f"one, add a copy of it. Check `drop` or, if the file has more columns, use {option('separator', 'space')}."
         )
     parts = {role: values[name] for role, name in roles.items()}
     X = pd.DataFrame(features)

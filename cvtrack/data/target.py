@@ -10,6 +10,7 @@ from cvtrack.errors import InputError, suggestion
 
 Task = Literal["classification", "regression"]
 MAX_CLASSES = 1_000
+RARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,18 @@ class Target:
     def task(self) -> Task:
         return "classification" if self.classes else "regression"
 
+    @property
+    def positive_label(self) -> Any:
+        return None if self.positive is None else self.classes[self.positive]
+
     def encode(self, values: Any) -> np.ndarray:
         """Class codes, with -1 for an unknown label; for regression, floats."""
         if not self.classes:
             return np.asarray(values, dtype=float)
-        return pd.Index(self.classes).get_indexer(pd.Index(values))
+        classes, given = pd.Index(self.classes), pd.Index(values)
+        if {classes.dtype.kind, given.dtype.kind} == {"b", "i"}:  # XGBoost answers True with 1
+            classes, given = classes.astype(int), given.astype(int)
+        return classes.get_indexer(given)
 
     def decode(self, codes: np.ndarray) -> Any:
         return pd.Index(self.classes).take(codes).array if self.classes else codes
@@ -69,8 +77,8 @@ def describe_target(y: pd.Series, task: Task, positive: Any = None) -> Target:
 
 def _positive(classes: tuple[Any, ...], counts: dict[Any, int], asked: Any) -> int:
     if asked is None:
-        # scikit-learn's metrics take 1 as positive. With other labels, people look for the rare event.
-        return classes.index(1) if 1 in classes else int(counts[classes[1]] <= counts[classes[0]])
+        # scikit-learn takes 1, or the later label. But people look for the rare event, where there clearly is one.
+        return classes.index(1) if 1 in classes else int(counts[classes[0]] >= RARE * sum(counts.values()))
     for code, label in enumerate(classes):
         if label == asked or str(label) == str(asked):
             return code

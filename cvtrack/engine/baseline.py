@@ -1,25 +1,47 @@
 """The constant prediction that every model is set against."""
 
+import warnings
+from contextlib import suppress
+from math import inf
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from cvtrack.data.target import Target
+from cvtrack.data.dataset import Dataset
+from cvtrack.engine.fitting import score_estimator
+from cvtrack.engine.randomness import random_state_kept
 from cvtrack.stats.metrics import Metric
 
+_QUANTILES = (0.5, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_MOST_CLASSES = 10
+_MOST_ROWS = 10_000
 
-class _AlwaysPositive(DummyClassifier):
-    """Its probabilities are still the class shares."""
+
+class _Always(DummyClassifier):
+    """Predicts `constant`, while its probabilities are still the class shares."""
 
     def predict(self, X: Any) -> np.ndarray:
         return np.full(len(self.predict_proba(X)), self.constant)
 
 
-def best_constant(metric: Metric, target: Target) -> Any:
-    """A weaker one would be beaten by noise: predicting the majority class can have an F1 of 0."""
-    if not target.classes:
-        return DummyRegressor(strategy="median" if "absolute" in metric.name else "mean")
-    if metric.suits == "binary" and metric.response == "prediction" and target.positive is not None:
-        return _AlwaysPositive(constant=target.classes[target.positive])
-    return DummyClassifier()
+def best_constant(metric: Metric, data: Dataset, rows: np.ndarray) -> Any:
+    """A weaker one would be beaten by noise: the commonest class can have an F1 of 0."""
+    if not data.target.classes:
+        kinds = [DummyRegressor(), *(DummyRegressor(strategy="quantile", quantile=it) for it in _QUANTILES)]
+    else:
+        codes = np.argsort(-np.bincount(data.codes[rows]), kind="stable")[:_MOST_CLASSES]
+        kinds = [DummyClassifier(), *(_Always(constant=data.target.classes[code]) for code in codes)]
+    if metric.response != "prediction" or metric.name in ("r2", "mean_squared_error", "root_mean_squared_error"):
+        return kinds[0]
+    sample = data.take(np.random.RandomState(0).permutation(rows)[:_MOST_ROWS])
+
+    def merit(kind: Any) -> float:
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # a scorer may want more than a constant
+            fitted = clone(kind).fit(sample.X, sample.y, sample_weight=sample.weight)
+            return np.nan_to_num(metric.sign * score_estimator(fitted, metric, sample, seed=0), nan=-inf)
+        return -inf
+
+    with random_state_kept():
+        return max(kinds, key=merit)

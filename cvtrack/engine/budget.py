@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from optuna.distributions import IntDistribution
-from sklearn.pipeline import Pipeline
 
 from cvtrack.engine.ensembles import ensemble_of
+from cvtrack.spec.pipelines import final_stage, is_stepwise
 from cvtrack.spec.sampling import Sampling
 from cvtrack.spec.space import Choices
 
@@ -24,9 +24,8 @@ class Budget:
 
 def budget_for(estimator: Any, sampling: Sampling, n_rows: int) -> Budget:
     """A forest is tried at a quarter of its size first. A booster may keep fewer rounds than were sampled."""
-    prefix, last = "", estimator
-    if type(estimator) is Pipeline and not estimator.transform_input:
-        prefix, last = f"{estimator.steps[-1][0]}__", estimator.steps[-1][1]
+    last = final_stage(estimator)
+    prefix = f"{estimator.steps[-1][0]}__" if is_stepwise(estimator) else ""
     ensemble = ensemble_of(last)
     if (
         not ensemble

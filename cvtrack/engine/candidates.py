@@ -15,6 +15,7 @@ from cvtrack.engine.own_splits.settling import settle
 from cvtrack.engine.protocol import Candidate
 from cvtrack.spec.model import Model
 from cvtrack.spec.options import Procedure
+from cvtrack.spec.pipelines import is_stepwise
 from cvtrack.spec.space import Choices, Space
 from cvtrack.splits.seeds import derive
 from cvtrack.text.labels import is_plain, label
@@ -69,7 +70,7 @@ def _sketch(value: Any) -> Any:
 
 
 def _prefixes(model: Model, estimator: Any) -> tuple[tuple[int, str], ...]:
-    if type(estimator) is not Pipeline or estimator.transform_input:  # a subclass may fit in its own way
+    if not is_stepwise(estimator):
         return ()
     tuned = {path.partition("__")[0] for path in _paths(model.space)}
     prefixes, lineage = [], ""

@@ -8,11 +8,10 @@ from typing import Any
 
 import cloudpickle
 
-from cvtrack.engine.fitting import describe
 from cvtrack.engine.protocol import Setting
 from cvtrack.engine.seat import POLL_SECONDS, Seat
 from cvtrack.engine.workers import Pool, Worker
-from cvtrack.errors import CvtrackError, InputError
+from cvtrack.errors import CvtrackError, InputError, describe
 from cvtrack.own_code import own_code_by_value
 
 CONNECT_SECONDS = 8

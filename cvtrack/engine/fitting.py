@@ -13,12 +13,14 @@ import cloudpickle
 import numpy as np
 from sklearn import config_context
 
-from cvtrack.data.dataset import take
+from cvtrack.data.dataset import Dataset, take
 from cvtrack.data.target import Target
 from cvtrack.engine.ensembles import ensemble_of
 from cvtrack.engine.own_splits.threshold import threshold_of
-from cvtrack.engine.prefixes import Cache, Stages, reseed
+from cvtrack.engine.prefixes import Cache, Stages
 from cvtrack.engine.protocol import Fit, Outcome, Setting
+from cvtrack.engine.randomness import reseed
+from cvtrack.errors import describe
 from cvtrack.splits.rows import Rows
 from cvtrack.stats.metrics import Metric, Response
 
@@ -39,11 +41,6 @@ def run_fit(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
         except Exception as error:
             outcome = Outcome([], error=describe(error))
     return replace(outcome, seconds=perf_counter() - start, warnings=list(noted))
-
-
-def describe(error: Any) -> str:
-    """The kind of an error or warning, and the start of its message, on one line."""
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:400]
 
 
 def _outcome(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
@@ -103,16 +100,27 @@ def score_all(
 
 def _value(metric: Metric, stages: Stages, setting: Setting, rows: Rows, responses: Any) -> float:
     data, positions = setting.data, rows.positions()
-    weight = take(data.weight, positions)
     if metric.scorer:
-        weighted = {} if weight is None else {"sample_weight": weight}
-        reseed(setting.seed)
-        X, y = take(data.X, positions), data.labels(positions)
-        return metric.sign * float(metric.scorer(stages.estimator, X, y, **weighted))
+        return _by_scorer(stages.estimator, metric, data, positions, setting.seed)
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
         if rows.size == 1:  # under leave-one-out it is the pooled value that counts
             warnings.simplefilter("ignore")
-        return metric.value(data.target, data.codes[positions], responses, weight)
+        return metric.value(data.target, data.codes[positions], responses, take(data.weight, positions))
+
+
+def score_estimator(fitted: Any, metric: Metric, data: Dataset, seed: int) -> float:
+    """Outside a fit, on all rows of `data`."""
+    if metric.scorer:
+        return _by_scorer(fitted, metric, data, np.arange(len(data)), seed)
+    response = next(respond(fitted, metric.response, deepcopy(data.X), data.target, seed))
+    return metric.value(data.target, data.codes, {metric.response: response}, data.weight)
+
+
+def _by_scorer(fitted: Any, metric: Metric, data: Dataset, rows: np.ndarray, seed: int) -> float:
+    assert metric.scorer is not None
+    weighted = {} if data.weight is None else {"sample_weight": data.weight[rows]}
+    reseed(seed)
+    return metric.sign * float(metric.scorer(fitted, take(data.X, rows), data.labels(rows), **weighted))
 
 
 def _method(predictor: Any, kind: Response) -> str:

@@ -86,6 +86,12 @@ class Journal:
             np.savez(self.folder / f"{key}.npz", **arrays)
         self._db.execute("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", (key, json.dumps(plain), files))
 
+    def drop_failures(self) -> None:
+        """So that resuming tries them again, once their cause is gone."""
+        fits = self._db.execute("SELECT key, outcome FROM fits").fetchall()
+        failed = [(key,) for key, outcome in fits if Outcome(**json.loads(outcome)).failed]
+        self._db.executemany("DELETE FROM fits WHERE key = ?", failed)
+
     def close(self) -> None:
         self._opened.close()
 

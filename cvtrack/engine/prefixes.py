@@ -9,16 +9,15 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 import cloudpickle
-import numpy as np
 from cachetools import RRCache
-from sklearn.pipeline import Pipeline
 
 from cvtrack.data.dataset import take
 from cvtrack.engine.own_splits.fitting import fit_step
 from cvtrack.engine.protocol import Fit, Setting
+from cvtrack.engine.randomness import reseed
 from cvtrack.engine.weights import asks_for_weights, weight_argument
+from cvtrack.spec.pipelines import final_stage
 from cvtrack.splits.rows import Rows
-from cvtrack.splits.seeds import derive
 
 T = TypeVar("T")
 _MAX_ENTRIES = 512
@@ -53,8 +52,7 @@ class Stages:
         self.estimator, self._fit, self._setting, self._cache = estimator, fit, setting, cache
         self._prefixes = fit.candidate.prefixes
         self._keep = fit.purpose == "trial"
-        self._stepwise = type(estimator) is Pipeline and not estimator.transform_input
-        self.last = estimator.steps[-1][1] if self._stepwise else estimator
+        self.last = final_stage(estimator)
         self._rows = fit.train.positions()
         self.prefix_seconds = 0.0
 
@@ -115,10 +113,3 @@ class Stages:
 
 def _active(steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return [(name, step) for name, step in steps if step is not None and not isinstance(step, str)]
-
-
-def reseed(seed: int) -> None:
-    """Whatever draws from the global generators must not depend on what this worker did before."""
-    seed = derive(seed, "global")
-    random.seed(seed)
-    np.random.seed(seed)

@@ -73,3 +73,7 @@ class Outcome:
     threshold: float | None = None
     responses: dict[Response, np.ndarray] = field(default_factory=dict)
     model: bytes = b""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.error) or any(isinstance(it, str) for it in self.scores)

@@ -11,11 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from cvtrack.engine.fitting import describe
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.protocol import Fit, Outcome
 from cvtrack.engine.workers import Worker
-from cvtrack.errors import CvtrackError, FitError
+from cvtrack.errors import CvtrackError, FitError, describe
 
 ATTEMPTS = 3
 """A fit fails once it has been running on this many workers that died. Fewer may be bad luck."""
@@ -217,9 +216,7 @@ class Scheduler:
 
     def _finish(self, job: _Job, outcome: Outcome) -> None:
         fit = job.fit
-        # A failed refit ends the evaluation. Left out of the journal, it is tried again on resuming.
-        if fit.purpose == "trial" or not (outcome.error or any(isinstance(it, str) for it in outcome.scores)):
-            self._journal.put(fit.key, outcome)
+        self._journal.put(fit.key, outcome)
         self.fits_run += 1
         self.seconds += outcome.seconds
         self._typical_seconds += (outcome.seconds - outcome.prefix_seconds - self._typical_seconds) / min(

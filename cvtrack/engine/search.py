@@ -14,10 +14,10 @@ from cvtrack.data.dataset import Dataset
 from cvtrack.engine.budget import Budget, budget_for
 from cvtrack.engine.candidates import make_candidate
 from cvtrack.engine.events import Listener, Search, Trial, Verdict
-from cvtrack.engine.fitting import describe
 from cvtrack.engine.protocol import Candidate
 from cvtrack.engine.racing import Entry, Race
 from cvtrack.engine.scheduler import Scheduler
+from cvtrack.errors import describe
 from cvtrack.spec.options import Procedure
 from cvtrack.spec.sampling import Sampling
 from cvtrack.splits.rows import Rows

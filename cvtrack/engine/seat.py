@@ -9,9 +9,8 @@ from typing import Any, Protocol
 from uuid import uuid4
 
 from cvtrack.engine import remote
-from cvtrack.engine.fitting import describe
 from cvtrack.engine.protocol import Fit, Outcome
-from cvtrack.errors import CvtrackError, InputError
+from cvtrack.errors import CvtrackError, InputError, describe
 
 POLL_SECONDS = 0.5
 

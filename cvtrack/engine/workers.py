@@ -1,7 +1,6 @@
 """Local workers. Each is a process with an executor of its own, so that a crash or a time limit hits one fit."""
 
 import os
-import random
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -12,7 +11,6 @@ from typing import Any, Protocol
 import cloudpickle
 import joblib
 import loky
-import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +18,7 @@ from cvtrack.engine import resident
 from cvtrack.engine.fitting import run_fit
 from cvtrack.engine.prefixes import Cache
 from cvtrack.engine.protocol import Fit, Outcome, Setting
+from cvtrack.engine.randomness import random_state_kept
 
 _THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
 
@@ -118,13 +117,8 @@ def _done(result: Any) -> Future[Any]:
 def local_pool(n_jobs: int, threads: int, folder: Path) -> Iterator[Pool]:
     """Start workers now, so that they import while the caller gets ready. The data passes through `folder`."""
     if n_jobs == 0:
-        states = random.getstate(), np.random.get_state()
-        try:
-            with threadpool_limits(threads):
-                yield _Here()
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
+        with random_state_kept(), threadpool_limits(threads):
+            yield _Here()
         return
     pool = _Processes(n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs), threads, folder)
     try:

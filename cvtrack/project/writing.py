@@ -114,7 +114,7 @@ def _rendered(
         "pins": _pins(),
         "settings": settings,
         "task": target.task,
-        "positive": None if target.positive is None else target.classes[target.positive],
+        "positive": target.positive_label,
         "metrics": [metric.name for metric in evaluation.metrics],
         "trials": evaluation.options.trials,
         "models": [model.name for model in evaluation.models],

@@ -48,7 +48,7 @@ def resolved_settings(evaluation: Evaluation) -> dict[str, Any]:
         settings = it.options.model_dump(include=KEYS) | _from_objects(it)
     settings |= {"task": target.task, "analyses": it.options.analyses.model_dump(exclude_defaults=True)}
     if target.positive is not None:
-        settings["positive"] = spell(target.classes[target.positive])
+        settings["positive"] = spell(target.positive_label)
     for key in BUILT:
         seal = partial(_sealed, name=key, data=it.data)
         settings[key] = {k: seal(v) for k, v in settings[key].items()} if key == "models" else seal(settings[key])

@@ -34,7 +34,7 @@ def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
     is_own = script.suffix == ".py" and script.name != "__main__.py" and not origin
     folder = Path(origin.folder) if origin else script.parent if is_own else Path.cwd()
     target, gap = it.data.target, getattr(it.outer, "gap", None)
-    resolved = {"task": target.task, "positive": None if target.positive is None else target.classes[target.positive]}
+    resolved = {"task": target.task, "positive": target.positive_label}
     return {
         "format": FORMAT,
         "data": fingerprint(it.data),

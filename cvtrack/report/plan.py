@@ -33,7 +33,7 @@ class Preview:
                 "target": target.name,
                 "task": target.task,
                 "classes": target.classes,
-                "positive": None if target.positive is None else target.classes[target.positive],
+                "positive": target.positive_label,
                 "metrics": [metric.name for metric in it.metrics],
                 "n_rows": plan.final.train.size,
                 "n_sealed": plan.sealed.size,

@@ -28,7 +28,7 @@ def headline(record: Record) -> str:
         text += f", likely between {number(top.low, top.estimate)} and {number(top.high, top.estimate)}"
     notes = ["smaller is better"] * record.metrics[0].loss
     if target.positive is not None:
-        notes.append(f"positive class: {target.classes[target.positive]}")
+        notes.append(f"positive class: {target.positive_label}")
     return f"{text} ({'; '.join(notes)})" if notes else text
 
 

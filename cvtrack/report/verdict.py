@@ -33,7 +33,7 @@ def verdict(record: Record, run_id: str) -> Verdict:
     notes = [f"Approximate 95% interval, by {top.method}."] * isfinite(top.low)
     notes += ["Smaller is better."] * record.metrics[0].loss
     if target.positive is not None:
-        notes.append(f"Positive class: {cell(target.classes[target.positive])}.")
+        notes.append(f"Positive class: {cell(target.positive_label)}.")
     subject = (
         f"{target.task.capitalize()} of {cell(target.name)} by {cell(', '.join(about.models))}, on "
         f"{record.plan.final.train.size:,} rows in {counted(len(record.plan.folds), 'outer fold')}"

@@ -1,6 +1,5 @@
 """`cvtrack.reproduce`."""
 
-import sys
 from dataclasses import fields, replace
 from os import PathLike
 from typing import Any
@@ -11,7 +10,7 @@ from sklearn import config_context, get_config
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
 from cvtrack.errors import InputError
-from cvtrack.evaluation import Evaluation, Origin, prepare
+from cvtrack.evaluation import Evaluation, prepare
 from cvtrack.forms import validated
 from cvtrack.from_file import run_arguments
 from cvtrack.provenance import changes, collect
@@ -104,19 +103,20 @@ def _placement(stored: Stored, options: dict[str, Any]) -> dict[str, Any]:
     original = stored.result
     given = {key: value for key, value in options.items() if value is not None}
     defaults = {"name": f"reproduction of {original.record.about.name}"[:250], "experiment": stored.experiment}
-    return defaults | given | {"tags": given.get("tags", {}) | {REPRODUCES: original.run_id}}
+    withheld = {} if original.model_uri else {"log_model": False}
+    return defaults | withheld | given | {"tags": given.get("tags", {}) | {REPRODUCES: original.run_id}}
 
 
 def _evaluation(stored: Stored, data: Dataset, has_file: bool) -> Evaluation:
     source = stored.source
-    if stored.trust and str(source.folder) not in sys.path:  # for the user's modules. Last, so they hide no library
-        sys.path.append(str(source.folder))
+    if stored.trust:
+        source.offer_modules()
     groups, time, weight = (None if it is None else pd.Series(it) for it in (data.groups, data.time, data.weight))
     table = Table(data.X, data.y, groups, time, weight, data.target.task, (), ())
     with source.located():
         arguments = run_arguments(source, validated(ExperimentFile, source.settings), table)
         evaluation = prepare(**arguments, plan=stored.result.record.plan)
-    settings = {key: value for key, value in source.settings.items() if key not in ("tracking_uri", "cluster")}
+    settings = source.settings
     names: dict[str, str] = {role: settings[role] for role in ("groups", "time", "sample_weight") if role in settings}
-    origin = Origin(settings, str(source.folder)) if has_file else None
+    origin = source.origin() if has_file else None
     return replace(evaluation, data=replace(data, names=names), origin=origin)

@@ -13,9 +13,9 @@ import pandas as pd
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
-from cvtrack.engine.fitting import describe, respond
+from cvtrack.engine.fitting import respond, score_estimator
 from cvtrack.engine.workers import local_pool
-from cvtrack.errors import FitError, InputError
+from cvtrack.errors import FitError, InputError, describe
 from cvtrack.record import Record
 from cvtrack.reproduction.data import find_data, stored_data, stored_table
 from cvtrack.reproduction.stored import Stored, fetch_stored
@@ -114,16 +114,11 @@ def _second_table(stored: Stored, data: PathLike | None, table: PathLike | None)
 
 
 def _estimates(model: Any, data: Dataset, metrics: Sequence[Metric], record: Record) -> dict[str, Estimate]:
-    procedure, weighted = record.about.procedure, {} if data.weight is None else {"sample_weight": data.weight}
+    procedure = record.about.procedure
     try:
         kinds = {metric.response for metric in metrics if metric.function}
         responses = {it: next(respond(model, it, deepcopy(data.X), data.target, procedure.seed)) for it in kinds}
-        values = [
-            it.sign * float(it.scorer(model, deepcopy(data.X), data.labels(np.arange(len(data))), **weighted))
-            if it.scorer
-            else it.value(data.target, data.codes, responses, data.weight)
-            for it in metrics
-        ]
+        values = [score_estimator(model, it, data, procedure.seed) for it in metrics]
     except Exception as error:
         raise FitError(
             f"The final model cannot be scored on the sealed rows. No look is counted. {describe(error)}"

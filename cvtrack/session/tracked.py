@@ -13,7 +13,7 @@ from cvtrack.engine.cluster import dask_pool
 from cvtrack.engine.events import Event
 from cvtrack.engine.journal import Journal, sweep
 from cvtrack.engine.workers import Pool, local_pool
-from cvtrack.errors import CvtrackError, InputError, PausedError
+from cvtrack.errors import CvtrackError, FitError, InputError, PausedError
 from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import Evaluation
 from cvtrack.home import journal_folder
@@ -173,7 +173,8 @@ class _Session:
                 say("MLflow could not be told that the evaluation has stopped, and may show it as RUNNING.")
         finally:  # a second Ctrl-C ends the wait for MLflow, and the command is still needed
             if run_id := self.run_id:
-                message = f"Finished fits are kept. Go on with: {how_to_resume(self._evaluation, run_id)}"
+                how = "Unless the fix changes the data or a model, go" if isinstance(error, FitError) else "Go"
+                message = f"Finished fits are kept. {how} on with: {how_to_resume(self._evaluation, run_id)}"
                 if isinstance(error, CvtrackError) and sys.exception() is error:
                     error.run_id, error.args = run_id, (f"{error}\n{message}",)
                 else:

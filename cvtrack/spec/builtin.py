@@ -38,7 +38,7 @@ def with_preprocessing(estimator: Any, X: pd.DataFrame) -> Pipeline:
     return Pipeline([("prepare", preprocessing(X, "dense")), ("model", estimator)])
 
 
-def default_models(X: pd.DataFrame, target: Target) -> tuple[str, ...]:
+def default_models(target: Target) -> tuple[str, ...]:
     """The models to evaluate when none is named, simplest first."""
     # The cost of boosting rises with the number of classes. A forest's trees serve all of them at once.
     return ("linear", "forest" if len(target.classes) > 5 else "boosting")

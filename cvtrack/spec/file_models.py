@@ -128,9 +128,9 @@ class ModelBuilder:
         ends = [given.get("low"), given.get("high"), given.get("step", 1)]
         if not all(type(end) in (int, float) for end in ends) or not isinstance(given.get("log", False), bool):
             raise KeyedError(at, "needs numbers for `low` and `high`, and true or false for `log`.")
-        # `C: {low: 1, high: 100}` means any number in between, as C's default is a float. A step counts.
-        default = estimator.get_params().get(path)
-        fractional = any(isinstance(it, float) for it in ends) or (isinstance(default, float) and "step" not in given)
+        fractional = any(isinstance(it, float) for it in ends) or (
+            "step" not in given and (ends[:2] == [0, 1] or _is_float(estimator, path))
+        )
         try:
             return (FloatDistribution if fractional else IntDistribution)(**given)
         except ValueError as error:
@@ -169,6 +169,16 @@ def _path(estimator: Any, key: str, builtin: bool) -> str:
         return key
     found = [path for path in known if path.startswith("model__") and path.endswith(f"__{key}")]
     return max(found, key=len, default=f"model__{key}")
+
+
+def _is_float(estimator: Any, path: str) -> bool:
+    """`C: {low: 1, high: 100}` means any number in between."""
+    params, (owner, _, name) = estimator.get_params(), path.rpartition("__")
+    kinds = type(params.get(owner, estimator)).__mro__
+    hint = "".join(str(getattr(vars(kind).get("__init__"), "__annotations__", {}).get(name, "")) for kind in kinds)
+    if name in ("max_features", "max_samples", "max_df"):  # a whole number is a count there
+        return False
+    return isinstance(params.get(path), float) or ("float" in hint and "int" not in hint)
 
 
 def _under(prefix: str, space: Any) -> dict[str, Any]:

@@ -10,12 +10,12 @@ from optuna import TrialPruned, create_study
 from optuna.samplers import RandomSampler
 from optuna.trial import BaseTrial
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
-from cvtrack.errors import InputError, suggestion
+from cvtrack.errors import InputError, describe, suggestion
 from cvtrack.spec.names import BASELINE, SELECTED
+from cvtrack.spec.pipelines import last_step
 from cvtrack.spec.quiet import quiet_optuna
-from cvtrack.spec.space import Choices, Space, make_space, suggest
+from cvtrack.spec.space import Choices, Space, make_space, suggest, unboxed
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Model:
     def build(self, trial: BaseTrial) -> tuple[Any, dict[str, Any]]:
         """A new unfitted estimator, and the params that the trial chose for it."""
         if self.function:
-            return clone(self.function(trial)), trial.params
+            return clone(self.function(trial)), {name: unboxed(it) for name, it in trial.params.items()}
         params = suggest(self.space, trial)
         return clone(self.estimator).set_params(**clone(params, safe=False)), params
 
@@ -52,12 +52,8 @@ class Model:
                     errors.append(error)
         raise InputError(
             f"The model {self.name!r} gave no estimator in {len(errors)} trials. Fix the first cause: "
-            f"{type(errors[0]).__name__}: {errors[0]}"
+            f"{describe(errors[0])}"
         ) from errors[0]
-
-
-def last_step(estimator: Any) -> Any:
-    return last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
 def make_models(given: Any, space: Any = None) -> tuple[Model, ...]:

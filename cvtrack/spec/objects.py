@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from cvtrack.errors import KeyedError, suggestion
+from cvtrack.errors import KeyedError, describe, suggestion
 from cvtrack.spec.writing_pickles import unpickled
 from cvtrack.spec.yaml_text import KeyPath
 
@@ -48,7 +48,7 @@ def imported(name: Any, at: KeyPath) -> Any:
         with suppress(Exception):
             owner, _, last = name.rpartition(".")
             hint = suggestion(last, [it for it in dir(pkgutil.resolve_name(owner)) if not it.startswith("_")])
-        raise KeyedError(at, f"cannot be imported ({type(error).__name__}: {error}). {hint}") from error
+        raise KeyedError(at, f"cannot be imported ({describe(error)}). {hint}") from error
 
 
 @dataclass(frozen=True, eq=False)

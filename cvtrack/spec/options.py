@@ -1,8 +1,9 @@
 """The plain options of an evaluation, which Python, the experiment file and the command line share."""
 
+from pathlib import PurePath
 from typing import Any, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, field_validator
 
 from cvtrack.forms import Strict
 from cvtrack.spec.analyses import Analyses
@@ -20,7 +21,7 @@ class Procedure(Strict):
     task: Literal["classification", "regression"] | None = None
     """By default it follows from the model, or from the target."""
     positive: StrictBool | int | float | str | None = None
-    """The positive class of two. By default 1 or true, or else the rarer label."""
+    """The positive class of two. By default 1 or true; else a label in under 40% of rows; else the later one."""
     select: Literal["best", "one_se"] = "best"
     """How to choose between models: the best inner score, or the first model within one standard error of it."""
     interval: Literal["jackknife", "corrected_t"] = "jackknife"
@@ -46,7 +47,7 @@ class Options(Procedure):
     """MLflow's tracking URI."""
     name: str | None = Field(None, min_length=1, max_length=250)
     """The name of the evaluation's run."""
-    tags: dict[str, StrictBool | str] = Field(default_factory=dict)
+    tags: dict[str, Any] = Field(default_factory=dict)
     """Tags for the evaluation's run."""
     track: Literal["outer", "folds", "trials"] = "folds"
     """How deep the run tree goes."""
@@ -56,6 +57,16 @@ class Options(Procedure):
     """Register the final model under this name in MLflow's model registry."""
     analyses: Analyses = Analyses()
     """Further analyses: a permutation test, a learning curve and permutation importance."""
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        return {key: str(value) for key, value in given.items()} if isinstance(given, dict) else given
+
+    @field_validator("tracking_uri", mode="before")
+    @classmethod
+    def _path_as_uri(cls, given: Any) -> Any:
+        return f"sqlite:///{given}" if isinstance(given, PurePath) else given
 
     @property
     def procedure(self) -> Procedure:

@@ -4,7 +4,6 @@ Grid points, random points and TPE's start-up points depend on no data. They are
 tried in all of its searches, which lets those searches share fits.
 """
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import Any
 
 from optuna import Study, create_study
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial
 
@@ -46,10 +44,7 @@ class Sampling:
             sampler = self.sampler(seed)
         else:
             nested = any(isinstance(it, Choices) and it.under for it in self.model.space.values())
-            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-                sampler = TPESampler(
-                    seed=seed, n_startup_trials=STARTUP_TRIALS, group=nested or bool(self.model.function)
-                )
+            sampler = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, group=nested or bool(self.model.function))
         return create_study(sampler=sampler, direction="minimize" if loss else "maximize")
 
 
@@ -83,15 +78,15 @@ def _point(model: Model, trial: Trial) -> dict[str, Any]:
 def _grid(model: Model) -> tuple[dict[str, Any], ...]:
     odometer = _Odometer()
     study = create_study(sampler=odometer)
-    points = [_point(model, study.ask())]
-    if odometer.continuous:
-        raise InputError(
-            f"The grid sampler needs a finite set of values for {odometer.continuous!r}. Give it choices or a step, "
-            "or use the 'tpe' sampler."
-        )
-    while odometer.advance():
+    points: list[dict[str, Any]] = []
+    while not points or odometer.advance():
         points.append(_point(model, study.ask()))
-        if len(points) > MAX_GRID or odometer.continuous:
+        if odometer.continuous:
+            raise InputError(
+                f"The grid sampler needs a finite set of values for {odometer.continuous!r}. Give it choices or a "
+                "step, or use the 'tpe' sampler."
+            )
+        if len(points) > MAX_GRID:
             raise InputError(
                 f"The grid of {model.name!r} has more than {MAX_GRID:,} points. Give each parameter fewer values, "
                 "or use the 'tpe' sampler."

@@ -45,7 +45,7 @@ def _dimension(path: str, given: Any) -> FloatDistribution | IntDistribution | C
     if isinstance(given, CategoricalDistribution):
         given = given.choices
     if isinstance(given, Sequence | np.ndarray) and not isinstance(given, str) and len(given):
-        return Choices(tuple(value.item() if isinstance(value, np.generic) else value for value in given))
+        return Choices(tuple(map(unboxed, given)))
     family = getattr(getattr(given, "dist", None), "name", None)
     if family == "randint":
         return IntDistribution(int(given.support()[0]), int(given.support()[1]))
@@ -57,11 +57,17 @@ def _dimension(path: str, given: Any) -> FloatDistribution | IntDistribution | C
     )
 
 
+def unboxed(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def suggest(space: Space, trial: BaseTrial, branch: str = "") -> dict[str, Any]:
     """The trial's value for each path that exists under its choices."""
     params: dict[str, Any] = {}
     # In sorted order a grid is walked as scikit-learn walks it, so that ties fall the same way.
     for path in sorted(space):
+        if path in params:  # what a choice sets for itself stands
+            continue
         # Optuna allows one distribution for a name, and a path may have another under each choice.
         dimension, name = space[path], branch + path
         if isinstance(dimension, Choices):

@@ -8,7 +8,7 @@ from typing import Any
 
 import cloudpickle
 
-from cvtrack.errors import KeyedError
+from cvtrack.errors import KeyedError, describe
 from cvtrack.spec.yaml_text import KeyPath
 
 
@@ -32,6 +32,6 @@ def unpickled(text: str, X: Any, at: KeyPath) -> Any:
     except Exception as error:  # a pickle runs code, which may raise anything
         raise KeyedError(
             at,
-            f"is a pickle that does not load here ({type(error).__name__}: {error}). Use the Python version and "
+            f"is a pickle that does not load here ({describe(error)}). Use the Python version and "
             "packages that it was stored with, and put the modules that it needs in this folder.",
         ) from error

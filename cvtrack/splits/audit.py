@@ -83,7 +83,7 @@ def _gaps(
         if metric.response != "prediction" and not trained.all():
             yield _missing(data, trained, len(train), "training", f"{metric.name} needs every class", loop)
     for metric in alone:
-        if metric.needs != "nothing" and tested.sum() < (len(tested) if metric.needs == "every class" else 2):
+        if tested.sum() < metric.least_values(data.target):
             yield _missing(data, tested, len(test), "test", f"{metric.name} is undefined without it", loop)
 
 

@@ -94,7 +94,11 @@ def _draw(
         except (ValueError, TypeError, IndexError) as error:
             raise InputError(
                 f"Cannot draw the {loop} splits of {len(rows):,} rows with {_describe(scheme, data)}: {error} "
-                "Use fewer folds, or a scheme that suits the data."
+                + (
+                    "Pass `groups`."
+                    if "'groups'" in str(error)
+                    else "Use fewer folds, or a scheme that suits the data."
+                )
             ) from error
     if not count:
         raise InputError(f"There are no {loop} splits. If they came from a generator, it was already used up.")
@@ -110,6 +114,8 @@ def _split(splitter: Any, data: Dataset, rows: np.ndarray, most: int) -> Iterato
         # scikit-learn's splitters only count the rows of X, and they are quicker with codes than with labels.
         plain = type(splitter).__module__.startswith("sklearn.")
         X, y = (rows, data.codes[rows]) if plain else (take(data.X, rows), data.labels(rows))
+        if not plain and data.group_labels is not None:
+            groups = data.group_labels[groups]
         if plain and (count := splitter.get_n_splits(X, y, groups)) > most:
             raise ValueError(f"That is {count:,} splits, and the limit is {most:,}.")
         with warnings.catch_warnings(action="ignore"):  # about groups that go unused, which the audit counts

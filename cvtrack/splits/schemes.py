@@ -109,6 +109,9 @@ def make_scheme(loop: str, given: Any, data: Dataset, outer: Any = None) -> Any:
         given = validated(Folds, {"folds": 5 if loop == "outer" else 4} | inherited | dict(given), loop)
     if isinstance(given, Folds):
         _check_folds(loop, given, data)
+        if isinstance(outer, sk.TimeSeriesSplit) and data.time is None and given.folds != "loo":
+            # The rows are in time order, though nobody said so, and shuffling them would tune on the future.
+            return sk.TimeSeriesSplit(given.folds, gap=outer.gap, max_train_size=outer.max_train_size)
         return given
     if hasattr(given, "split") and not isinstance(given, type):
         return given

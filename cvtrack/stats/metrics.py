@@ -40,6 +40,14 @@ class Metric:
         """Multiplies a value into one where greater is better."""
         return -1 if self.loss else 1
 
+    def least_values(self, target: Target) -> int:
+        """How many different target values the scored rows must hold."""
+        return {"nothing": 1, "two values": 2, "every class": len(target.classes)}[self.needs]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """By name where it has one: under `mlflow.autolog()`, scikit-learn's functions would bring MLflow along."""
+        return (_resolve, (self.name,)) if KNOWN.get(self.name) is self else super().__reduce_ex__(protocol)
+
     def value(self, target: Target, y: np.ndarray, responses: Responses, weight: np.ndarray | None = None) -> float:
         assert self.function is not None
         return float(self.function(target, y, responses[self.response], weight))
@@ -96,6 +104,12 @@ def _known() -> dict[str, Metric]:
 
 
 KNOWN = _known()
+_SHORT = {
+    "mse": "mean_squared_error",
+    "rmse": "root_mean_squared_error",
+    "mae": "mean_absolute_error",
+    "auc": "roc_auc",
+}
 
 
 def resolve_metrics(scoring: Any) -> tuple[Metric, ...]:
@@ -116,24 +130,35 @@ def _resolve(scorer: Any, name: str | None = None) -> Metric:
     if isinstance(scorer, str):
         plain = scorer.removeprefix("neg_")
         if plain not in names:
-            raise KeyedError(("scoring",), f"names no known metric: {scorer!r}. {suggestion(plain, names)}")
+            raise KeyedError(
+                ("scoring",),
+                f"names no known metric: {scorer!r}. {suggestion(_SHORT.get(plain.lower(), plain), names)}",
+            )
         return KNOWN.get(plain) or Metric(plain, names[plain] != plain, scorer=sk.get_scorer(names[plain]))
     if not callable(scorer) or _takes_predictions(scorer):
         raise InputError(
             f"`scoring` holds {getattr(scorer, '__name__', scorer)!r}, which is not a scorer. Give a name such as "
-            "'roc_auc', or wrap a function of (y_true, y_pred) in `sklearn.metrics.make_scorer`."
+            "'roc_auc', or wrap a function of (y_true, y_pred) in `sklearn.metrics.make_scorer`, with "
+            "greater_is_better=False if it is a loss."
         )
     # A scorer's repr is the only public view of its function, sign and options.
     shown = repr(scorer)
     made = re.match(r"make_scorer\(\W*(\w+)", shown)
     if made and name is None:
         for plain, known in names.items():
-            if shown == repr(sk.get_scorer(known)):
+            # The user's own function may have the name of one of scikit-learn's.
+            theirs = sk.get_scorer(known)
+            if shown == repr(theirs) and scorer._score_func.__module__ == theirs._score_func.__module__:
                 return _resolve(plain)
     name = re.sub(r"[^\w.-]+", "_", name or (made[1] if made else getattr(scorer, "__name__", "score"))).strip("_")
     loss = bool(made) and "greater_is_better=False" in shown
+    if made and not loss and re.search("_(error|loss|deviance)$", made[1]):
+        raise InputError(
+            f"The scorer for {made[1]} says that greater is better, so the search would pick the worst model. "
+            "Pass greater_is_better=False to `make_scorer` or, if that is meant, give the function another name."
+        )
     # A known name always means the known metric, in MLflow and to whoever loads the run.
-    return Metric(f"custom_{name}" if name in names else name, loss, scorer=scorer)
+    return Metric(f"custom_{name}" if name in (*names, "score") else name, loss, scorer=scorer)
 
 
 def _takes_predictions(function: Callable[..., Any]) -> bool:

@@ -25,3 +25,7 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, float) and not isfinite(value):
         return None
     return value if is_plain(value) else label(value)
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -22,6 +22,7 @@ def evaluation_run(client: "MlflowClient", run_id: str) -> "Run":
     """The top run of the evaluation that `run_id` belongs to."""
     from mlflow.exceptions import MlflowException
 
+    run_id = getattr(run_id, "run_id", run_id)  # a Result stands for its run
     if not isinstance(run_id, str) or not re.fullmatch("[0-9a-f]{32}", run_id.strip()):
         raise InputError(
             f"{redact(repr(run_id)):.80} is not a run id, which has 32 hex digits. `cvtrack list` shows them."

@@ -13,7 +13,19 @@ from cvtrack.splits.plan import FINAL
 from cvtrack.text.columns import number
 from cvtrack.text.labels import jsonable
 from cvtrack.tracking.looks import sealed_tags
-from cvtrack.tracking.node import SCORE, TRACK, Node, Status, as_metrics, as_params, safe_key, tuned_params
+from cvtrack.tracking.node import (
+    DIRECTION,
+    FINDINGS,
+    METRIC,
+    SCORE,
+    TRACK,
+    Node,
+    Status,
+    as_metrics,
+    as_params,
+    safe_key,
+    tuned_params,
+)
 
 _MAX_STEPPED_FOLDS = 100
 _TRIALS = "trials.json"
@@ -50,9 +62,9 @@ class Layout:
         if it.sampler == "grid" or not it.n_trials:
             params["trials"] = it.n_trials and max(sampling.trials for sampling in it.samplings)
         if target.positive is not None:
-            params["positive"] = target.classes[target.positive]
-        tags = {key: str(value) for key, value in options.tags.items()}
-        tags |= {"cvtrack.metric": self._metric, "cvtrack.direction": "minimize" if it.metrics[0].loss else "maximize"}
+            params["positive"] = target.positive_label
+        tags = dict(options.tags)
+        tags |= {METRIC: self._metric, DIRECTION: "minimize" if it.metrics[0].loss else "maximize"}
         yield replace(self.top, params=as_params(params), tags=tags | self.top.tags | sealed_tags(it))
         yield from (replace(node, params={"model": name}) for name, node in self._models.items() if node.path)
 
@@ -70,7 +82,7 @@ class Layout:
                 yield replace(node, status="FINISHED", metrics=as_metrics(estimates(record, name)))
         baseline = {f"baseline_{it.metric}": it.estimate for it in record.about.summary if it.model == BASELINE}
         params = {"best_model": record.final["model"]} | {f"best.{k}": v for k, v in record.final["params"].items()}
-        tags = {"cvtrack.findings": ", ".join(dict.fromkeys(it.code for it in record.about.findings)) or "none"}
+        tags = {FINDINGS: ", ".join(dict.fromkeys(it.code for it in record.about.findings)) or "none"}
         top = record.about.summary[0]
         interval = f" ({number(top.low, top.estimate)} to {number(top.high, top.estimate)})" * isfinite(top.low)
         tags |= {SCORE: f"{top.metric} {number(top.estimate)}{interval}", "cvtrack.interval_method": top.method}

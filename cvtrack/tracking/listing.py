@@ -9,7 +9,7 @@ from cvtrack.errors import InputError, suggestion
 from cvtrack.report.leaderboard import Entry, Group, Leaderboard
 from cvtrack.text.messages import redact
 from cvtrack.tracking.looks import looks_at
-from cvtrack.tracking.node import FORMAT, LEVEL
+from cvtrack.tracking.node import DIRECTION, FINDINGS, FORMAT, LEVEL, METRIC
 from cvtrack.tracking.store import connected, every_page
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def _group(run: "Run") -> Group:
     tags = run.data.tags
     return Group(
         comparable=tags.get("cvtrack.comparable", run.info.run_id),  # in doubt, it is ranked against nothing
-        metric=tags.get("cvtrack.metric", ""),
-        direction=tags.get("cvtrack.direction", ""),
+        metric=tags.get(METRIC, ""),
+        direction=tags.get(DIRECTION, ""),
     )
 
 
@@ -52,7 +52,7 @@ def _entry(run: "Run", experiment: "Experiment") -> Entry:
     finished, looks = FORMAT in tags, looks_at(experiment, run)
 
     def value(end: str) -> float | None:
-        found = run.data.metrics.get(f"nested_{tags.get('cvtrack.metric')}{end}")
+        found = run.data.metrics.get(f"nested_{tags.get(METRIC)}{end}")
         return found if finished and found is not None and isfinite(found) else None
 
     return Entry(
@@ -66,6 +66,6 @@ def _entry(run: "Run", experiment: "Experiment") -> Entry:
         finished=finished,
         score=value(""),
         interval=(value("_low"), value("_high")),
-        findings=tuple(code for code in tags.get("cvtrack.findings", "none").split(", ") if code != "none"),
+        findings=tuple(code for code in tags.get(FINDINGS, "none").split(", ") if code != "none"),
         looks=None if looks is None else len(looks),
     )

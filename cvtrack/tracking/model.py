@@ -10,6 +10,7 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, M
 from mlflow.exceptions import MlflowException
 
 from cvtrack.data.target import Target
+from cvtrack.tracking.node import EVALUATION
 
 NAME = "model"
 
@@ -40,7 +41,7 @@ def log_model(
     from cvtrack.tracking.model_files import write_model
 
     logged = _find(client, run_id, experiment_id) or client.create_logged_model(
-        experiment_id, NAME, source_run_id=run_id, params=params, tags={"cvtrack.evaluation": run_id}
+        experiment_id, NAME, source_run_id=run_id, params=params, tags={EVALUATION: run_id}
     )
     if logged.status != LoggedModelStatus.READY:
         with TemporaryDirectory() as folder:
@@ -66,7 +67,7 @@ def load_model(client: MlflowClient, model_uri: str, *, trust: bool = False) -> 
 
 def _find(client: MlflowClient, run_id: str, experiment_id: str) -> LoggedModel | None:
     # The tag tells this model from any that the user has logged to the same run.
-    found = client.search_logged_models([experiment_id], f"tags.`cvtrack.evaluation` = '{run_id}'")
+    found = client.search_logged_models([experiment_id], f"tags.`{EVALUATION}` = '{run_id}'")
     return found[0] if found else None
 
 

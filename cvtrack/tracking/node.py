@@ -14,6 +14,7 @@ Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 EVALUATION, LEVEL, KEY, FORMAT = "cvtrack.evaluation", "cvtrack.level", "cvtrack.key", "cvtrack.format"
 """Tags. `KEY` is unique to a run, and known before it exists. `FORMAT` is set last, and marks a complete upload."""
 MODEL_URI = "cvtrack.model_uri"
+METRIC, DIRECTION, FINDINGS = "cvtrack.metric", "cvtrack.direction", "cvtrack.findings"
 TRACK = "cvtrack.track"
 SCORE = "cvtrack.score"
 """The estimate and its interval as text, so that one column in the UI serves every metric."""
@@ -40,8 +41,11 @@ class Node:
     """Its duration, where that is not simply the time until it ends."""
 
     def then(self, later: "Node") -> "Node":
-        parts = ("params", "metrics", "tags", "files")
-        return replace(later, **{part: getattr(self, part) | getattr(later, part) for part in parts})
+        """Both as one. This node's dicts grow in place, since a long search adds to them thousands of times."""
+        parts = {part: getattr(self, part) for part in ("params", "metrics", "tags", "files")}
+        for part, values in parts.items():
+            values.update(getattr(later, part))
+        return replace(later, **parts)
 
 
 def safe_key(text: str) -> str:

@@ -53,8 +53,8 @@ class Uploader:
         """Written within a few seconds, together with whatever else is new about the same runs."""
         with self._changed:
             for node in nodes:
-                earlier = self._nodes.get(node.path)
-                self._nodes[node.path] = earlier.then(node) if earlier else node
+                earlier = self._nodes.get(node.path) or Node(node.path, node.level, node.name)
+                self._nodes[node.path] = earlier.then(node)
 
     def then(self, step: Step) -> None:
         """Done after all that was put before it, and again until it succeeds."""

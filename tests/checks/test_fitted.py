@@ -5,13 +5,12 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
 from cvtrack.checks import after_fitting
-from cvtrack.evaluation import prepare
 from tests.support.running import untracked
 
 
 def after(model, X, y, **arguments):
     arguments = {"trials": 12, "outer": 3, "inner": 2} | arguments
-    findings = after_fitting(prepare(model, X, y, **arguments), untracked(model, X, y, **arguments).record)
+    findings = after_fitting(untracked(model, X, y, **arguments).record)
     return {it.code: it.message for it in findings}
 
 

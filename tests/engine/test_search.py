@@ -6,15 +6,20 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from scipy import stats
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import fbeta_score, make_scorer, mean_pinball_loss
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from xgboost import XGBClassifier
 
+from cvtrack.computing import compute, scratch
 from cvtrack.errors import FitError, InputError
+from cvtrack.evaluation import prepare
+from cvtrack.spec.space import Choices
 from tests.support.models import Moody, labelled, logistic, measured
 from tests.support.running import untracked
 
@@ -185,6 +190,9 @@ def test_the_baseline_is_not_beaten_by_its_own_folds():
         ({"model": SVC(), "scoring": "log_loss"}, "SVC does not give"),
         ({"model": KNeighborsClassifier(), "sample_weight": [1] * 120}, "cannot be fitted with weights"),
         ({"model": {"a": SVC(), "b": Ridge()}}, "Ridge is not for classification"),
+        ({"model": SVC(kernel="precomputed")}, "precomputed matrix"),
+        ({"scoring": make_scorer(mean_pinball_loss)}, "would pick the worst"),
+        ({"scoring": "AUC"}, "Did you mean 'roc_auc'"),
         ({"model": {"baseline": SVC()}}, "cannot be named"),
         ({"model": lambda trial: 1 / 0}, "ZeroDivisionError"),
         ({"y": [1] * 120}, "in every row"),
@@ -225,3 +233,75 @@ def test_for_f1_the_baseline_always_raises_the_alarm():
     X, y = labelled()[0], np.where(np.arange(120) % 4, "calm", "alarm")
     baseline = untracked(logistic(), X, y, scoring=["f1", "log_loss"]).summary.query("model == 'baseline'")
     assert list(baseline["estimate"]) == pytest.approx([0.4, stats.entropy([1, 3])])
+
+
+def mean_absolute_error(y_true, y_pred):
+    return 100 * np.abs(y_true - y_pred).mean()
+
+
+def test_an_own_metric_with_a_known_name_stays_the_users():
+    result = untracked(
+        Ridge(), *measured(), scoring=["mean_absolute_error", make_scorer(mean_absolute_error, greater_is_better=False)]
+    )
+    assert list(result.folds["test_custom_mean_absolute_error"]) == pytest.approx(list(100 * result.folds["score"]))
+
+
+def test_what_a_choice_sets_beats_the_range_around_it():
+    branch = Choices((True,), {0: {"tol": Choices((0.5,))}})
+    result = untracked(Ridge(), *measured(), space={"copy_X": branch, "tol": [0.1]}, trials=1, **SMALL)
+    assert result.best_params["tol"] == 0.5
+
+
+def test_a_boolean_target_that_is_answered_with_numbers():
+    X, y = labelled()
+    model = XGBClassifier(n_estimators=2)
+    assert (
+        untracked(model, X, y == 1, scoring="f1", outer=2).score == untracked(model, X, y, scoring="f1", outer=2).score
+    )
+
+
+def test_a_function_may_choose_between_any_objects():
+    def model(trial):
+        kind = trial.suggest_categorical("kind", [KNeighborsClassifier])
+        return kind(trial.suggest_categorical("k", list(np.arange(3, 5))))
+
+    result = untracked(model, *labelled(), trials=3, **SMALL)
+    assert result.best_params["k"] in (3, 4)
+    assert result.study().best_params["kind"] == "KNeighborsClassifier"
+
+
+def test_an_own_splitter_gets_the_users_groups():
+    class Latest:
+        def split(self, X, y, groups):
+            yield np.flatnonzero(groups < 2022), np.flatnonzero(groups >= 2022)
+
+    assert len(untracked(Ridge(), *measured(), groups=np.arange(120) % 3 + 2020, outer=Latest()).splits[0].test) == 40
+
+
+def test_once_the_cause_is_gone_failed_trials_are_tried_again(monkeypatch):
+    evaluation = prepare(Moody(), *labelled(), space={"shift": [0]}, trials=1, **SMALL)
+    with scratch() as (pool, journal):
+        with monkeypatch.context() as patch:
+            patch.setattr(Moody, "predict", None)
+            with pytest.raises(FitError, match="All 1 trials"):
+                compute(evaluation, pool, journal)
+        assert compute(evaluation, pool, journal).record.about.summary[0].estimate > 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring"),
+    [
+        (DummyClassifier(strategy="constant", constant=1), make_scorer(fbeta_score, beta=2)),
+        (DummyRegressor(strategy="quantile", quantile=0.2), "mean_absolute_percentage_error"),
+        (
+            DummyRegressor(strategy="quantile", quantile=0.9),
+            make_scorer(mean_pinball_loss, alpha=0.9, greater_is_better=False),
+        ),
+    ],
+)
+def test_no_constant_beats_the_baseline(model, scoring):
+    X, y = measured(300)
+    result = untracked(
+        model, X, (y > 1).astype(int) if isinstance(model, DummyClassifier) else np.exp(y / 2), scoring=scoring
+    )
+    assert result.record.about.differences[0].better in (None, "baseline")

@@ -159,7 +159,7 @@ def project(tmp_path, monkeypatch):
         subprocess.run(["git", *command], cwd=tmp_path, check=True, capture_output=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delattr(sys.modules["__main__"], "__file__")
+    monkeypatch.delattr(sys.modules["__main__"], "__file__", raising=False)
     yield import_module("my_models").Mine()
     del sys.modules["my_models"]
 

@@ -81,9 +81,9 @@ def test_any_estimator_can_stand_behind_the_default_preprocessing():
 
 
 def test_the_default_is_a_linear_model_and_one_kind_of_trees():
-    X, signal = table()
-    assert default_models(X, describe_target(signal, "regression")) == ("linear", "boosting")
-    assert default_models(X, describe_target(pd.Series(range(240)) % 20, "classification")) == ("linear", "forest")
+    _, signal = table()
+    assert default_models(describe_target(signal, "regression")) == ("linear", "boosting")
+    assert default_models(describe_target(pd.Series(range(240)) % 20, "classification")) == ("linear", "forest")
 
 
 def test_a_misspelt_or_missing_model_gets_a_remedy(monkeypatch):

@@ -158,3 +158,16 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [
 def test_a_mistake_names_its_key_and_line(load, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("model", "param", "kind"),
+    [
+        ("xgboost", "reg_alpha", FloatDistribution),
+        ("xgboost", "max_depth", IntDistribution),
+        ("forest", "max_features", IntDistribution),
+    ],
+)
+def test_whole_ends_mean_what_the_parameter_takes(load, model, param, kind):
+    [built] = load(f"models: {{{model}: {{params: {{{param}: {{low: 1, high: 4}}}}}}}}").models
+    assert [it for path, it in built.space.items() if path.endswith(param)] == [kind(1, 4)]

@@ -150,3 +150,8 @@ def test_columns_whose_index_is_in_another_order_are_refused():
     X, y = measured()
     with pytest.raises(InputError, match="another order"):
         prepare(Ridge(), pd.DataFrame(X), pd.Series(y).sort_values())
+
+
+def test_a_time_series_split_outside_means_one_inside():
+    plan = prepare(Ridge(), *measured(), space=ALPHA, outer=ms.TimeSeriesSplit(3, gap=2)).plan
+    assert all(test.min() - train.max() == 3 for fold in plan for train, test in Split(fold).inner)

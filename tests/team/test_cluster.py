@@ -66,12 +66,12 @@ ARGUMENTS = {"space": {"model__mix": [0.1, 0.3, 0.5, 0.7, 0.9]}, "outer": 3, "in
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    (folder / "own_models.py").write_text(OWN_MODULE)
+    (folder / "cluster_models.py").write_text(OWN_MODULE)
     (folder / "own_helper.py").write_text("def blend(X, mix):\n    return X[:, 0] * (1 - mix) + X[:, 1] * mix\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
-        yield importlib.import_module("own_models")
-    del sys.modules["own_models"], sys.modules["own_helper"]
+        yield importlib.import_module("cluster_models")
+    del sys.modules["cluster_models"], sys.modules["own_helper"]
 
 
 @pytest.fixture(scope="module")

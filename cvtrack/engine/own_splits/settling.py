@@ -8,7 +8,6 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import TimeSeriesSplit
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -16,6 +15,7 @@ from cvtrack.data.dataset import Dataset
 from cvtrack.engine.own_splits.fitting import estimators_in, has_splits, stops_early, takes_validation_rows
 from cvtrack.engine.own_splits.threshold import aim_at_positive
 from cvtrack.errors import InputError
+from cvtrack.spec.pipelines import final_stage
 
 _SPLITTING_PARAMS = ("cv", "early_stopping", "n_iter_no_change", "probability")
 
@@ -25,8 +25,7 @@ def settle(estimator: Any, data: Dataset) -> None:
     aim_at_positive(estimator, data.target)
     if data.groups is None and data.time is None:
         return
-    stepwise = type(estimator) is Pipeline and not estimator.transform_input
-    last = estimator.steps[-1][1] if stepwise else estimator
+    last = final_stage(estimator)
     for each, params in estimators_in(estimator):
         if defaults := _safe_defaults(each, params):
             each.set_params(**defaults)

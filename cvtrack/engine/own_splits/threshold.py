@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn import metrics
 from sklearn.model_selection import TunedThresholdClassifierCV
-from sklearn.pipeline import Pipeline
 
 from cvtrack.data.target import Target
+from cvtrack.spec.pipelines import last_step
 
 _OF_POSITIVE = ("f1", "jaccard", "precision", "recall")
 
@@ -16,7 +16,7 @@ def aim_at_positive(estimator: Any, target: Target) -> None:
     tuner = _tuner(estimator)
     if tuner is not None and target.positive is not None and tuner.scoring in _OF_POSITIVE:
         function = getattr(metrics, f"{tuner.scoring}_score")
-        tuner.set_params(scoring=metrics.make_scorer(function, pos_label=target.classes[target.positive]))
+        tuner.set_params(scoring=metrics.make_scorer(function, pos_label=target.positive_label))
 
 
 def threshold_of(fitted: Any, target: Target) -> float | None:
@@ -26,7 +26,7 @@ def threshold_of(fitted: Any, target: Target) -> float | None:
         return None
     threshold = float(tuner.best_threshold_)
     label = tuner._curve_scorer._get_pos_label()  # no public attribute says which class the threshold is for
-    if (tuner.classes_[1] if label is None else label) == target.classes[target.positive]:
+    if (tuner.classes_[1] if label is None else label) == target.positive_label:
         return threshold
     return (
         1 - threshold
@@ -36,6 +36,5 @@ def threshold_of(fitted: Any, target: Target) -> float | None:
 
 
 def _tuner(estimator: Any) -> Any:
-    while isinstance(estimator, Pipeline):
-        estimator = estimator.steps[-1][1]
+    estimator = last_step(estimator)
     return estimator if isinstance(estimator, TunedThresholdClassifierCV) else None

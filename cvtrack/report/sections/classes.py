@@ -57,7 +57,7 @@ def _rankings(target: Target, tested: Predictions, scores: np.ndarray, weight: n
         note += f" The {len(found)} largest of {len(target.classes)} classes." * (len(found) < len(target.classes))
         chance = []
     else:
-        note = f"Positive class: {short(target.classes[target.positive], 60)}."
+        note = f"Positive class: {short(target.positive_label, 60)}."
         chance = [guide([0, 1], totals[target.positive] / totals.sum(), "chance")]
 
     def lines(kind: int) -> Iterator[Mark]:
@@ -87,7 +87,7 @@ def _calibration(target: Target, tested: Predictions, weight: np.ndarray) -> Plo
     totals = np.bincount(bins, weight)
     x, y = (np.bincount(bins, weight * it)[totals > 0] / totals[totals > 0] for it in (said, happened))
     top = min(1, 1.15 * max(x.max(), y.max(), 0.01))
-    of = "the likeliest class" if target.positive is None else short(target.classes[target.positive])
+    of = "the likeliest class" if target.positive is None else short(target.positive_label)
     limits = -0.02 * top, 1.02 * top
     axes = Axis(f"predicted probability of {of}", limits=limits), Axis("observed share", limits=limits)
     marks = guide([0, top], [0, top], "perfect"), Line(x, y, width=1), Points(x, y, label="a bin of predictions")

@@ -9,6 +9,7 @@ from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import OTHER_FOLDS
 from cvtrack.stats.ranking import is_ranking
 from cvtrack.text.columns import number
+from cvtrack.text.labels import listed
 
 _SAMPLERS = {"tpe": "Optuna's tree-structured Parzen estimator", "random": "random search", "grid": "grid search"}
 _INTERVALS = {"corrected t over folds": "Nadeau and Bengio's corrected resampled t over the folds"}
@@ -23,9 +24,9 @@ def _design(record: Record) -> Iterator[str]:
     tested = record.predictions[about.models[0]]
     kind = f"{len(target.classes)} classes" if target.classes else "a quantity"
     if target.positive is not None:
-        kind += f", with {cell(target.classes[target.positive])} as positive"
+        kind += f", with {cell(target.positive_label)} as positive"
     yield (
-        f"We evaluated {_listed([cell(it) for it in about.models])} for predicting {cell(target.name)} ({kind}) on "
+        f"We evaluated {listed([cell(it) for it in about.models])} for predicting {cell(target.name)} ({kind}) on "
         f"{plan.final.train.size:,} rows, by {'nested ' * bool(plan.folds[0].inner)}cross-validation with "
         f"{counted(len(plan.folds), 'outer fold')} ({plan.scheme})."
     )
@@ -88,12 +89,8 @@ def _outcome(record: Record) -> Iterator[str]:
     yield f"The final model came from the same procedure on all {record.plan.final.train.size:,} rows."
     versions = about.provenance.get("packages", {})
     used = [f"{name} {versions.get(name.lower(), '')}".strip() for name in ("cvtrack", "scikit-learn", "Optuna")]
-    yield f"The analysis used {_listed(used)}, with seed {about.procedure.seed}."
+    yield f"The analysis used {listed(used)}, with seed {about.procedure.seed}."
 
 
 def _span(low: int, high: int) -> str:
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

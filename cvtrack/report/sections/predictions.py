@@ -75,7 +75,7 @@ def _means(parts: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndar
 def _scores(record: Record, tested: Predictions, parts: list[np.ndarray]) -> np.ndarray | None:
     """The first metric on each part, if it means something on all of them."""
     metric, target = record.metrics[0], record.about.target
-    least = {"nothing": 1, "two values": 2, "every class": len(target.classes)}[metric.needs]
+    least = metric.least_values(target)
     counted = [at if tested.weight is None else at[tested.weight[at] > 0] for at in parts]
     if metric.function is None or any(len(np.unique(tested.y[at])) < least for at in counted):
         return None
