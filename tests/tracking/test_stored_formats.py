@@ -1,0 +1,63 @@
+"""An evaluation that was stored in format 1 must open whole for ever. Never regenerate the sample."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cvtrack
+from cvtrack.errors import InputError
+from cvtrack.report.html import render
+from cvtrack.tracking.model_files import read_model
+from tests.support.models import labelled
+
+SAMPLE = Path(__file__).with_name("format-1")
+
+
+@pytest.fixture
+def stored(store):
+    tags = json.loads((SAMPLE / "tags.json").read_text())
+    run_id = store.create_run(store.experiment_id, tags=tags["run"]).info.run_id
+    store.log_artifacts(run_id, SAMPLE)
+    store.log_text(run_id, "", "constraints.txt")
+    for key, value in tags["experiment"].items():
+        store.set_experiment_tag(store.experiment_id, key, value)
+    return run_id
+
+
+def test_it_loads(stored):
+    result = cvtrack.load(stored)
+    assert (result.score, *result.interval) == (0.8133753501400559, 0.6839994226984587, 0.897704345562302)
+    assert (result.best_model, result.best_params) == ("linear", {"class_weight": None})
+    assert result.trials["params"][1] == {"class_weight": {"no": 1, "yes": 2}}
+    assert (len(result.trials), len(result.predictions), len(result.looks)) == (12, 192, 1)
+    assert (list(result.splits[0].test[:4]), list(result.splits[0].inner[0][1][:3])) == ([6, 7, 8, 9], [12, 13, 14])
+    assert [finding.code for finding in result.findings] == ["few_rows"]
+    assert len(result.analyses["importance"]) == 4
+    assert len(result.study().trials) == 2
+    assert "0.8134" in render(result.record, stored)
+
+
+def test_it_is_reproduced(stored):
+    X, y = labelled()
+    again = cvtrack.reproduce(
+        stored, X, np.array(["no", "yes"])[y], groups=np.arange(120) // 3, n_jobs=0, tolerance=1e-3
+    )
+    assert again.verdict in ("identical", "within tolerance")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_its_model_predicts():
+    model = read_model(SAMPLE, "the sample", trust=False)
+    assert model.predict_proba(labelled()[0][:1])[0] == pytest.approx([0.43361887, 0.56638113])
+
+
+def test_a_newer_format_is_refused(stored, store, tmp_path):
+    shutil.copytree(SAMPLE / "cvtrack", tmp_path / "newer")
+    head = tmp_path / "newer" / "evaluation.json"
+    head.write_text(json.dumps(json.loads(head.read_text()) | {"format": 1_000}))
+    store.log_artifacts(stored, tmp_path / "newer", "cvtrack")
+    with pytest.raises(InputError, match="newer cvtrack"):
+        cvtrack.load(stored)
