@@ -1,7 +1,6 @@
 """The `cvtrack` program."""
 
 import atexit
-import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cvtrack.errors import CvtrackError
-from cvtrack.garbage import collecting_rarely
+from cvtrack.garbage import collecting_rarely, skip_last_collections
 from cvtrack.text.messages import say
 
 # Each command's module, which has a function of the same name.
@@ -48,7 +47,7 @@ def _program(
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or the interpreter spends its last half second collecting what it is about to drop
+    atexit.register(skip_last_collections)
     try:
         with collecting_rarely():
             app(prog_name="cvtrack")
