@@ -1,14 +1,13 @@
 """Running and loading evaluations from Python."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from cvtrack.engine.spawning import head_start
 from cvtrack.errors import InputError
-from cvtrack.evaluation import prepare
 from cvtrack.garbage import collecting_rarely
-from cvtrack.result import Result
-from cvtrack.session.resuming import find_unfinished
-from cvtrack.session.tracked import run_tracked
-from cvtrack.tracking.fetching import fetch
+
+if TYPE_CHECKING:
+    from cvtrack.result import Result
 
 _OTHER_WORDS = {"cv": "outer", "random_state": "seed", "param_grid": "space", "n_iter": "trials", "n_trials": "trials"}
 
@@ -40,7 +39,7 @@ def run(
     track: str = "folds",
     resume: str | None = None,
     **options: Any,
-) -> Result:
+) -> "Result":
     """Estimate how well a tuning procedure predicts, by nested cross-validation, and track it in MLflow.
 
     Args:
@@ -78,17 +77,24 @@ def run(
     for word in options.keys() & _OTHER_WORDS.keys():
         raise InputError(f"`cvtrack.run` takes no `{word}`. Use `{_OTHER_WORDS[word]}`.")
     arguments = {key: it for key, it in given.items() if it is not None and key not in ("options", "resume")}
-    evaluation = prepare(**{"model": model, "X": X, "y": y} | arguments)
-    unfinished = find_unfinished(resume, tracking_uri) if resume else None
-    if resume and not unfinished:
-        return load(resume, tracking_uri=tracking_uri)
-    return run_tracked(evaluation, unfinished)
+    with head_start(n_jobs, cluster):
+        from cvtrack.evaluation import prepare
+        from cvtrack.session.resuming import find_unfinished
+        from cvtrack.session.tracked import run_tracked
+
+        evaluation = prepare(**{"model": model, "X": X, "y": y} | arguments)
+        unfinished = find_unfinished(resume, tracking_uri) if resume else None
+        if resume and not unfinished:
+            return load(resume, tracking_uri=tracking_uri)
+        return run_tracked(evaluation, unfinished)
 
 
 @collecting_rarely()
-def load(run_id: str, *, tracking_uri: str | None = None, trust: bool = False) -> Result:
+def load(run_id: str, *, tracking_uri: str | None = None, trust: bool = False) -> "Result":
     """Read an evaluation back from MLflow.
 
     `Result.model` is fetched on first use. Unless `trust` is set, it loads only if all its types are known.
     """
+    from cvtrack.tracking.fetching import fetch
+
     return fetch(run_id, tracking_uri, trust)

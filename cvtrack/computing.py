@@ -44,7 +44,9 @@ def scratch(n_jobs: int = 0, threads: int = 1) -> Iterator[tuple[Pool, Journal]]
 def setting_of(evaluation: Evaluation) -> Setting:
     options, gap = evaluation.options, getattr(evaluation.outer, "gap", None)
     examples = tuple(model.example for model in evaluation.models if options.fit_timeout)
-    return Setting(evaluation.data, evaluation.metrics, options.seed, options.threads, get_config(), examples, gap)
+    return Setting(
+        evaluation.data, evaluation.metrics, options.seed, options.threads, get_config(), examples, gap, options.prune
+    )
 
 
 def compute(

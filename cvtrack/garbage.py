@@ -1,24 +1,33 @@
-"""Importing MLflow makes a million objects and no garbage. By default, Python would scan them a dozen times."""
+"""MLflow and scikit-learn hold half a million objects and no garbage. Scanning them takes a third of a small job."""
 
+import atexit
 import gc
-import sys
+import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 
 @contextmanager
 def collecting_rarely() -> Iterator[None]:
     young, *older = gc.get_threshold()
     gc.set_threshold(young and max(young, 100_000), *older)
+    atexit.unregister(_skip_last_collections)
+    atexit.register(_skip_last_collections)
     try:
         yield
     finally:
         gc.set_threshold(young, *older)
 
 
-def skip_last_collections() -> None:
-    """At the exit of our own program, they would take a second."""
-    # Python empties the modules that outlive it, which closes any file that the user's code has left open in one.
-    kept: list[object] = list(sys.modules.values())
-    kept.append(kept)
-    gc.freeze()
+def _skip_last_collections() -> None:
+    """Python makes several as it exits. They are kept if a file is still open for writing, since they may flush it."""
+    kinds = (io.BufferedWriter, io.BufferedRandom)
+    if not any(_is_unflushed(it) for it in gc.get_objects() if type(it) in kinds):
+        gc.freeze()
+
+
+def _is_unflushed(file: Any) -> bool:
+    with suppress(OSError, ValueError):  # closed, or no real file
+        return file.fileno() > 2
+    return False

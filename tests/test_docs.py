@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import nullcontext
 
 import mlflow
 import numpy as np
@@ -31,7 +32,8 @@ def quickly(**arguments):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_the_python_runs(page, store, monkeypatch, tmp_path):
     shutil.copytree(EXAMPLES / "data", tmp_path / "examples" / "data")
-    monkeypatch.setattr(api, "prepare", quickly)
+    monkeypatch.setattr("cvtrack.evaluation.prepare", quickly)
+    monkeypatch.setattr(api, "head_start", lambda *_: nullcontext())
     X, y = labelled(200)
     # What a page may take for granted that the reader has at hand.
     names = {"cvtrack": cvtrack, "mlflow": mlflow, "model": logistic(), "X": X, "y": y, "rows": X[:3]}

@@ -1,6 +1,5 @@
 """The `cvtrack` program."""
 
-import atexit
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cvtrack.errors import CvtrackError
-from cvtrack.garbage import collecting_rarely, skip_last_collections
+from cvtrack.garbage import collecting_rarely
 from cvtrack.text.messages import say
 
 # Each command's module, which has a function of the same name.
@@ -47,7 +46,6 @@ def _program(
 
 
 def main() -> None:
-    atexit.register(skip_last_collections)
     try:
         with collecting_rarely():
             app(prog_name="cvtrack")

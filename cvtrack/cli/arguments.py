@@ -24,7 +24,7 @@ Cluster = Annotated[str | None, _option("Fit on the workers of this Dask schedul
 TimeBudget = Annotated[float | None, _option("Pause after this long, to resume later.", "SECONDS", "time_budget")]
 
 
-def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
+def command(act: Callable[["Source"], Any], fits: bool = False) -> Callable[..., None]:
     """A command that hands its settings to `act`, and prints what that returns."""
 
     def invoke(
@@ -70,16 +70,21 @@ def command(act: Callable[["Source"], Any]) -> Callable[..., None]:
         register_as: Annotated[str | None, _option("Register the final model.", "NAME", "register_as")] = None,
         as_json: Json = False,
     ) -> None:
-        given = {key: it for key, it in locals().items() if it is not None and key not in ("file", "as_json", "act")}
+        given = {
+            key: it for key, it in locals().items() if it is not None and key not in ("file", "as_json", "act", "fits")
+        }
         for key in given.keys() & {"drop", "models", "scoring"}:
             given[key] = [part.strip() for it in given[key] for part in it.split(",") if part.strip()]
         for key in given.keys() & {"read", "tags", "analyses"}:
             given[key] = key_values(given[key])
 
-        from cvtrack.from_file import read_source
-        from cvtrack.tracking.launcher import as_typed
+        from cvtrack.engine.spawning import head_start
 
-        report(lambda: act(read_source(as_typed(file), given)), as_json)
+        with head_start(n_jobs if fits else 0, cluster):
+            from cvtrack.from_file import read_source
+            from cvtrack.tracking.launcher import as_typed
+
+            report(lambda: act(read_source(as_typed(file), given)), as_json)
 
     invoke.__doc__ = act.__doc__
     return invoke

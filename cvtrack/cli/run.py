@@ -1,5 +1,6 @@
 """`cvtrack run`."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cvtrack.cli.arguments import command
@@ -9,7 +10,7 @@ if TYPE_CHECKING:
     from cvtrack.result import Result
 
 
-@command
+@partial(command, fits=True)
 def run(source: "Source") -> "Result":
     """Evaluate models by nested cross-validation. Options override the file."""
     from cvtrack.from_file import load_source

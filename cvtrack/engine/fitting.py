@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
+from math import isfinite, nan
 from threading import get_ident
 from time import perf_counter
 from typing import Any
@@ -22,6 +23,7 @@ from cvtrack.engine.protocol import Fit, Outcome, Setting
 from cvtrack.engine.randomness import reseed
 from cvtrack.errors import describe
 from cvtrack.splits.rows import Rows
+from cvtrack.stats.leave_out import quick_value
 from cvtrack.stats.metrics import Metric, Response
 
 
@@ -74,7 +76,12 @@ def _curve(stages: Stages, setting: Setting, rows: Rows, sizes: tuple[int, ...])
     if not metric.function:
         return [_value(metric, stages, setting, rows, {})]
     outputs = respond(stages.last, metric.response, stages.inputs(rows), target, setting.seed, sizes)
-    return [_value(metric, stages, setting, rows, {metric.response: output}) for output in outputs]
+    scores, positions = [], rows.positions()
+    y, weight = setting.data.codes[positions], take(setting.data.weight, positions)
+    for output in outputs:
+        score = quick_value(metric, target, y, output, weight) if setting.racing else nan
+        scores.append(score if isfinite(score) else _value(metric, stages, setting, rows, {metric.response: output}))
+    return scores
 
 
 def score_all(

@@ -26,6 +26,8 @@ class Setting:
     """Estimators whose libraries a worker imports as it starts, so that this counts against no fit's time limit."""
     gap: Any = None
     """What the outer folds leave out between training and testing."""
+    racing: bool = False
+    """Trials may then be scored by quicker sums, which differ from scikit-learn's in the last digit."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Scoring one candidate on a search's inner folds, and stopping once it is behind the leader."""
+"""Scoring one candidate on a search's inner folds, and stopping once it is not ahead of the leader."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from cvtrack.splits.rows import Rows
 
 MIN_ROWS = 60
 """No trial is stopped on fewer validation rows than this."""
+MIN_LEAD = 0.05
+"""The lead that a trial needs to go on, as a share of how much the leader's own score varies between folds."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,11 @@ class Race:
     def _behind(self, leader: Verdict, folds: list[int], scores: np.ndarray) -> Verdict | None:
         """Paired by fold, since folds differ in difficulty far more than good candidates differ from each other."""
         gap = float(np.mean(scores - np.take(leader.inner_scores, folds)))
-        return self._verdict("PRUNED", projected=leader.score + gap) if self._sign * gap < 0 else None
+        lead = self._sign * gap
+        # A tie says nothing yet. A sliver of a lead is the sampler circling its best point, and could not matter.
+        if lead == 0 or lead > MIN_LEAD * np.std(leader.inner_scores):
+            return None
+        return self._verdict("PRUNED", projected=leader.score + self._sign * min(lead, 0))
 
     def _fits(self, folds: list[int], sizes: tuple[int, ...]) -> dict[int, Fit]:
         entry, pairs = self._entry, {at: self._fold.inner[at] for at in folds}

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -39,13 +40,14 @@ def _follow(coordinator: int) -> None:
     os._exit(1)
 
 
-def load(path: Path, cache_bytes: int) -> None:
+def load(modules: list[str], path: Path, cache_bytes: int) -> None:
     import pickle
 
     import joblib
 
     from cvtrack.engine.prefixes import Cache
 
+    sys.path[:] = modules  # the user's own folder may have been added since this process started
     # Arrays are mapped, so that all workers share one copy of the data.
     data, rest = joblib.load(path, mmap_mode="r")
     _state[:] = replace(pickle.loads(rest), data=data), Cache(cache_bytes)

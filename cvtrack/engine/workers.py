@@ -1,6 +1,6 @@
 """Local workers. Each is a process with an executor of its own, so that a crash or a time limit hits one fit."""
 
-import os
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -19,8 +19,7 @@ from cvtrack.engine.fitting import run_fit
 from cvtrack.engine.prefixes import Cache
 from cvtrack.engine.protocol import Fit, Outcome, Setting
 from cvtrack.engine.randomness import random_state_kept
-
-_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
+from cvtrack.engine.spawning import kill, spawn
 
 
 class Worker(Protocol):
@@ -58,17 +57,11 @@ class _Process:
         self._executor: Any = None
 
     def start(self) -> None:
-        if self._executor is None:
-            env = {f"{name}_THREADS": str(self._threads) for name in _THREAD_VARIABLES}
-            env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # loky takes 300 MB of data or cache for a leak, and restarts
-            self._executor = loky.ProcessPoolExecutor(
-                1, initializer=resident.settle_in, initargs=(os.getpid(),), env=env
-            )
-            self._executor.submit(int)  # the process starts with its first task
+        self._executor = self._executor or spawn(self._threads)
 
     def load(self) -> Future[Any]:
         self.start()
-        return self._executor.submit(resident.load, self._path, cache_bytes(self._n_workers))
+        return self._executor.submit(resident.load, sys.path, self._path, cache_bytes(self._n_workers))
 
     def submit(self, fit: Fit) -> Future[Outcome]:
         return self._executor.submit(resident.fit, fit)
@@ -76,7 +69,7 @@ class _Process:
     def stop(self) -> None:
         executor, self._executor = self._executor, None
         if executor is not None:
-            executor.shutdown(wait=False, kill_workers=True)
+            kill(executor)
 
 
 class _Processes:

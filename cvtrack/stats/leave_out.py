@@ -14,6 +14,8 @@ from cvtrack.stats.predictions import Predictions
 from cvtrack.stats.ranking import is_ranking, ranking_values
 from cvtrack.stats.units import Units
 
+_FEW_ROWS = 50_000
+
 
 def _log_loss(y: np.ndarray, proba: np.ndarray) -> np.ndarray:
     given = np.where(y, proba[:, 1], 1 - proba[:, 1]) if proba.shape[1] == 2 else proba[np.arange(len(y)), y]
@@ -74,6 +76,19 @@ def leave_out(metric: Metric, target: Target, tested: Predictions, units: Units,
         if is_ranking(metric):
             return ranking_values(metric, target, tested, weight, units)
         return _from_counts(metric.name, target, y, response, weight, units)
+
+
+def quick_value(
+    metric: Metric, target: Target, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None
+) -> float:
+    """On few rows, scikit-learn's checks take ten times as long as its sums. NaN leaves the case to scikit-learn."""
+    if len(y) > _FEW_ROWS or (len(target.classes) > 2 and is_ranking(metric)) or not np.isfinite(response).all():
+        return np.nan
+    if metric.name in ("median_absolute_error", "average_precision"):
+        return np.nan
+    same = np.zeros(len(y), dtype=int)
+    tested = Predictions(same, same, same, y, {metric.response: response}, weight)
+    return float(leave_out(metric, target, tested, Units("rows", same, same, 1))[0])
 
 
 def _from_counts(

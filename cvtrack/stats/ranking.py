@@ -51,9 +51,9 @@ def ranking_values(metric: Metric, target: Target, tested: Predictions, weight: 
     return (values * share).sum(axis=1) / share.sum(axis=1)
 
 
-def _cuts(scores: np.ndarray) -> np.ndarray:
+def _cuts(scores: np.ndarray, n_units: int) -> np.ndarray:
     distinct = np.unique(scores)
-    if len(distinct) <= MAX_CUTS:
+    if len(distinct) <= MAX_CUTS or n_units == 1:
         return distinct
     # The steps are finest at the ends, where a good model makes its few mistakes.
     places = np.sin(np.linspace(0, np.pi / 2, MAX_CUTS)) ** 2 * (len(distinct) - 1)
@@ -64,7 +64,7 @@ def _auc_terms(
     scores: np.ndarray, positive: np.ndarray, weight: np.ndarray, block: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weight of the rightly ordered pairs, and of all pairs."""
-    cuts = _cuts(scores[positive if positive.mean() <= 0.5 else ~positive])
+    cuts = _cuts(scores[positive if positive.mean() <= 0.5 else ~positive], count)
     below = cuts.searchsorted(scores)
     level = 2 * below + (np.append(cuts, np.nan)[below] == scores)
     width = 2 * len(cuts) + 1
@@ -77,7 +77,7 @@ def _precision_terms(
     scores: np.ndarray, positive: np.ndarray, weight: np.ndarray, block: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The precision at each positive, summed, and the weight of the positives."""
-    cuts = _cuts(-scores[positive])
+    cuts = _cuts(-scores[positive], count)
     level, width = cuts.searchsorted(-scores), len(cuts) + 1
     hits, misses = np.hsplit(leave_out_sums(block, count, weight, level + width * ~positive, 2 * width), 2)
     found = hits.cumsum(axis=1)

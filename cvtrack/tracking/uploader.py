@@ -55,6 +55,8 @@ class Uploader:
             for node in nodes:
                 earlier = self._nodes.get(node.path) or Node(node.path, node.level, node.name)
                 self._nodes[node.path] = earlier.then(node)
+                if node.level in ("fold", "final") and node.status != "RUNNING":  # now, while other fits still run
+                    self._changed.notify_all()
 
     def then(self, step: Step) -> None:
         """Done after all that was put before it, and again until it succeeds."""

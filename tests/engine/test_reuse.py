@@ -13,12 +13,16 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from threadpoolctl import threadpool_info
 from xgboost import XGBClassifier, XGBRegressor
 
+from cvtrack.data.target import Target
 from cvtrack.engine import workers
 from cvtrack.engine.ensembles import _ALLOWED, ensemble_of
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.prefixes import Cache
+from cvtrack.stats.leave_out import quick_value
+from cvtrack.stats.metrics import KNOWN
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, measured, numbered
 from tests.support.running import untracked
 
@@ -192,3 +196,30 @@ def test_a_forest_is_screened_small_and_wins_only_in_full():
     screened = result.trials.query("state == 'PRUNED' and inner_1.isna() and inner_2.isna()")
     assert len(screened) >= 3
     assert_trials_are_scikit_learns(result, model, X, y, "roc_auc")
+
+
+def test_workers_hold_every_thread_pool_to_the_threads_option(monkeypatch):
+    def widest_pool(estimator, X, y):
+        return max(pool["num_threads"] for pool in threadpool_info())
+
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.setenv(name, "8")
+    result = untracked(LGBMClassifier(n_estimators=2, verbose=-1), *labelled(), scoring=widest_pool, outer=2, n_jobs=1)
+    assert (result.score, result.model.n_jobs) == (1, 1)
+
+
+@pytest.mark.parametrize("name", KNOWN)
+def test_quick_scores_are_scikit_learns(name):
+    metric, rng = KNOWN[name], np.random.default_rng(0)
+    for classes in {"binary": [2], "classification": [2, 3], "regression": [0]}[metric.suits]:
+        target = Target("y", tuple(range(classes)), 0 if classes == 2 else None)
+        y, response = rng.integers(classes, size=(2, 900)) if classes else rng.uniform(1, 9, (2, 900))
+        if metric.response != "prediction":
+            response = rng.integers(1, 40, (900, classes))
+            response = response / response.sum(axis=1, keepdims=True)
+        for weight in (None, None if "ovo" in name else rng.uniform(size=900)):
+            quick = quick_value(metric, target, y, response, weight)
+            assert np.isnan(quick) or quick == pytest.approx(
+                metric.value(target, y, {metric.response: response}, weight), abs=1e-12
+            )
+    assert np.isnan(quick_value(metric, target, y, response * np.nan, None))
