@@ -26,7 +26,7 @@ def main(folder: Path) -> None:
     def launch(what: str, project: object, manager: str, *settings: str, expect: str = "likely between") -> None:
         choice = () if manager == "default" else ("--env-manager", manager)
         arguments = ("-m", "mlflow", "run", project, *choice, *settings)
-        done = timed(*arguments, folder=elsewhere, MLFLOW_ENV_ROOT=str(folder / "envs"), PYTHONPATH="")
+        done = timed(*arguments, folder=elsewhere, MLFLOW_ENV_ROOT=str(folder / manager), PYTHONPATH="")
         assert expect in done.output, done.output
         row(what, manager, f"{done.seconds:.0f} s")
 
@@ -46,7 +46,10 @@ def main(folder: Path) -> None:
             url = f"git://127.0.0.1:{port}/project"
             launch("mlflow run, from a git URL", url, "uv", "-P", "config=examples/time_ordered.yaml", *QUICK)
             subprocess.run([sys.executable, "-m", "uv", "build", "-q", "--wheel", clone], check=True)
-            for what, source in {"a wheel": next(clone.glob("dist/*.whl")), "a git URL": f"git+{url}"}.items():
+            for what, source in {
+                "a wheel": next(clone.glob("dist/*.whl")),
+                "a git URL": f"git+{clone.as_uri()}",
+            }.items():
                 tool = (
                     "-m",
                     "uv",
