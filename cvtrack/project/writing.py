@@ -2,8 +2,8 @@
 
 import json
 import os
+import platform
 import shlex
-import sys
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from io import StringIO
@@ -109,7 +109,7 @@ def _rendered(
     target = evaluation.data.target
     values = {
         "name": name,
-        "python": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "python": platform.python_version(),
         "requirement": requirement,
         "pins": _pins(),
         "settings": settings,

@@ -49,7 +49,11 @@ def test_fits_are_not_blamed_for_workers_that_died_together(tmp_path, monkeypatc
 
 
 def test_a_worker_that_holds_much_memory_is_not_taken_for_a_leak(tmp_path):
+    coordinator = os.getpid()
+
     def hoarding(estimator, X, y, log=str(tmp_path / "pids")):
+        if os.getpid() == coordinator:  # which scores a few constants, to choose the baseline
+            return estimator.score(X, y)
         if not hasattr(sys, "hoard"):
             sys.hoard = np.ones(350_000_000, np.uint8)
             time.sleep(1.1)  # loky looks once a second
