@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import shlex
+import sys
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from io import StringIO
