@@ -45,11 +45,13 @@ def test_bad_input_exits_with_2_and_starts_no_run(arguments, message, store):
 
 def test_on_a_terminal_progress_is_live_and_standard_output_holds_only_the_result(store, tmp_path):
     (tmp_path / "chatty.py").write_text(
+        "import time\n"
         "from sklearn.dummy import DummyClassifier\n"
         "print('imported')\n"
         "class Chatty(DummyClassifier):\n"
         "    def fit(self, X, y):\n"
         "        print('fitting')\n"
+        "        time.sleep(0.2)\n"  # a job that ends before the first tick shows no progress
         "        return super().fit(X, y)\n"
     )
     (tmp_path / "e.yaml").write_text(
