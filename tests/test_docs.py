@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import cvtrack
+import cvtrack.reproduction.rerun  # now, or it would bind the patched `prepare` for good
 from cvtrack import api
 from cvtrack.evaluation import prepare
 from cvtrack.from_file import load_source, read_source
