@@ -17,6 +17,9 @@ def collecting_rarely() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # this moves what was imported to the oldest generation, without a scan
+            gc.freeze()
+            gc.unfreeze()
         gc.set_threshold(young, *older)
 
 

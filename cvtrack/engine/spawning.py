@@ -20,6 +20,8 @@ def spawn(threads: int) -> Any:
         return early.pop()
     env = {f"{name}_THREADS": str(threads) for name in _THREAD_VARIABLES}
     env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # loky takes 300 MB of data or cache for a leak, and restarts
+    # Left alone, glibc returns each fit's arrays to the system, and the next fit pays to have them back.
+    env |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
     executor = loky.ProcessPoolExecutor(1, initializer=resident.settle_in, initargs=(os.getpid(),), env=env)
     executor.submit(int)  # the process starts with its first task
     return executor
