@@ -35,6 +35,10 @@ class Cells:
     def matches(self, pattern: str) -> pa.Array:
         return pc.match_substring_regex(self.values, f"^(?:{pattern})$")
 
+    def all_match(self, pattern: str) -> bool:
+        """A column of another kind usually shows it at once, so the first cells are tried first."""
+        return every(replace(self, values=self.values[:100]).matches(pattern)) and every(self.matches(pattern))
+
     def without(self, spellings: Any) -> "Cells":
         """The same cells, with those values missing."""
         found = pc.is_in(self.values, pa.array(list(spellings), self.values.type))

@@ -13,7 +13,7 @@ from cvtrack.data.reading import ReadOptions, option
 from cvtrack.errors import InputError
 
 HEAD_ROWS = 100
-_BATCH_CELLS = 100_000
+_BATCH_CELLS = 25_000
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 

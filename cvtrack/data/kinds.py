@@ -45,7 +45,7 @@ def convert(cells: Cells, asked: ColumnType | None, context: Context) -> Cells:
         cells = replace(cells, values=_whole(cells.values).cast(pa.large_string()))
     if asked in ("category", "text"):
         return cells
-    if asked is None and every(cells.matches("(?i:true|false)")):
+    if asked is None and cells.all_match("(?i:true|false)"):
         return replace(cells, values=pc.equal(pc.utf8_lower(cells.values), "true"))
 
     bare = cells.without(placeholders(context.read))
@@ -64,9 +64,10 @@ def convert(cells: Cells, asked: ColumnType | None, context: Context) -> Cells:
 
 def _numbers(cells: Cells, asked: bool, context: Context) -> Cells | None:
     usual = context.read.decimal or context.decimal
-    if usual is None and context.decimal_point and not pc.match_substring(cells.values, ",").true_count:
+    ordinary = cells.all_match(_ORDINARY)
+    if usual is None and context.decimal_point and (ordinary or not pc.match_substring(cells.values, ",").true_count):
         usual = "."
-    if usual == "." and every(cells.matches(_ORDINARY)):
+    if usual == "." and ordinary:
         return finite(replace(cells, values=to_numbers(cells, ".", usual)), context.read)
 
     plain, unit = strip_notation(cells)
@@ -99,7 +100,7 @@ def _numbers(cells: Cells, asked: bool, context: Context) -> Cells | None:
 def _are_codes(cells: Cells) -> bool:
     """Whether these are digits that would lose something as numbers: leading zeros, or the last places."""
     too_long = r"\d{16,}" if cells.values.null_count else r"\d{20,}|9\d{18}"
-    if cells.matches(too_long).true_count and every(cells.matches(r"\w+")):
+    if cells.matches(too_long).true_count and cells.all_match(r"\w+"):
         return True
     padded = cells.matches(r"0\d+(\.\d+)?")
     if not padded.true_count:
@@ -107,7 +108,7 @@ def _are_codes(cells: Cells) -> bool:
     widths = pc.utf8_length(pc.replace_substring_regex(cells.values, r"\..*", ""))
     if pc.count_distinct(widths).as_py() == 1 or 20 * padded.true_count >= cells.filled:
         return True
-    if not every(cells.matches(r"\d+")):
+    if not cells.all_match(r"\d+"):
         return False
     raise InputError(
         f"{cells.first(padded)[1]}, with a leading zero, though most of it looks like numbers. Say which it holds: "
@@ -129,7 +130,7 @@ def _stray(cells: Cells, fits: pa.Array, kind: str) -> InputError:
     value, where = cells.first(pc.invert(fits))
     notation = option("decimal", ",") if kind == "number" else option("date_format", "%d/%m/%Y")
     if not fits.true_count:
-        if kind == "date" and every(cells.matches(r"\d+")):
+        if kind == "date" and cells.all_match(r"\d+"):
             notation += f", or read it as numbers with {option('types', {cells.name: 'number'})}"
         return InputError(f"{where}, which is not a {kind}. Check the column, or give its notation, as in {notation}.")
     return InputError(

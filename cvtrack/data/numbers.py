@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvtrack.data.cells import Cells, every
+from cvtrack.data.cells import Cells
 from cvtrack.data.reading import ReadOptions, option
 from cvtrack.errors import InputError
 
@@ -33,14 +33,14 @@ def shown_decimal(columns: Iterable[Cells]) -> str | None:
     for cells in columns:
         if cells.is_text:
             sample = strip_notation(cells)[0]
-            fits = {mark for mark, pattern in _PATTERNS.items() if every(sample.matches(pattern))}
+            fits = {mark for mark, pattern in _PATTERNS.items() if sample.all_match(pattern)}
             marks |= fits if len(fits) == 1 else set()
     return marks.pop() if len(marks) == 1 else None
 
 
 def strip_notation(cells: Cells) -> tuple[Cells, str]:
     """The cells with plain digits and signs, and without the currency or percent sign that they share."""
-    if every(cells.matches(_PLAIN)):
+    if cells.all_match(_PLAIN):
         return cells, ""
     text = pc.replace_substring_regex(pc.utf8_normalize(cells.values, "NFKC"), "[\u2212\u2013]", "-")
     units = pc.extract_regex(text, _UNIT).flatten()[0]

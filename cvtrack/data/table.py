@@ -1,11 +1,14 @@
 """From a file, or a user's own DataFrame, to features and role columns."""
 
+import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cvtrack.data.cells import clean
 from cvtrack.data.files import read_file
@@ -26,6 +29,9 @@ from cvtrack.data.roles import (
 )
 from cvtrack.data.target import Task
 from cvtrack.errors import InputError
+
+_MOST_THREADS = 8
+_ROWS_FOR_A_THREAD = 10_000
 
 
 @dataclass(frozen=True)
@@ -126,9 +132,18 @@ def _convert(
     keep = _complete({name: np.array(cells.values.is_null()) for name, cells in typed.items()}, grid.rows, read, notes)
     values = {name: to_series(replace(cells, values=cells.values.filter(keep))) for name, cells in typed.items()}
     rows = grid.rows[keep]
-    for name, column in raw.items():
-        cells = clean(name, column if len(rows) == len(keep) else column.filter(keep), rows, read)
-        values[name] = to_series(convert(cells, types.get(name), context))
+
+    def feature(name: str) -> tuple[pd.Series, list[str]]:
+        cells = clean(name, raw[name] if len(rows) == len(keep) else raw[name].filter(keep), rows, read)
+        own = replace(context, notes=[])
+        return to_series(convert(cells, types.get(name), own)), own.notes
+
+    # Arrow works outside the interpreter's lock. Threads that set warning filters could leave each other's behind.
+    count = min(pa.cpu_count(), _MOST_THREADS, 1 + len(rows) // _ROWS_FOR_A_THREAD)
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(count) as threads:
+        for name, (column, noted) in zip(raw, threads.map(feature, raw), strict=True):
+            values[name] = column
+            notes += noted
     return values
 
 
