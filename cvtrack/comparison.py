@@ -87,7 +87,7 @@ def compare(*runs: str | Result, metric: str | None = None, tracking_uri: str | 
     else:
         sides = {model: (first, model) for model in first.record.scored_models}
         if chosen.name != first.metric and chosen.response == "prediction":
-            sides.pop(BASELINE, None)  # it is the best constant for the first metric, and may be feeble under this one
+            sides.pop(BASELINE, None)  # it was chosen for the first metric, and may be feeble under this one
         pairs = [(it.first, it.second) for it in first.record.about.differences if it.second in sides]
     asked = {it.record.about.procedure.interval for it in results}
     method: Method = asked.pop() if len(asked) == 1 else "jackknife"

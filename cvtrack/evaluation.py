@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 
 from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.target import Target, Task
-from cvtrack.engine.baseline import best_constant
+from cvtrack.engine.baseline import best_baseline
 from cvtrack.engine.own_splits.settling import settle
 from cvtrack.engine.weights import weight_argument
 from cvtrack.errors import InputError
@@ -72,7 +72,7 @@ class Evaluation:
 
     @property
     def baseline(self) -> Model:
-        return Model(BASELINE, best_constant(self.metrics[0], self.data, self.plan.final.train.positions()))
+        return Model(BASELINE, best_baseline(self.metrics[0], self.data, self.plan.final.train.positions()))
 
     @property
     def n_trials(self) -> int:

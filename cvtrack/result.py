@@ -55,7 +55,7 @@ class Result:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """A row for each model and metric, with the constant baseline last."""
+        """A row for each model and metric, with the baseline last."""
         return pd.DataFrame(self.record.about.summary)
 
     @property

@@ -27,7 +27,7 @@ def no_better_than_baseline(record: Record) -> Iterator[Finding]:
         verdict = "is worse than" if it.better else "is not shown to be better than"
         yield Finding(
             "no_better_than_baseline",
-            f"On {it.metric}, the model {verdict} a constant prediction that ignores the features. Do not rely on it "
+            f"On {it.metric}, the model {verdict} a baseline that ignores the features. Do not rely on it "
             "as it is. Try other features or models, more rows or, if one class is rare, a metric such as roc_auc.",
         )
 

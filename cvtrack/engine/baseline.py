@@ -1,8 +1,9 @@
-"""The constant prediction that every model is set against."""
+"""The prediction that every model is set against: the best that can be done without the features."""
 
 import warnings
 from contextlib import suppress
-from math import inf
+from dataclasses import replace
+from math import inf, isqrt
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,15 @@ class _Always(DummyClassifier):
         return np.full(len(self.predict_proba(X)), self.constant)
 
 
-def best_constant(metric: Metric, data: Dataset, rows: np.ndarray) -> Any:
+class Guesser(DummyClassifier):
+    """Draws each prediction from the class shares, which are also its probabilities."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        draws = np.random.RandomState(self.random_state)
+        return draws.choice(self.classes_, len(self.predict_proba(X)), p=self.class_prior_)
+
+
+def best_baseline(metric: Metric, data: Dataset, rows: np.ndarray) -> Any:
     """A weaker one would be beaten by noise: the commonest class can have an F1 of 0."""
     if not data.target.classes:
         kinds = [DummyRegressor(), *(DummyRegressor(strategy="quantile", quantile=it) for it in _QUANTILES)]
@@ -36,12 +45,23 @@ def best_constant(metric: Metric, data: Dataset, rows: np.ndarray) -> Any:
     if metric.response != "prediction" or metric.name in ("r2", "mean_squared_error", "root_mean_squared_error"):
         return kinds[0]
     sample = data.take(np.random.RandomState(0).permutation(rows)[:_MOST_ROWS])
-
-    def merit(kind: Any) -> float:
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # a scorer may want more than a constant
-            fitted = clone(kind).fit(sample.X, sample.y, sample_weight=sample.weight)
-            return np.nan_to_num(metric.sign * score_estimator(fitted, metric, sample, seed=0), nan=-inf)
-        return -inf
-
     with random_state_kept():
-        return max(kinds, key=merit)
+        if data.target.classes and _guessing_pays(kinds, metric, sample):
+            return Guesser()
+        return max(kinds, key=lambda kind: _merit(kind, metric, sample))
+
+
+def _guessing_pays(constants: list[Any], metric: Metric, sample: Dataset) -> bool:
+    """As under F1 averaged over classes. Every truth meets every guess, so that luck has no say."""
+    count = isqrt(len(sample))
+    typical = np.argsort(sample.codes, kind="stable")[(2 * np.arange(count) + 1) * len(sample) // (2 * count)]
+    crossed = replace(sample.take(typical.repeat(count)), weight=None)
+    guesses = _Always(constant=np.array(sample.target.classes)[np.tile(sample.codes[typical], count)])
+    return _merit(guesses, metric, crossed) > max(_merit(it, metric, crossed) for it in constants) + 1e-9
+
+
+def _merit(kind: Any, metric: Metric, sample: Dataset) -> float:
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):  # a scorer may want more than a dummy has
+        fitted = clone(kind).fit(sample.X, sample.y, sample_weight=sample.weight)
+        return np.nan_to_num(metric.sign * score_estimator(fitted, metric, sample, seed=0), nan=-inf)
+    return -inf

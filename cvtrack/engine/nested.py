@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from optuna.trial import FixedTrial
 
+from cvtrack.engine.baseline import Guesser
 from cvtrack.engine.candidates import make_candidate
 from cvtrack.engine.events import Finished, Listener, Search, Trial
 from cvtrack.engine.protocol import Candidate, Fit, Outcome, Setting
@@ -22,6 +23,7 @@ from cvtrack.spec.options import Procedure
 from cvtrack.spec.sampling import Sampling
 from cvtrack.splits.plan import FINAL, Fold, Plan
 from cvtrack.splits.rows import Rows
+from cvtrack.splits.seeds import derive
 
 
 @dataclass
@@ -87,7 +89,13 @@ class Nested:
         # Refitted without a fold, a constant leans away from that fold: under leave-one-out, the majority class
         # can be wrong every time, and noise would beat it. Only a forecast has to do without later rows.
         train = self.plan.final.train if self.setting.data.time is None else fold.train
-        fit = Fit(self._as_given(self.baseline), train, (fold.test, fold.train), "refit")
+        model = self.baseline
+        if isinstance(model.estimator, Guesser):  # with one seed, every fold would have the same luck
+            guesser = Guesser(random_state=derive(self.procedure.seed, BASELINE, fold.number))
+            candidate = make_candidate(model, guesser, {}, self.procedure, self.setting.data)
+        else:
+            candidate = self._as_given(model)
+        fit = Fit(candidate, train, (fold.test, fold.train), "refit")
         [refit] = await scheduler.outcomes([fit], quietly=True)  # that a constant has no precision is no news
         if not self._failure(refit):
             self.finished[BASELINE, fold.number] = Finished(Search(BASELINE, fold, 0), (), None, refit)

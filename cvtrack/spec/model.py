@@ -67,7 +67,7 @@ def make_models(given: Any, space: Any = None) -> tuple[Model, ...]:
         if not isinstance(name, str) or name in (BASELINE, SELECTED, "") or len(name) > 100:
             raise InputError(
                 f"A model cannot be named {name!r}. Use a short text other than {BASELINE!r} and {SELECTED!r}, "
-                "which name the constant baseline and the choice between models."
+                "which name the baseline and the choice between models."
             )
     return tuple(_model(name, *(it if isinstance(it, tuple) else (it, None))) for name, it in given.items())
 

@@ -1,6 +1,6 @@
 """Model names that cvtrack keeps for itself."""
 
 BASELINE = "baseline"
-"""The constant prediction that every model is set against."""
+"""The prediction without features that every model is set against."""
 SELECTED = "selected"
 """With several models, the procedure that lets each fold choose between them."""

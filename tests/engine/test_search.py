@@ -305,3 +305,21 @@ def test_no_constant_beats_the_baseline(model, scoring):
         model, X, (y > 1).astype(int) if isinstance(model, DummyClassifier) else np.exp(y / 2), scoring=scoring
     )
     assert result.record.about.differences[0].better in (None, "baseline")
+
+
+@pytest.mark.parametrize(
+    ("scoring", "outer"),
+    [("f1_macro", 5), ("f1_macro", "loo"), ("f1_weighted", 5), (make_scorer(fbeta_score, beta=1, average="macro"), 5)],
+)
+def test_noise_does_not_beat_the_baseline_where_guessing_pays(scoring, outer):
+    X, y = np.random.default_rng(0).normal(size=(240, 3)), np.repeat(["a", "b", "c"], 80)
+    result = untracked(KNeighborsClassifier(1), X, y, scoring=scoring, outer=outer)
+    assert result.summary.set_index("model").loc["baseline", "estimate"] == pytest.approx(1 / 3, abs=0.08)
+    assert result.record.about.differences[0].better is None
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy", "matthews_corrcoef", "f1", "recall_macro"])
+def test_the_baseline_stays_constant_where_guessing_gains_nothing(scoring):
+    X, y = labelled(120)[0], np.arange(120) % 2
+    result = untracked(logistic(), X, y, scoring=scoring)
+    assert len(np.unique(result.record.predictions["baseline"].responses["prediction"])) == 1
