@@ -12,7 +12,7 @@ import cloudpickle
 import joblib
 import loky
 import psutil
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from cvtrack.engine import resident
 from cvtrack.engine.fitting import run_fit
@@ -87,14 +87,15 @@ class _Here:
     """Fits in the calling process, where a debugger can reach them."""
 
     def workers(self, setting: Setting) -> Sequence[Worker]:
-        self._setting, self._cache = setting, Cache(cache_bytes(1))
+        self._setting, self._cache, self._pools = setting, Cache(cache_bytes(1)), ThreadpoolController()
         return [self]
 
     def load(self) -> Future[Any]:
         return _done(None)
 
     def submit(self, fit: Fit) -> Future[Outcome]:
-        return _done(run_fit(fit, self._setting, self._cache))
+        with self._pools.limit(limits=self._setting.threads):  # OpenMP's limit holds only on the thread that sets it
+            return _done(run_fit(fit, self._setting, self._cache))
 
     def stop(self) -> None:
         pass
@@ -110,7 +111,7 @@ def _done(result: Any) -> Future[Any]:
 def local_pool(n_jobs: int, threads: int, folder: Path) -> Iterator[Pool]:
     """Start workers now, so that they import while the caller gets ready. The data passes through `folder`."""
     if n_jobs == 0:
-        with random_state_kept(), threadpool_limits(threads):
+        with random_state_kept():
             yield _Here()
         return
     pool = _Processes(n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs), threads, folder)

@@ -11,6 +11,7 @@ from sklearn import ensemble
 from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_info
@@ -206,6 +207,17 @@ def test_workers_hold_every_thread_pool_to_the_threads_option(monkeypatch):
         monkeypatch.setenv(name, "8")
     result = untracked(LGBMClassifier(n_estimators=2, verbose=-1), *labelled(), scoring=widest_pool, outer=2, n_jobs=1)
     assert (result.score, result.model.n_jobs) == (1, 1)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_fits_in_this_process_keep_to_the_threads_option_and_leave_the_pools_as_they_were(threads):
+    def openmp_threads(estimator, X, y):
+        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
+
+    before = threadpool_info()
+    result = untracked(KNeighborsClassifier(), *labelled(), scoring=openmp_threads, outer=2, threads=threads)
+    assert result.score == threads
+    assert threadpool_info() == before
 
 
 @pytest.mark.parametrize("name", KNOWN)
