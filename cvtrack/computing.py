@@ -1,11 +1,8 @@
 """Computing an evaluation, with no thought of MLflow."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import isnan
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import perf_counter
 
 from sklearn import get_config
@@ -17,7 +14,7 @@ from cvtrack.engine.journal import Journal
 from cvtrack.engine.nested import Nested
 from cvtrack.engine.protocol import Setting
 from cvtrack.engine.scheduler import Scheduler
-from cvtrack.engine.workers import Pool, local_pool
+from cvtrack.engine.workers import Pool
 from cvtrack.errors import FitError
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Record, Timing
@@ -28,17 +25,6 @@ class Computed:
     record: Record
     model: bytes
     """The final estimator, pickled by one of this evaluation's own workers."""
-
-
-@contextmanager
-def scratch(n_jobs: int = 0, threads: int = 1) -> Iterator[tuple[Pool, Journal]]:
-    """Workers and a journal for work that nobody will resume."""
-    with (
-        TemporaryDirectory() as folder,
-        closing(Journal(Path(folder))) as journal,
-        local_pool(n_jobs, threads, Path(folder)) as pool,
-    ):
-        yield pool, journal
 
 
 def setting_of(evaluation: Evaluation) -> Setting:

@@ -11,9 +11,10 @@ from typer import Typer
 from typer.testing import CliRunner
 
 import cvtrack
+from benchmarks.scratch import scratch
 from cvtrack.cli.compare import compare as command
 from cvtrack.comparison import compare
-from cvtrack.computing import compute, scratch
+from cvtrack.computing import compute
 from cvtrack.errors import InputError
 from cvtrack.evaluation import prepare
 from cvtrack.result import Result

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.coverage.scenarios import SCENARIOS
-from cvtrack.computing import compute, scratch
+from benchmarks.scratch import scratch
+from cvtrack.computing import compute
 from cvtrack.data.target import Target
 from cvtrack.evaluation import prepare
 from cvtrack.stats.predictions import Predictions, Scored

@@ -13,6 +13,7 @@ from typing import Any
 
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.protocol import Fit, Outcome
+from cvtrack.engine.routing import Routing
 from cvtrack.engine.workers import Worker
 from cvtrack.errors import CvtrackError, FitError, describe
 
@@ -44,9 +45,7 @@ class Scheduler:
         self._jobs: dict[str, _Job] = {}
         self._needed: dict[str, _Job] = {}
         self._likely: dict[str, _Job] = {}
-        self._homes: dict[str, set[_Lane]] = {}
-        self._prefix_seconds: dict[str, float] = {}
-        self._typical_seconds = 0.0
+        self._routing = Routing()
         self._dispatching = False
         self._used: set[str] = set()
         self.fits_run, self.fits_asked, self.seconds = 0, 0, 0.0
@@ -114,9 +113,7 @@ class Scheduler:
 
     def _dispatch(self) -> None:
         self._dispatching = False
-        # Short fits are sent ahead, so that no worker waits for the coordinator. Long ones stay free to go anywhere.
-        ahead = 3 if self._typical_seconds < 0.02 else 2 if self._typical_seconds < 0.25 else 1
-        for depth in range(ahead if self.fits_run else 1):
+        for depth in range(self._routing.depth):
             for lane in self._lanes:
                 if lane.ready and len(lane.sent) == depth:
                     self._send(lane, self._needed)
@@ -126,14 +123,13 @@ class Scheduler:
 
     def _send(self, lane: _Lane, waiting: dict[str, _Job]) -> None:
         jobs = waiting.values()
-        job = next((job for job in jobs if self._at_home(job.fit, lane)), None)
+        job = next((job for job in jobs if self._routing.at_home(job.fit, lane)), None)
         if job is None and not lane.sent:
-            job = next((job for job in jobs if self._worth_moving(job.fit)), None)
+            job = next((job for job in jobs if self._routing.worth_moving(job.fit)), None)
         if job is None:
             return
         del waiting[job.fit.key]
-        if job.fit.candidate.prefixes:
-            self._homes.setdefault(job.fit.train.key, set()).add(lane)
+        self._routing.sent(job.fit, lane)
         try:
             future = lane.worker.submit(job.fit)
         except Exception as error:  # it died while idle, which is not this fit's doing
@@ -142,14 +138,6 @@ class Scheduler:
             future.set_exception(error)
         lane.sent.append((job, future))
         lane.woken.set()
-
-    def _at_home(self, fit: Fit, lane: _Lane) -> bool:
-        return not fit.candidate.prefixes or lane in self._homes.get(fit.train.key, (lane,))
-
-    def _worth_moving(self, fit: Fit) -> bool:
-        """Whether fitting this split's preprocessing on a second worker beats leaving that worker idle."""
-        cost = self._prefix_seconds.get(fit.train.key)
-        return cost is not None and self._typical_seconds > max(0.01, cost / 4)
 
     async def _attend(self, lane: _Lane) -> None:
         while True:
@@ -194,9 +182,7 @@ class Scheduler:
     def _lose(self, lane: _Lane, error: Exception, timed_out: bool) -> None:
         lane.ready = False
         lane.worker.stop()
-        for homes in self._homes.values():
-            homes.discard(lane)
-        self._homes = {key: homes for key, homes in self._homes.items() if homes}
+        self._routing.lost(lane)
         jobs = [job for job, _ in lane.sent]
         lane.sent.clear()
         jobs[0].crashes += 1
@@ -219,10 +205,7 @@ class Scheduler:
         self._journal.put(fit.key, outcome)
         self.fits_run += 1
         self.seconds += outcome.seconds
-        self._typical_seconds += (outcome.seconds - outcome.prefix_seconds - self._typical_seconds) / min(
-            self.fits_run, 10
-        )
-        self._prefix_seconds.setdefault(fit.train.key, outcome.prefix_seconds)
+        self._routing.finished(fit, outcome)
         del self._jobs[fit.key]
         job.done.set_result(outcome)
         self._dispatch_soon()

@@ -10,6 +10,7 @@ from cvtrack.provenance.environment import installed, requirement_files
 from cvtrack.provenance.experiment import resolved_settings, yaml_of
 from cvtrack.provenance.facts import gather
 from cvtrack.provenance.needs import needs
+from cvtrack.stored_names import COMPARABLE, DATA
 
 EXPERIMENT_FILE = "experiment.yaml"
 _BEHAVIOUR = {"transform_output": "default", "enable_metadata_routing": False}
@@ -64,8 +65,8 @@ def _tags(evaluation: Evaluation, facts: dict[str, Any]) -> dict[str, str]:
     # As `compare` sees them: the target as codes, whatever its labels and type.
     roles = {role: it[1] for role, it in data["roles"].items()} | {"target": hashed(evaluation.data.codes)[1]}
     tags = {
-        "cvtrack.data": facts["source"]["name"][:250],
+        DATA: facts["source"]["name"][:250],
         "cvtrack.data_digest": data["digest"],
-        "cvtrack.comparable": digest_of([roles, evaluation.data.target.positive, facts["splits"]["outer"]])[:12],
+        COMPARABLE: digest_of([roles, evaluation.data.target.positive, facts["splits"]["outer"]])[:12],
     }
     return tags | ({"cvtrack.git_commit": git["commit"], "cvtrack.git_dirty": str(git["dirty"]).lower()} if git else {})

@@ -7,8 +7,8 @@ from typing import Any
 from cvtrack.engine.journal import Journal
 from cvtrack.errors import InputError
 from cvtrack.session.resuming import journal_of
+from cvtrack.stored_names import EVALUATION, KEY
 from cvtrack.tracking.fetching import evaluation_run
-from cvtrack.tracking.node import EVALUATION, KEY
 from cvtrack.tracking.store import connected, every_page, find_runs, is_refusal
 from cvtrack.tracking.views import TRIALS, VIEW
 

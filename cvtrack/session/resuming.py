@@ -11,10 +11,10 @@ from cvtrack.engine.journal import Journal, has_journal
 from cvtrack.errors import InputError
 from cvtrack.home import journal_folder
 from cvtrack.session.stopping import disk_errors
+from cvtrack.stored_names import FORMAT, KEY
 from cvtrack.text.messages import redact
 from cvtrack.tracking.fetching import evaluation_run
 from cvtrack.tracking.launcher import launcher_run
-from cvtrack.tracking.node import FORMAT, KEY
 from cvtrack.tracking.store import connected, resolve_uri
 
 if TYPE_CHECKING:

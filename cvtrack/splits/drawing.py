@@ -12,14 +12,13 @@ import numpy as np
 from cvtrack.data.dataset import Dataset, take
 from cvtrack.errors import InputError
 from cvtrack.splits.plan import FINAL, OTHER_FOLDS, Fold, Pair, Plan
-from cvtrack.splits.rows import Rows
+from cvtrack.splits.rows import NO_ROWS, Rows
 from cvtrack.splits.schemes import Folds, ForwardSplit, splitter_for
 from cvtrack.splits.sealing import seal
 from cvtrack.splits.seeds import derive
 
 MAX_FOLDS = 20_000
 MAX_INNER_FOLDS = 1_000_000
-_NO_ROWS = np.array([], dtype=int)
 
 
 def draw_plan(data: Dataset, outer: Any, inner: Any, seed: int, holdout: float | None = None) -> Plan:
@@ -36,7 +35,7 @@ def draw_plan(data: Dataset, outer: Any, inner: Any, seed: int, holdout: float |
             tested[:], repeat = 0, repeat + 1
 
     in_order = rows if data.time is None else rows[np.argsort(data.time[rows], kind="stable")]
-    final = Fold(FINAL, 1, Rows.of(in_order), Rows.of(_NO_ROWS), (), folds[0].split_seed, folds[0].split_seed, "none")
+    final = Fold(FINAL, 1, Rows.of(in_order), Rows.of(NO_ROWS), (), folds[0].split_seed, folds[0].split_seed, "none")
     if inner is not None:
         most = MAX_INNER_FOLDS // len(folds)
         if _can_share(outer, inner, data):

@@ -6,6 +6,8 @@ from hashlib import sha256
 
 import numpy as np
 
+NO_ROWS = np.array([], dtype=int)
+
 
 @dataclass(frozen=True)
 class Rows:

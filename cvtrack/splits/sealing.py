@@ -9,9 +9,8 @@ import pandas as pd
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.target import MAX_CLASSES
 from cvtrack.errors import KeyedError
+from cvtrack.splits.rows import NO_ROWS
 from cvtrack.splits.schemes import gap_start
-
-_NO_ROWS = np.array([], dtype=int)
 
 
 def seal(data: Dataset, fraction: Any, gap: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -20,7 +19,7 @@ def seal(data: Dataset, fraction: Any, gap: Any = None) -> tuple[np.ndarray, np.
     The seed, the features and the task play no part, so that trying others never opens sealed rows.
     """
     if fraction is None:
-        return _NO_ROWS, _NO_ROWS
+        return NO_ROWS, NO_ROWS
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
         raise KeyedError(("holdout",), f"is {fraction!r}. Give a fraction between 0 and 1, such as 0.2.")
     sealed, too_near = set_aside(data, float(fraction), 0, gap)
@@ -49,7 +48,7 @@ def set_aside(data: Dataset, share: float, seed: int, gap: Any = None) -> tuple[
         chosen = fitting[np.cumsum(sizes[fitting]) - sizes[fitting] / 2 < owed]
         taken[chosen] = True
         owed -= sizes[chosen].sum()
-    return np.flatnonzero(taken[unit]), _NO_ROWS
+    return np.flatnonzero(taken[unit]), NO_ROWS
 
 
 def shuffled_units(data: Dataset, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -30,6 +30,10 @@ class Predictions:
     group: np.ndarray | None = None
     time: np.ndarray | None = None
 
+    def by_fold(self) -> list[np.ndarray]:
+        """The positions of each fold's entries."""
+        return np.split(np.arange(len(self.fold)), np.flatnonzero(np.diff(self.fold)) + 1)
+
     def take(self, index: np.ndarray | slice) -> "Predictions":
         plain = {name: values[index] for name, values in self._plain().items()}
         return Predictions(responses={name: values[index] for name, values in self.responses.items()}, **plain)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from cvtrack.errors import InputError
 from cvtrack.result import Result
 from cvtrack.storage import read_record
+from cvtrack.stored_names import ARTIFACTS, EVALUATION, FORMAT, LEVEL, MODEL_URI
 from cvtrack.text.messages import redact
 from cvtrack.tracking.looks import looks_at
-from cvtrack.tracking.node import ARTIFACTS, EVALUATION, FORMAT, LEVEL, MODEL_URI
 from cvtrack.tracking.store import connected, run_url
 
 if TYPE_CHECKING:

@@ -10,22 +10,11 @@ from cvtrack.evaluation import Evaluation
 from cvtrack.record import Record
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL
+from cvtrack.stored_names import DIRECTION, FINDINGS, METRIC, SCORE, TRACK
 from cvtrack.text.columns import number
 from cvtrack.text.labels import jsonable
 from cvtrack.tracking.looks import sealed_tags
-from cvtrack.tracking.node import (
-    DIRECTION,
-    FINDINGS,
-    METRIC,
-    SCORE,
-    TRACK,
-    Node,
-    Status,
-    as_metrics,
-    as_params,
-    safe_key,
-    tuned_params,
-)
+from cvtrack.tracking.node import Node, Status, as_metrics, as_params, safe_key, tuned_params
 
 _MAX_STEPPED_FOLDS = 100
 _TRIALS = "trials.json"

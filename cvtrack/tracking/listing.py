@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from cvtrack.errors import InputError, suggestion
 from cvtrack.report.leaderboard import Entry, Group, Leaderboard
+from cvtrack.stored_names import COMPARABLE, DATA, DIRECTION, FINDINGS, FORMAT, LEVEL, METRIC
 from cvtrack.text.messages import redact
 from cvtrack.tracking.looks import looks_at
-from cvtrack.tracking.node import DIRECTION, FINDINGS, FORMAT, LEVEL, METRIC
 from cvtrack.tracking.store import connected, every_page
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _experiments(client: "MlflowClient", name: str | None) -> dict[str, "Experim
 def _group(run: "Run") -> Group:
     tags = run.data.tags
     return Group(
-        comparable=tags.get("cvtrack.comparable", run.info.run_id),  # in doubt, it is ranked against nothing
+        comparable=tags.get(COMPARABLE, run.info.run_id),  # in doubt, it is ranked against nothing
         metric=tags.get(METRIC, ""),
         direction=tags.get(DIRECTION, ""),
     )
@@ -58,7 +58,7 @@ def _entry(run: "Run", experiment: "Experiment") -> Entry:
     return Entry(
         run_id=run.info.run_id,
         name=run.info.run_name or "",
-        data=tags.get("cvtrack.data", ""),
+        data=tags.get(DATA, ""),
         experiment=experiment.name,
         user=tags.get("mlflow.user", ""),
         started=datetime.fromtimestamp((run.info.start_time or 0) // 1000, UTC).isoformat(),

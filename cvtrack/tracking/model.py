@@ -10,7 +10,7 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, M
 from mlflow.exceptions import MlflowException
 
 from cvtrack.data.target import Target
-from cvtrack.tracking.node import EVALUATION
+from cvtrack.stored_names import EVALUATION
 
 NAME = "model"
 

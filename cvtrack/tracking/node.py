@@ -11,14 +11,6 @@ from cvtrack.text.labels import label
 Level = Literal["evaluation", "model", "fold", "final", "inner_fold", "trial"]
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 
-EVALUATION, LEVEL, KEY, FORMAT = "cvtrack.evaluation", "cvtrack.level", "cvtrack.key", "cvtrack.format"
-"""Tags. `KEY` is unique to a run, and known before it exists. `FORMAT` is set last, and marks a complete upload."""
-MODEL_URI = "cvtrack.model_uri"
-METRIC, DIRECTION, FINDINGS = "cvtrack.metric", "cvtrack.direction", "cvtrack.findings"
-TRACK = "cvtrack.track"
-SCORE = "cvtrack.score"
-"""The estimate and its interval as text, so that one column in the UI serves every metric."""
-ARTIFACTS, REPORT = "cvtrack", "report.html"
 _OWN_PARAMS = {"fold", "repeat", "inner", "inner_fold", "n_train", "n_test"}
 _OWN_PARAMS |= {"split_seed", "inner_split_seed", "sampler_seed"}
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from cvtrack.errors import InputError
 from cvtrack.spec.options import Options
+from cvtrack.stored_names import LEVEL
 from cvtrack.text.messages import redact
 from cvtrack.tracking.launcher import launcher_run
-from cvtrack.tracking.node import LEVEL
 from cvtrack.tracking.store import resolve_uri
 
 if TYPE_CHECKING:

@@ -11,11 +11,12 @@ from cvtrack.report.description import description
 from cvtrack.report.html import render
 from cvtrack.storage import FORMAT as FORMAT_VERSION
 from cvtrack.storage import write_record
+from cvtrack.stored_names import ARTIFACTS, FORMAT, MODEL_URI, REPORT, TRACK
 from cvtrack.text.labels import label
 from cvtrack.text.messages import say
 from cvtrack.tracking.layout import estimates
 from cvtrack.tracking.model import log_model
-from cvtrack.tracking.node import ARTIFACTS, FORMAT, MODEL_URI, REPORT, TRACK, Node, safe_key
+from cvtrack.tracking.node import Node, safe_key
 from cvtrack.tracking.tree import Tree
 from cvtrack.tracking.views import save_views
 

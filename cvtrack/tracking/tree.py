@@ -7,7 +7,8 @@ from contextlib import suppress
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunData, RunTag
 
-from cvtrack.tracking.node import EVALUATION, KEY, LEVEL, Node, Status
+from cvtrack.stored_names import EVALUATION, KEY, LEVEL
+from cvtrack.tracking.node import Node, Status
 from cvtrack.tracking.placement import Place
 from cvtrack.tracking.store import find_runs
 

@@ -7,7 +7,8 @@ from urllib.parse import quote, urlencode
 
 from cvtrack.record import Record
 from cvtrack.report.plot import short
-from cvtrack.tracking.node import EVALUATION, KEY, LEVEL, REPORT, SCORE, tuned_key
+from cvtrack.stored_names import DATA, EVALUATION, FINDINGS, KEY, LEVEL, REPORT, SCORE
+from cvtrack.tracking.node import tuned_key
 from cvtrack.tracking.store import is_refusal
 
 if TYPE_CHECKING:
@@ -60,8 +61,8 @@ def _evaluations(record: Record, stored: str | None) -> str | None:
     """None if the stored view is to stay: it has these columns already, or someone has made it their own."""
     columns = {
         f"tags.`{SCORE}`": 290,
-        "tags.`cvtrack.findings`": 150,
-        "tags.`cvtrack.data`": 150,
+        f"tags.`{FINDINGS}`": 150,
+        f"tags.`{DATA}`": 150,
         "params.`models`": 150,
     }
     if stored:

@@ -9,10 +9,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer, mean_absolute_error, mean_squared_error
 from sklearn.neighbors import KNeighborsClassifier
 
+from benchmarks.scratch import scratch
 from cvtrack.analyses.learning_curve import smaller_splits
 from cvtrack.analyses.permutation import permuted
 from cvtrack.analyses.running import run_analyses
-from cvtrack.computing import compute, scratch
+from cvtrack.computing import compute
 from cvtrack.errors import InputError, PausedError
 from cvtrack.evaluation import prepare
 from cvtrack.report.sentences import sentences

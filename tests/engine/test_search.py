@@ -16,7 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
-from cvtrack.computing import compute, scratch
+from benchmarks.scratch import scratch
+from cvtrack.computing import compute
 from cvtrack.errors import FitError, InputError
 from cvtrack.evaluation import prepare
 from cvtrack.spec.space import Choices

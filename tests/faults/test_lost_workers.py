@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from cvtrack.computing import compute, scratch
+from benchmarks.scratch import scratch
+from cvtrack.computing import compute
 from cvtrack.engine import scheduler
 from cvtrack.engine.journal import Journal
 from cvtrack.evaluation import prepare

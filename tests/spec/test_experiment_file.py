@@ -3,7 +3,8 @@ import re
 import pytest
 from optuna.distributions import FloatDistribution, IntDistribution
 
-from cvtrack.computing import compute, scratch
+from benchmarks.scratch import scratch
+from cvtrack.computing import compute
 from cvtrack.errors import InputError
 from cvtrack.from_file import load_source, read_source
 from tests.support.running import EXAMPLES

@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 import pytest
 
+from benchmarks.scratch import scratch
 from cvtrack.cli.app import main
-from cvtrack.computing import scratch
 from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import prepare
 from cvtrack.result import Result

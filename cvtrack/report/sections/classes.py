@@ -40,7 +40,7 @@ def curves(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> np.nd
 def _rankings(target: Target, tested: Predictions, scores: np.ndarray, weight: np.ndarray) -> Iterator[Plot]:
     totals = np.bincount(tested.y, weight)
     codes = np.argsort(-totals, kind="stable")[: len(PALETTE)] if target.positive is None else [target.positive]
-    folds = np.split(np.arange(len(weight)), np.flatnonzero(np.diff(tested.fold)) + 1)
+    folds = tested.by_fold()
     kinds = {int(code): tested.y == code for code in codes}
     kinds = {code: positive for code, positive in kinds.items() if _has_both(positive, weight)}
     # Each fold's model scores on a scale of its own, so pooling blurs the ranking.

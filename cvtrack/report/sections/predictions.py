@@ -92,7 +92,7 @@ def _scores(record: Record, tested: Predictions, parts: list[np.ndarray]) -> np.
 def _over_time(record: Record, tested: Predictions, time: np.ndarray) -> Plot:
     dated = time.dtype.kind == "M"
     when = (time - np.datetime64(0, "s")) / np.timedelta64(1, "D") if dated else time.astype(float)
-    folds = np.split(np.arange(len(when)), np.flatnonzero(np.diff(tested.fold)) + 1)
+    folds = tested.by_fold()
     pieces = min(_MOST_PARTS // len(folds), min(map(len, folds)) // _LEAST_ROWS)
     parts = [it for at in folds for it in np.array_split(at[np.argsort(when[at], kind="stable")], max(1, pieces))]
     scores = _scores(record, tested, parts) if pieces > 1 else None
