@@ -4,10 +4,8 @@ Each look is a tag of the experiment under a key of its own. So colleagues canno
 deleting an evaluation does not take its looks with it.
 """
 
-import getpass
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -21,6 +19,7 @@ import pandas as pd
 
 from cvtrack.errors import InputError
 from cvtrack.report.looks import Look
+from cvtrack.tracking.user import user_name
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -92,11 +91,9 @@ def record_look(
     """Note a look, given each metric's score and the ends of its interval. Return all looks so far."""
     from mlflow.entities import Metric
 
-    now, user, (metric, (score, _, _)) = datetime.now(UTC), "", next(iter(scores.items()))
-    with suppress(OSError, KeyError):  # a container's user may have no name
-        user = getpass.getuser()
+    now, (metric, (score, _, _)) = datetime.now(UTC), next(iter(scores.items()))
     time = now.isoformat(timespec="microseconds")
-    look = Look(time, user, run.info.run_id, metric, score if isfinite(score) else None)
+    look = Look(time, user_name(), run.info.run_id, metric, score if isfinite(score) else None)
     noted = asdict(look) | {"marks": sorted({*marks, *run.data.tags[SEALED].split()}), "format": _FORMAT}
     # The look comes first, so that no score can be seen without it.
     client.set_experiment_tag(run.info.experiment_id, f"{_LOOK}{uuid4().hex}", json.dumps(noted))

@@ -1,8 +1,6 @@
 """Making MLflow match nodes. Every step is safe to repeat, after a failure or in a resumed evaluation."""
 
-import getpass
 import time
-from contextlib import suppress
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunData, RunTag
@@ -11,6 +9,7 @@ from cvtrack.stored_names import EVALUATION, KEY, LEVEL
 from cvtrack.tracking.node import Node, Status
 from cvtrack.tracking.placement import Place
 from cvtrack.tracking.store import find_runs
+from cvtrack.tracking.user import user_name
 
 
 class Tree:
@@ -22,9 +21,7 @@ class Tree:
         self._finished: dict[str, RunData] = {}
         self._unsure: set[str] = set()
         self._doubted = {key} if again else set()
-        self._who = {}
-        with suppress(OSError, KeyError):  # a container's user may have no name
-            self._who = {"mlflow.user": getpass.getuser()}
+        self._who = {"mlflow.user": user} if (user := user_name()) else {}
 
         run = client.get_run(place.run_id) if place.run_id else next(iter(self._find(key) if again else ()), None)
         if run is None:

@@ -67,6 +67,14 @@ def test_a_colleague_shows_lists_and_predicts_from_an_empty_folder(team, first, 
     assert not list(tmp_path.iterdir())
 
 
+def test_an_evaluation_bears_the_login_of_whoever_ran_it(team, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with logged_in(team, "bob"):
+        assert cli(*RUN, "--experiment", "of bob").returncode == 0
+        [group] = json.loads(cli("list", "--experiment", "of bob", "--json").stdout)["groups"]
+    assert [entry["user"] for entry in group["evaluations"]] == ["bob"]
+
+
 def test_the_password_is_neither_printed_nor_stored(team, first):
     with logged_in(team, "bob") as client:
         runs = client.search_runs([client.get_run(first.run_id).info.experiment_id])
