@@ -8,6 +8,7 @@ from typing import Any
 
 from cvtrack.record import Record
 from cvtrack.report.sentences import sentences
+from cvtrack.stored_names import REPORT
 from cvtrack.text.columns import WIDTH, number, span, table, wrapped
 from cvtrack.text.labels import label
 from cvtrack.text.messages import printable
@@ -43,9 +44,15 @@ def result_text(record: Record, run_id: str, url: str) -> str:
         "\n".join(map(wrapped, sentences(record))),
         "\n".join(wrapped(f"[{it.code}] {it.message}") for it in about.findings),
         "\n".join(map(wrapped, _troubles(record))),
-        "\n".join([*_closing(record), f"Run {run_id}: {url}"]),
+        "\n".join([*_closing(record), f"Report: {_report_url(url)}", f"Run {run_id}: {url}"]),
     ]
     return printable("\n\n".join(filter(None, blocks)))
+
+
+def _report_url(run_url: str) -> str:
+    """It opens with the verdict in any window. In a narrow one, the run's page has that below its details."""
+    page, mark, query = run_url.rpartition("?")
+    return f"{page}/artifacts/{REPORT}{mark}{query}"
 
 
 def _summary(record: Record) -> str:

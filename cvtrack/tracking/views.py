@@ -113,8 +113,8 @@ def _below(run_id: str, level: str) -> str:
 
 
 def _columns(kind: str, keys: list[str]) -> dict[str, int]:
-    """With widths that show their headings."""
-    return {f"{kind}.`{key}`": min(50 + 7 * len(key), 320) for key in keys}
+    """With widths that show their headings, and a float in full."""
+    return {f"{kind}.`{key}`": min(max(50 + 7 * len(key), 160), 320) for key in keys}
 
 
 def _view(name: str, condition: str, columns: dict[str, int], order: str, ascending: bool, **more: Any) -> str:

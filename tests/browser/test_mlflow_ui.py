@@ -1,5 +1,7 @@
 """What a colleague sees in a new browser. MLflow's formats for views and links are internal, so only this can tell."""
 
+import re
+
 from cvtrack.text.columns import number
 from cvtrack.tracking.views import FOLDS, view_link
 from tests.report.cases import MARKDOWN, MARKUP
@@ -39,6 +41,14 @@ def test_the_printed_link_gives_the_verdict_and_leads_to_the_report(page, evalua
     assert report.locator(".score b").inner_text() == number(result.score)
     assert report.get_by_role("img", name="ROC curve").bounding_box()["width"] > 300
     assert report.locator("img").count() == 0
+
+
+def test_the_printed_link_to_the_report_shows_the_verdict_on_a_laptop_without_scrolling(page, evaluations):
+    result = evaluations["grouped"]
+    page.set_viewport_size({"width": 1366, "height": 700})
+    page.goto(re.search(r"^Report: (.+)$", str(result), re.MULTILINE)[1])
+    command = page.frame_locator("iframe").get_by_text(f"cvtrack reproduce {result.run_id}").first.bounding_box()
+    assert command["y"] + command["height"] < 700
 
 
 def test_the_saved_views(page, evaluations):
