@@ -21,6 +21,8 @@ def outcomes(draw: Draw) -> Iterator[dict[str, Any]]:
     for name, scored in draw.scored.items():
         metric, truth = KNOWN[name], draw.truth[name]
         sealed = _holds(estimate(metric, draw.target, draw.holdout[name]), truth) if name in draw.holdout else np.nan
+        # The baseline is chosen for the first metric. As in `compare`, it is not judged on another's predictions.
+        judged = name == next(iter(draw.scored)) or metric.response != "prediction"
         for method in METHODS:
             found = estimate(metric, draw.target, scored[SELECTED], method)
             [alone] = differences(metric, draw.target, scored, [twins], method)
@@ -32,7 +34,7 @@ def outcomes(draw: Draw) -> Iterator[dict[str, Any]]:
                 "too rosy": float(truth > found.high if metric.loss else truth < found.low),
                 "false alarms": float(alone.better is not None),
                 "false alarms at 97.5%": float(among.better is not None),
-                "beats baseline": float(gain.better == SELECTED),
+                "beats baseline": float(gain.better == SELECTED) if judged else np.nan,
                 "holdout coverage": sealed if method == "jackknife" else np.nan,
                 "width": found.high - found.low,
             }
