@@ -1,6 +1,6 @@
 """How the facts of two evaluations differ, in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from cvtrack.data.fingerprint import data_changes
@@ -9,8 +9,8 @@ _SPLITS = {"outer": "The outer splits", "inner": "The inner splits", "final": "T
 _MOST = 10
 
 
-def changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    """Whatever differs that can change a number."""
+def changes(before: dict[str, Any], after: dict[str, Any], but: Collection[str] = ()) -> list[str]:
+    """Whatever differs that can change a number, but for the versions of some packages."""
     found = at_most(data_changes(before["data"], after["data"]))
     found += [f"{words} differ." for part, words in _SPLITS.items() if before["splits"][part] != after["splits"][part]]
     # An option that only one version of cvtrack knows is covered by that package's version.
@@ -21,7 +21,8 @@ def changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     found += _values("{}", _single(before), _single(after))
     config = {name: after["sklearn_config"].get(name, value) for name, value in before["sklearn_config"].items()}
     found += _values("scikit-learn's setting {}", before["sklearn_config"], config)
-    found += _values("The package {}", before["packages"], after["packages"])
+    packages = ({name: it for name, it in facts["packages"].items() if name not in but} for facts in (before, after))
+    found += _values("The package {}", *packages)
     found += _code("The module {}", before["modules"], after["modules"])
     found += _code("The {}", before["definitions"], after["definitions"])
     return found

@@ -109,7 +109,8 @@ class _Session:
             self._journal.settle("origin", evaluation.origin and vars(evaluation.origin))
             first = self._journal.settle("provenance", provenance.facts)
             first_track = self._journal.settle("track", track)
-        changed = changes(first, provenance.facts) if self._resumed_run else []
+        # Whether another cvtrack's fits still hold is for the journal's format to say.
+        changed = changes(first, provenance.facts, but=["cvtrack"]) if self._resumed_run else []
         changed += [f"The option track was {first_track}, and is {track}."] * (first_track != track)
         if changed:
             listed = "".join(f"\n  {change}" for change in changed)

@@ -17,6 +17,7 @@ from benchmarks.drill.job import write_experiment
 from cvtrack.engine.journal import Journal, sweep
 from cvtrack.engine.protocol import Outcome
 from cvtrack.errors import InputError, PausedError
+from cvtrack.provenance import collecting
 from tests.support.models import Moody, labelled
 from tests.support.running import cli
 
@@ -87,6 +88,22 @@ def test_resuming_refuses_what_has_changed_and_leaves_the_run_as_it_was(store):
     assert store.get_run(pause.value.run_id).info.status == "KILLED"
     with pytest.raises(PausedError):
         cvtrack.run(**arguments, resume=pause.value.run_id)
+
+
+def test_an_upgrade_of_cvtrack_alone_does_not_stop_a_resume(store, monkeypatch):
+    X, y = labelled()
+    arguments, present = {"model": Moody("hang"), "X": X, "y": y, "outer": 2, "n_jobs": 1}, collecting.installed()
+    with pytest.raises(PausedError) as pause:
+        cvtrack.run(**arguments, time_budget=0.01)
+
+    def resume_after_upgrading(package):
+        monkeypatch.setattr(collecting, "installed", lambda: present | {package: ("99", present[package][1])})
+        cvtrack.run(**arguments, time_budget=0.01, resume=pause.value.run_id)
+
+    with pytest.raises(InputError, match=r"The package numpy was .*, and is 99"):
+        resume_after_upgrading("numpy")
+    with pytest.raises(PausedError):
+        resume_after_upgrading("cvtrack")
 
 
 def test_resuming_from_another_folder_refuses_an_edited_module(store, tmp_path, monkeypatch):
