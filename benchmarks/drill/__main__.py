@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import signal
 import sys
 from collections import Counter
 from contextlib import closing
@@ -56,5 +57,7 @@ if __name__ == "__main__":
     parser.add_argument("--interruptions", type=int, default=100, help="not counting Ctrl-C and SIGTERM")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    # A shell starts a background job with Ctrl-C ignored, which the evaluations would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with TemporaryDirectory() as name, mlflow_server(Path(name)) as server:
         sys.exit(bool(drill(Path(name), server, arguments.interruptions, arguments.seed)))
