@@ -159,6 +159,8 @@ def test_an_experiment_is_created_by_name(store):
 
 def test_the_tree_fills_in_while_the_job_runs(store):
     def watchful(estimator, X, y):
+        if not isinstance(estimator, Moody):  # the baseline is chosen before any fold has begun
+            return 0.0
         for _ in range(600):
             runs = mlflow.MlflowClient().search_runs([os.environ["MLFLOW_EXPERIMENT_ID"]])
             if any("split_seed" in run.data.params and run.info.status == "RUNNING" for run in runs):
