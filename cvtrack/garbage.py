@@ -3,21 +3,26 @@
 import atexit
 import gc
 import io
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+
+_MANY_MODULES = 500
 
 
 @contextmanager
 def collecting_rarely() -> Iterator[None]:
     young, *older = gc.get_threshold()
+    modules = len(sys.modules)
     gc.set_threshold(young and max(young, 100_000), *older)
     atexit.unregister(_skip_last_collections)
     atexit.register(_skip_last_collections)
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # this moves what was imported to the oldest generation, without a scan
+        # This makes all objects old without a scan. Done after every call, it would keep a loop's garbage for good.
+        if len(sys.modules) - modules > _MANY_MODULES and not gc.get_freeze_count():
             gc.freeze()
             gc.unfreeze()
         gc.set_threshold(young, *older)

@@ -16,3 +16,16 @@ def test_a_file_that_is_left_open_fares_as_it_would_without_cvtrack(tmp_path):
         written.append((tmp_path / "notes.txt").read_text())
     assert written[0] == written[1]
     assert written[2] == "kept"
+
+
+class Cycle:
+    def __init__(self):
+        self.me = self
+
+
+def test_the_garbage_of_a_call_stays_young_enough_to_be_collected_soon():
+    gc.collect(1)
+    with collecting_rarely():
+        gone = weakref.ref(Cycle())
+    gc.collect(1)
+    assert gone() is None
