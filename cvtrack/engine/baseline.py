@@ -40,24 +40,29 @@ def best_baseline(metric: Metric, data: Dataset, rows: np.ndarray) -> Any:
     if not data.target.classes:
         kinds = [DummyRegressor(), *(DummyRegressor(strategy="quantile", quantile=it) for it in _QUANTILES)]
     else:
-        codes = np.argsort(-np.bincount(data.codes[rows]), kind="stable")[:_MOST_CLASSES]
-        kinds = [DummyClassifier(), *(_Always(constant=data.target.classes[code]) for code in codes)]
+        kinds = [DummyClassifier(), *_commonest(data, rows)]
     if metric.response != "prediction" or metric.name in ("r2", "mean_squared_error", "root_mean_squared_error"):
         return kinds[0]
     sample = data.take(np.random.RandomState(0).permutation(rows)[:_MOST_ROWS])
     with random_state_kept():
-        if data.target.classes and _guessing_pays(kinds, metric, sample):
+        if data.target.classes and _guessing_pays(metric, sample):
             return Guesser()
         return max(kinds, key=lambda kind: _merit(kind, metric, sample))
 
 
-def _guessing_pays(constants: list[Any], metric: Metric, sample: Dataset) -> bool:
+def _commonest(data: Dataset, rows: np.ndarray) -> list[_Always]:
+    codes = np.argsort(-np.bincount(data.codes[rows]), kind="stable")[:_MOST_CLASSES]
+    return [_Always(constant=data.target.classes[code]) for code in codes]
+
+
+def _guessing_pays(metric: Metric, sample: Dataset) -> bool:
     """As under F1 averaged over classes. Every truth meets every guess, so that luck has no say."""
     count = isqrt(len(sample))
     typical = np.argsort(sample.codes, kind="stable")[(2 * np.arange(count) + 1) * len(sample) // (2 * count)]
     crossed = replace(sample.take(typical.repeat(count)), weight=None)
     guesses = _Always(constant=np.array(sample.target.classes)[np.tile(sample.codes[typical], count)])
-    return _merit(guesses, metric, crossed) > max(_merit(it, metric, crossed) for it in constants) + 1e-9
+    to_beat = max(_merit(it, metric, crossed) for it in _commonest(sample, typical))
+    return _merit(guesses, metric, crossed) > to_beat + 1e-9
 
 
 def _merit(kind: Any, metric: Metric, sample: Dataset) -> float:

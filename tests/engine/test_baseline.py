@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier
+
+from cvtrack.engine.baseline import Guesser
+from cvtrack.evaluation import prepare
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    ("scoring", "guesses"), [("accuracy", False), ("balanced_accuracy", False), ("f1_macro", True)]
+)
+def test_among_many_classes_the_metric_alone_decides_whether_to_guess(scoring, guesses, seed):
+    y = np.append(np.arange(150).repeat(5), np.random.default_rng(seed).integers(150, size=100))
+    baseline = prepare(DummyClassifier(), np.zeros((len(y), 1)), y, scoring=scoring).baseline
+    assert isinstance(baseline.estimator, Guesser) == guesses
