@@ -1,8 +1,12 @@
+import gc
+import weakref
+
+from cvtrack.garbage import collecting_rarely
 from tests.support.running import python
 
 UNCLOSED = """
-import cvtrack
-cvtrack.run
+from cvtrack.garbage import collecting_rarely
+with collecting_rarely(): pass
 cycle = {"file": open("notes.txt", "w")}
 cycle["self"] = cycle
 cycle["file"].write("kept")
@@ -11,7 +15,11 @@ cycle["file"].write("kept")
 
 def test_a_file_that_is_left_open_fares_as_it_would_without_cvtrack(tmp_path):
     written = []
-    for code in (UNCLOSED, UNCLOSED.replace("cvtrack.run", ""), UNCLOSED.replace('cycle["self"] = cycle', "")):
+    for code in (
+        UNCLOSED,
+        UNCLOSED.replace("with collecting_rarely(): pass", ""),
+        UNCLOSED.replace('cycle["self"] = cycle', ""),
+    ):
         assert python("-c", code, cwd=tmp_path).returncode == 0
         written.append((tmp_path / "notes.txt").read_text())
     assert written[0] == written[1]
