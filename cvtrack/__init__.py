@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cvtrack.errors import CvtrackError
-from cvtrack.garbage import collecting_rarely
+from cvtrack.host import warning_filters_restored
 
 if TYPE_CHECKING:
     from cvtrack.api import load, run
@@ -29,7 +29,7 @@ __all__ = ["CvtrackError", "Result", "compare", "holdout", "load", "reproduce", 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'cvtrack' has no attribute {name!r}")
-    with collecting_rarely():
+    with warning_filters_restored():
         return getattr(import_module(f"cvtrack.{_HOMES[name]}"), name)
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cvtrack.engine.spawning import head_start
 from cvtrack.errors import InputError
-from cvtrack.garbage import collecting_rarely
+from cvtrack.host import warning_filters_restored
 
 if TYPE_CHECKING:
     from cvtrack.result import Result
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _OTHER_WORDS = {"cv": "outer", "random_state": "seed", "param_grid": "space", "n_iter": "trials", "n_trials": "trials"}
 
 
-@collecting_rarely()
+@warning_filters_restored()
 def run(
     model: Any,
     X: Any,
@@ -89,7 +89,7 @@ def run(
         return run_tracked(evaluation, unfinished)
 
 
-@collecting_rarely()
+@warning_filters_restored()
 def load(run_id: str, *, tracking_uri: str | None = None, trust: bool = False) -> "Result":
     """Read an evaluation back from MLflow.
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.errors import InputError
+from cvtrack.host import warning_filters_restored
 from cvtrack.record import Record
 from cvtrack.result import Result
 from cvtrack.spec.names import BASELINE
@@ -64,6 +65,7 @@ class Comparison:
         return printable("\n\n".join(map("\n".join, blocks)).rstrip())
 
 
+@warning_filters_restored()
 def compare(*runs: str | Result, metric: str | None = None, tracking_uri: str | None = None) -> Comparison:
     """Compare the models of one evaluation, or several evaluations with each other. Nothing is fitted.
 

@@ -1,6 +1,5 @@
 """From an experiment file, or a table and its options, to an evaluation."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from cvtrack.data.table import Table, load_table
 from cvtrack.errors import InputError, KeyedError, describe
 from cvtrack.evaluation import Evaluation, Origin, prepare, task_of
 from cvtrack.forms import validated
+from cvtrack.host import importable
 from cvtrack.spec.builtin import default_models
 from cvtrack.spec.file import ExperimentFile
 from cvtrack.spec.file_models import ModelBuilder
@@ -36,11 +36,6 @@ class Source:
 
     def path(self, text: str) -> Path:
         return self.folder / Path(text).expanduser()
-
-    def offer_modules(self) -> None:
-        """Let the user's own modules be imported. They come last, so that they hide no library."""
-        if str(self.folder) not in sys.path:
-            sys.path.append(str(self.folder))
 
     def origin(self, notes: tuple[str, ...] = ()) -> Origin:
         settings = {key: value for key, value in self.settings.items() if key not in ("tracking_uri", "cluster")}
@@ -86,7 +81,7 @@ def read_source(path: Path, overrides: dict[str, Any]) -> Source:
 
 
 def load_source(source: Source) -> tuple[Evaluation, Table]:
-    with source.located():
+    with source.located(), importable(str(source.folder)):
         file = validated(ExperimentFile, source.settings)
         if isinstance(file.holdout, str):
             _check_second_table(source, file.holdout, file.data)
@@ -104,7 +99,6 @@ def _check_second_table(source: Source, holdout: str, data: Any) -> None:
 
 def read_data(source: Source, file: ExperimentFile, data: Any) -> Table:
     """Read the file's `data`, or another table with the same columns."""
-    source.offer_modules()
     read = validated(ReadOptions, file.read, "read")
     content = source.path(data) if isinstance(data, str) else _loaded(source.builder, data)
     roles = file.model_dump(include={"target", "groups", "time", "sample_weight", "drop"})

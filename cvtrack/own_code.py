@@ -22,7 +22,7 @@ def is_library_file(file: str) -> bool:
 @contextmanager
 def own_code_by_value() -> Iterator[frozenset[str]]:
     """Make pickles hold the code of the user's modules. Yields its classes and functions, as `module:name`."""
-    modules = _own_modules()
+    modules = loaded_user_modules()
     added = [it for it in modules if it.__name__ not in cloudpickle.list_registry_pickle_by_value()]
     for module in added:
         cloudpickle.register_pickle_by_value(module)
@@ -39,7 +39,7 @@ def own_code_by_value() -> Iterator[frozenset[str]]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _own_modules() -> list[ModuleType]:
+def loaded_user_modules() -> list[ModuleType]:
     """Those from outside the installation. A package with compiled parts cannot travel, and counts as a library."""
     outside = {
         module: Path(file)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from cvtrack.host import warning_filters_restored
 from cvtrack.record import Finding, Record, Timing
 from cvtrack.report.looks import Look, looks_sentence
 from cvtrack.spec.names import BASELINE
@@ -79,6 +80,7 @@ class Result:
         return [Split(fold) for fold in self.record.plan.folds]
 
     @cached_property
+    @warning_filters_restored()
     def model(self) -> Any:
         """The final estimator, tuned and fitted on all rows that are not sealed."""
         return self._load_model()
@@ -107,12 +109,14 @@ class Result:
         return dict(self.record.analyses)
 
     @cached_property
+    @warning_filters_restored()
     def plots(self) -> Mapping[str, "Figure"]:
         """The report's plots as matplotlib figures, by name. Each is drawn when it is first asked for."""
         from cvtrack.report.notebook import figures
 
         return figures(self.record)
 
+    @warning_filters_restored()
     def study(self, fold: int = FINAL, model: str | None = None) -> "Study":
         """One search as an Optuna study in memory. By default the final search, of the model that it chose."""
         from cvtrack.report.notebook import study

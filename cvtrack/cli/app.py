@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from cvtrack.cli.garbage import collect_rarely
 from cvtrack.errors import CvtrackError
-from cvtrack.garbage import collecting_rarely
 from cvtrack.text.messages import say
 
 # Each command's module, which has a function of the same name.
@@ -46,9 +46,15 @@ def _program(
 
 
 def main() -> None:
+    """Run the program, in a process that is its own."""
+    collect_rarely()
+    run_command()
+
+
+def run_command() -> None:
+    """Run the command in `sys.argv`, and exit with its code."""
     try:
-        with collecting_rarely():
-            app(prog_name="cvtrack")
+        app(prog_name="cvtrack")
     except CvtrackError as error:
         say(f"Error: {error}")
         sys.exit(error.exit_code)

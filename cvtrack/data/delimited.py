@@ -17,6 +17,7 @@ from cvtrack.data.grid import HEAD_ROWS, Grid, find_header, names_target, to_gri
 from cvtrack.data.limits import LIMITS, check_size
 from cvtrack.data.reading import ReadOptions, option
 from cvtrack.errors import InputError
+from cvtrack.host import shared_change
 
 _SEPARATORS = ",;\t|"
 # What spreadsheets and databases write. With DOS and mainframe encodings on offer too, short files are misread more.
@@ -29,18 +30,25 @@ def read_delimited(content: bytes, target: str, read: ReadOptions) -> Grid:
     marks = read.separator or _SEPARATORS
     lines = max(content.count(b"\n"), content.count(b"\r"))
     check_size(lines + max(content.count(mark.encode()) for mark in marks), "cells")
-    field_limit = csv.field_size_limit(LIMITS["bytes"] - 1)
     try:
-        separator = read.separator or max(_SEPARATORS, key=lambda mark: _merit(content, encoding, mark, target, read))
-        grid = to_grid(_rows(content, encoding, separator, read, strict=True), target, read)
+        with _long_cells_allowed():
+            separator = read.separator or max(marks, key=lambda mark: _merit(content, encoding, mark, target, read))
+            grid = to_grid(_rows(content, encoding, separator, read, strict=True), target, read)
     except UnicodeError:
         raise InputError(f"The file is not in {encoding}. Give its encoding: {option('encoding', 'cp1252')}.") from None
-    finally:
-        csv.field_size_limit(field_limit)
     notes = grid.notes
     if not read.encoding and encoding not in _UNICODE:
         notes += (f"The file was read as {encoding}. If letters look wrong, change {option('encoding', encoding)}.",)
     return replace(grid, notes=notes, decimal_point=separator == ",")
+
+
+@shared_change
+def _long_cells_allowed() -> Iterator[None]:
+    limit = csv.field_size_limit(LIMITS["bytes"] - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _encoding(content: bytes) -> str:

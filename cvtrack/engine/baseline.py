@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.engine.fitting import score_estimator
-from cvtrack.engine.randomness import random_state_kept
+from cvtrack.engine.randomness import global_generators_borrowed
 from cvtrack.stats.metrics import Metric
 
 _QUANTILES = (0.5, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -44,7 +44,7 @@ def best_baseline(metric: Metric, data: Dataset, rows: np.ndarray) -> Any:
     if metric.response != "prediction" or metric.name in ("r2", "mean_squared_error", "root_mean_squared_error"):
         return kinds[0]
     sample = data.take(np.random.RandomState(0).permutation(rows)[:_MOST_ROWS])
-    with random_state_kept():
+    with global_generators_borrowed():
         if data.target.classes and _guessing_pays(metric, sample):
             return Guesser()
         return max(kinds, key=lambda kind: _merit(kind, metric, sample))

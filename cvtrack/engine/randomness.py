@@ -1,12 +1,15 @@
 """The global random generators, which some estimators draw from."""
 
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from cvtrack.splits.seeds import derive
+
+_GENERATORS = threading.RLock()
 
 
 def reseed(seed: int) -> None:
@@ -17,11 +20,15 @@ def reseed(seed: int) -> None:
 
 
 @contextmanager
-def random_state_kept() -> Iterator[None]:
-    """For fits and scores in the user's own process."""
-    states = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+def global_generators_borrowed() -> Iterator[None]:
+    """Hold the global generators for one fit or score, in a process that is not ours, and restore their state.
+
+    Two fits on different threads would otherwise change each other's numbers.
+    """
+    with _GENERATORS:
+        states = random.getstate(), np.random.get_state()
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])

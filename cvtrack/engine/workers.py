@@ -18,7 +18,7 @@ from cvtrack.engine import resident
 from cvtrack.engine.fitting import run_fit
 from cvtrack.engine.prefixes import Cache
 from cvtrack.engine.protocol import Fit, Outcome, Setting
-from cvtrack.engine.randomness import random_state_kept
+from cvtrack.engine.randomness import global_generators_borrowed
 from cvtrack.engine.spawning import kill, spawn
 
 
@@ -94,7 +94,8 @@ class _Here:
         return _done(None)
 
     def submit(self, fit: Fit) -> Future[Outcome]:
-        with self._pools.limit(limits=self._setting.threads):  # OpenMP's limit holds only on the thread that sets it
+        # OpenMP's limit holds only on the thread that sets it.
+        with global_generators_borrowed(), self._pools.limit(limits=self._setting.threads):
             return _done(run_fit(fit, self._setting, self._cache))
 
     def stop(self) -> None:
@@ -111,8 +112,7 @@ def _done(result: Any) -> Future[Any]:
 def local_pool(n_jobs: int, threads: int, folder: Path) -> Iterator[Pool]:
     """Start workers now, so that they import while the caller gets ready. The data passes through `folder`."""
     if n_jobs == 0:
-        with random_state_kept():
-            yield _Here()
+        yield _Here()
         return
     pool = _Processes(n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs), threads, folder)
     try:

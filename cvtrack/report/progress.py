@@ -1,6 +1,7 @@
 """Progress on standard error: a live bar on a terminal, and plain lines elsewhere."""
 
 import sys
+import threading
 from datetime import timedelta
 from time import monotonic
 from typing import Any
@@ -9,6 +10,8 @@ from cvtrack.engine.events import Event, Finished, Trial
 from cvtrack.text.messages import say
 
 _LINE_SECONDS = 10.0
+_TERMINAL = threading.Lock()
+"""Held by the evaluation that shows a live bar, which replaces `sys.stderr` while it lasts."""
 
 
 class Progress:
@@ -30,7 +33,7 @@ class Progress:
         if 0 < share < 1:
             left = (monotonic() - self._first_done) * (1 - share) / share
             text += f", about {timedelta(seconds=round(left))} left"
-        if sys.stderr.isatty():
+        if self._bar or (sys.stderr.isatty() and _TERMINAL.acquire(blocking=False)):
             bar = self._bar or self._start_bar()
             bar.update(bar.task_ids[0], completed=share, description=text, refresh=True)
         elif monotonic() - self._last_line >= _LINE_SECONDS:
@@ -51,3 +54,5 @@ class Progress:
     def close(self) -> None:
         if self._bar:
             self._bar.stop()
+            self._bar = None
+            _TERMINAL.release()

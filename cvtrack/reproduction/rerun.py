@@ -13,6 +13,7 @@ from cvtrack.errors import InputError
 from cvtrack.evaluation import Evaluation, prepare
 from cvtrack.forms import validated
 from cvtrack.from_file import run_arguments
+from cvtrack.host import warning_filters_restored
 from cvtrack.provenance import changes, collect
 from cvtrack.reproduction.data import find_data, stored_data
 from cvtrack.reproduction.outcome import Reproduction
@@ -31,6 +32,7 @@ from cvtrack.tracking.reproducing import REPRODUCES, log_verdict
 _WHERE = Options.model_fields.keys() - Procedure.model_fields.keys()
 
 
+@warning_filters_restored()
 def reproduce(
     run_id: str,
     X: Any = None,
@@ -79,10 +81,9 @@ def reproduce(
     stored = stored.having(data=data or "X", **_placement(stored, options), tracking_uri=tracking_uri)
     stored.check()
     path = data if isinstance(data, str | PathLike) else None
-    dataset = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path)
-
-    config = stored.facts["sklearn_config"]
-    with config_context(**{name: config[name] for name in config.keys() & get_config().keys()}):
+    config = {name: value for name, value in stored.facts["sklearn_config"].items() if name in get_config()}
+    with stored.modules_importable(), config_context(**config):
+        dataset = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path)
         evaluation = _evaluation(stored, dataset, has_file=X is None and not stored.from_python and not own)
         changed = changes(stored.facts, collect(evaluation).facts)
         for change in changed:
@@ -109,8 +110,6 @@ def _placement(stored: Stored, options: dict[str, Any]) -> dict[str, Any]:
 
 def _evaluation(stored: Stored, data: Dataset, has_file: bool) -> Evaluation:
     source = stored.source
-    if stored.trust:
-        source.offer_modules()
     groups, time, weight = (None if it is None else pd.Series(it) for it in (data.groups, data.time, data.weight))
     table = Table(data.X, data.y, groups, time, weight, data.target.task, (), ())
     with source.located():

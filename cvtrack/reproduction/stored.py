@@ -1,6 +1,7 @@
 """An evaluation as MLflow keeps it. Whoever can write to the store chose its content, so it is only data."""
 
 import platform
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +9,7 @@ from typing import Any
 
 from cvtrack.errors import InputError
 from cvtrack.from_file import Source
+from cvtrack.host import importable
 from cvtrack.provenance.collecting import EXPERIMENT_FILE
 from cvtrack.provenance.experiment import KEYS
 from cvtrack.provenance.facts import FORMAT
@@ -47,6 +49,10 @@ class Stored:
             self._refuse([need] if (need := need_of(name, at)) else [])
 
         return Source(self.settings, self.folder, builder=Builder(admit))
+
+    def modules_importable(self) -> AbstractContextManager[None]:
+        """Let a trusted run import the user's modules from `folder`."""
+        return importable(str(self.folder)) if self.trust else nullcontext()
 
     def having(self, **settings: Any) -> "Stored":
         return replace(self, settings=self.settings | settings)

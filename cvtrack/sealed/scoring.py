@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
 from cvtrack.engine.fitting import respond, score_estimator
-from cvtrack.engine.workers import local_pool
+from cvtrack.engine.randomness import global_generators_borrowed
 from cvtrack.errors import FitError, InputError, describe
+from cvtrack.host import warning_filters_restored
 from cvtrack.record import Record
 from cvtrack.reproduction.data import find_data, stored_data, stored_table
 from cvtrack.reproduction.stored import Stored, fetch_stored
@@ -25,12 +27,14 @@ from cvtrack.stats.intervals import Estimate, estimate
 from cvtrack.stats.metrics import Metric, check_suits, resolve_metrics
 from cvtrack.stats.predictions import Predictions, Scored
 from cvtrack.text.messages import say
+from cvtrack.tracking.autolog import autolog_paused
 from cvtrack.tracking.looks import marks_of, record_look, sealing_run
 from cvtrack.tracking.store import connected
 
 PathLike = str | os.PathLike[str]
 
 
+@warning_filters_restored()
 def holdout(
     run_id: str,
     X: Any = None,
@@ -60,20 +64,22 @@ def holdout(
     record = stored.result.record
     with connected(tracking_uri) as client:
         run = sealing_run(client, stored.result.run_id)
-    metrics = _metrics(stored, scoring)
-    if record.plan.sealed.size:
-        if table is not None:
-            raise InputError("This evaluation sealed a fraction of its own rows. Leave the second table out.")
-        whole = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=data)
-        sealed, marks = whole.take(record.plan.sealed.positions()), []
-    else:
-        if X is not None or y is not None:
-            raise InputError("This evaluation's sealed rows are a second table. Give paths, as `data` and `table`.")
-        sealed = _second_table(stored, data, table)
-        marks = marks_of(sealed)
+    with stored.modules_importable():
+        metrics = _metrics(stored, scoring)
+        if record.plan.sealed.size:
+            if table is not None:
+                raise InputError("This evaluation sealed a fraction of its own rows. Leave the second table out.")
+            whole = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=data)
+            sealed, marks = whole.take(record.plan.sealed.positions()), []
+        else:
+            if X is not None or y is not None:
+                raise InputError("This evaluation's sealed rows are a second table. Give paths, as `data` and `table`.")
+            sealed = _second_table(stored, data, table)
+            marks = marks_of(sealed)
 
-    with local_pool(0, record.about.procedure.threads, Path()):  # as in a fit, and the caller's random state is kept
-        found = _estimates(stored.result.model, sealed, metrics, record)
+        model = stored.result.model
+        with autolog_paused(), global_generators_borrowed(), threadpool_limits(record.about.procedure.threads):
+            found = _estimates(model, sealed, metrics, record)
     nested = {it.metric: it.estimate for it in record.about.summary if it.model == record.headline}
     rows = [(name, it.value, it.low, it.high, it.method, nested.get(name, nan)) for name, it in found.items()]
     summary = pd.DataFrame(rows, columns=["metric", "estimate", "low", "high", "method", "nested"])

@@ -2,8 +2,7 @@
 
 import pickle
 import sys
-import warnings
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from cvtrack.errors import CvtrackError, FitError, InputError, PausedError
 from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import Evaluation
 from cvtrack.home import journal_folder
+from cvtrack.host import importable
 from cvtrack.provenance import Provenance, changes, collect
 from cvtrack.provenance.leaks import secret_within
 from cvtrack.record import Record
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 
 def run_tracked(evaluation: Evaluation, unfinished: Unfinished | None = None) -> Result:
     key = unfinished.key if unfinished else uuid4().hex
-    # Filters are global, and threads that set them for a moment can leave each other's behind.
-    with signals_raise(), client_settings(), warnings.catch_warnings():
+    user_modules = importable(evaluation.origin.folder) if evaluation.origin else nullcontext()
+    with signals_raise(), client_settings(), user_modules:
         with disk_errors():
             sweep(journal_folder(""))
             journal = Journal(journal_folder(key))

@@ -1,21 +1,23 @@
 """Optuna announces every study and trial. cvtrack reports them itself."""
 
+import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 
-import optuna
 from optuna.exceptions import ExperimentalWarning
 
+from cvtrack.host import shared_change
 
-@contextmanager
+
+@shared_change
 def quiet_optuna() -> Iterator[None]:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    logger = logging.getLogger("optuna")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Choices for a categorical")  # about storages, and ours is in memory
             warnings.filterwarnings("ignore", "Argument ``group``", ExperimentalWarning)
             yield
     finally:
-        optuna.logging.set_verbosity(verbosity)
+        logger.setLevel(level)

@@ -124,8 +124,14 @@ def _split(splitter: Any, data: Dataset, rows: np.ndarray, most: int) -> Iterato
 
 def _quietly(splits: Any) -> Iterator[Any]:
     """Splitters warn of small classes, which the audit judges by what the metric needs."""
-    with warnings.catch_warnings(action="ignore"):
-        yield from splits
+    remaining = iter(splits)
+    while True:
+        # Never yield inside the block: an error in the caller would leave it open, and all warnings silenced.
+        with warnings.catch_warnings(action="ignore"):
+            split = next(remaining, None)
+        if split is None:
+            return
+        yield split
 
 
 def _positions(given: Any, n_rows: int) -> np.ndarray:

@@ -1,12 +1,17 @@
 """With `mlflow.autolog()` on, each fit or metric in this process would make a stray run."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+
+from cvtrack.host import shared_change
 
 
-def autolog_paused() -> AbstractContextManager[None]:
+@shared_change
+def autolog_paused() -> Iterator[None]:
     if "mlflow" not in sys.modules:
-        return nullcontext()
+        yield
+        return
     from mlflow.utils.autologging_utils import disable_autologging
 
-    return disable_autologging()
+    with disable_autologging():
+        yield

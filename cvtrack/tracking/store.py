@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from cvtrack.errors import CvtrackError, InputError, TrackingError
+from cvtrack.host import shared_change
 from cvtrack.text.messages import redact
 from cvtrack.tracking.creating import creation_guarded
 from cvtrack.tracking.launcher import launcher_folder
@@ -76,7 +77,7 @@ def open_client(uri: str, create: bool = False) -> "MlflowClient":
         return MlflowClient(uri)
 
 
-@contextmanager
+@shared_change
 def client_settings() -> Iterator[None]:
     """MLflow takes these only from the environment. The user's own values stand."""
     added = {name: value for name, value in _SETTINGS.items() if name not in os.environ}

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 
 from benchmarks.scratch import scratch
-from cvtrack.cli.app import main
+from cvtrack.cli.app import run_command
 from cvtrack.evaluating import evaluate
 from cvtrack.evaluation import prepare
 from cvtrack.result import Result
@@ -32,7 +32,7 @@ def cli(*arguments):
     """The command line, in this process. Pass `--n-jobs 0` to save starting workers."""
     out, err, argv = io.StringIO(), io.StringIO(), ["cvtrack", *map(str, arguments)]
     with redirect_stdout(out), redirect_stderr(err), patch.object(sys, "argv", argv), pytest.raises(SystemExit) as end:
-        main()
+        run_command()
     return subprocess.CompletedProcess(argv, end.value.code or 0, out.getvalue(), err.getvalue())
 
 
