@@ -1,5 +1,7 @@
 """A loopback proxy in front of an MLflow server, which misbehaves on request."""
 
+import json
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -7,9 +9,12 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
 
-Action = Literal["pass", "drop", "hang", "fail", "fail after", "fail early"]
+Action = Literal["pass", "drop", "hang", "fail", "fail after", "fail early", "throttle", "missing"]
 """`drop` closes the connection, and `hang` never answers. `fail` gives a 503 in place of the server's work, and
-`fail after` once that is committed. `fail early` gives the 503 first, and forwards the request at `release`."""
+`fail after` once that is committed. `fail early` gives the 503 first, and forwards the request at `release`.
+`throttle` gives a 429, and `missing` a 404 with an HTML page, as a server that lacks the endpoint does."""
+_NOT_FORWARDED = ("host", "content-length")
+_ERRORS = {"throttle": (429, "text/plain", b"Too Many Requests"), "missing": (404, "text/html", b"<h1>Not Found</h1>")}
 
 
 class Proxy(ThreadingHTTPServer):
@@ -21,6 +26,8 @@ class Proxy(ThreadingHTTPServer):
         self.uri = f"http://127.0.0.1:{self.server_port}"
         self.rule: Callable[[str], Action] = lambda request: "pass"
         """Given the method and path, as in `POST /api/2.0/mlflow/runs/create`."""
+        self.ignores_filters = False
+        """Whether searches return everything, as on GitLab."""
         self.closed = threading.Event()
         self.held: list[Callable[[], object]] = []
 
@@ -45,7 +52,11 @@ class _Handler(BaseHTTPRequestHandler):
         size = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(size)
         method, path = self.command, self.path
-        headers = {name: value for name, value in self.headers.items() if name.lower() != "host"}
+        headers = {name: value for name, value in self.headers.items() if name.lower() not in _NOT_FORWARDED}
+        complete = len(body) == size
+        if self.server.ignores_filters and path.partition("?")[0].endswith("/search"):
+            path = re.sub(r"filter=[^&]*", "", path)
+            body = body and json.dumps(json.loads(body) | {"filter": ""}).encode()
 
         def forward() -> tuple[int, str, bytes]:
             with closing(HTTPConnection(self.server.upstream)) as connection:
@@ -53,7 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
                 answer = connection.getresponse()
                 return answer.status, answer.getheader("Content-Type", ""), answer.read()
 
-        action = self.server.rule(f"{method} {path}") if len(body) == size else "drop"
+        action = self.server.rule(f"{method} {path}") if complete else "drop"
         if action == "hang":
             self.server.closed.wait()
         if action in ("drop", "hang"):
@@ -63,7 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.held.append(forward)
         elif action == "fail after":
             forward()
-        status, kind, content = forward() if action == "pass" else (503, "text/plain", b"Service Unavailable")
+        error = _ERRORS.get(action, (503, "text/plain", b"Service Unavailable"))
+        status, kind, content = forward() if action == "pass" else error
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))

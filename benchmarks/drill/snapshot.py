@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 
 import cvtrack
-from cvtrack.tracking.store import find_runs
+from cvtrack.tracking.store import every_page
 
 _ID_TAGS = {"mlflow.parentRunId", "cvtrack.evaluation", "cvtrack.key", "cvtrack.model_uri", "mlflow.note.content"}
 _ID_TAGS |= {"cvtrack.git_commit", "cvtrack.git_dirty"}  # so that the checkout can be worked on meanwhile
@@ -14,7 +14,7 @@ _ID_TAGS |= {"cvtrack.git_commit", "cvtrack.git_dirty"}  # so that the checkout 
 
 def snapshot(client: MlflowClient, experiment_id: str) -> dict[str, Any]:
     """Of an experiment that should hold one evaluation and nothing else. A doubled run or point shows."""
-    runs = {run.info.run_id: run for run in find_runs(client, experiment_id, "")}
+    runs = {run.info.run_id: run for run in every_page(client.search_runs, [experiment_id])}
 
     def path(run: Run) -> str:
         parent = run.data.tags.get("mlflow.parentRunId")

@@ -7,9 +7,10 @@ from typing import Any
 from cvtrack.engine.journal import Journal
 from cvtrack.errors import InputError
 from cvtrack.session.resuming import journal_of
-from cvtrack.stored_names import EVALUATION, KEY
+from cvtrack.stored_names import KEY
 from cvtrack.tracking.fetching import evaluation_run
-from cvtrack.tracking.store import connected, every_page, find_runs, is_refusal
+from cvtrack.tracking.ownership import child_runs, logged_models, registered_versions
+from cvtrack.tracking.store import connected, is_refusal
 from cvtrack.tracking.views import TRIALS, VIEW
 
 
@@ -41,10 +42,9 @@ def delete_evaluation(run_id: str, tracking_uri: str | None) -> Deletion:
         journal = folder and stack.enter_context(closing(Journal(folder)))  # refused while it runs here
         with connected(tracking_uri) as client:
             _check_unregistered(client, run_id)
-            own = f"tags.`{EVALUATION}` = '{run_id}'"
-            runs = [run.info.run_id for run in find_runs(client, experiment_id, own) if run.info.run_id != run_id]
+            runs = [run.info.run_id for run in child_runs(client, top)]
             runs += [run_id] * (top.info.lifecycle_stage == "active")
-            models = client.search_logged_models([experiment_id], own)
+            models = logged_models(client, experiment_id, run_id)
             for model in models:
                 client.delete_logged_model(model.model_id)
             _drop_view(client, experiment_id, run_id)
@@ -70,7 +70,7 @@ def _drop_view(client: Any, experiment_id: str, run_id: str) -> None:
 
 
 def _check_unregistered(client: Any, run_id: str) -> None:
-    for version in every_page(client.search_model_versions, f"run_id = '{run_id}'"):
+    for version in registered_versions(client, run_id):
         raise InputError(
             f"The evaluation's model is version {version.version} of the registered model {version.name!r}, and may "
             "be in use. Delete that version first."

@@ -36,9 +36,11 @@ def evaluation_run(client: "MlflowClient", run_id: str) -> "Run":
             f"There is no run {run_id} in {redact(client.tracking_uri)}. Check the id, or name the right store with "
             "--tracking-uri or MLFLOW_TRACKING_URI."
         ) from None
-    if LEVEL not in run.data.tags:
+    if run.data.tags.get(LEVEL) not in (None, "evaluation") and EVALUATION in run.data.tags:
+        run = client.get_run(run.data.tags[EVALUATION])
+    if run.data.tags.get(LEVEL) != "evaluation":
         raise InputError(f"The run {run_id} is not a cvtrack evaluation. `cvtrack list` shows those that are.")
-    return run if run.data.tags[LEVEL] == "evaluation" else client.get_run(run.data.tags[EVALUATION])
+    return run
 
 
 def fetch(run_id: str, tracking_uri: str | None, trust: bool = False) -> Result:

@@ -22,7 +22,9 @@ def find_leaderboard(tracking_uri: str | None, experiment: str | None) -> Leader
     with connected(tracking_uri) as client:
         found = _experiments(client, experiment)
         condition = f"tags.`{LEVEL}` = 'evaluation'"
-        runs = {run.info.run_id: run for run in every_page(client.search_runs, list(found), condition)} if found else {}
+        searched = every_page(client.search_runs, list(found), condition) if found else ()
+        # Some servers ignore the filter.
+        runs = {run.info.run_id: run for run in searched if run.data.tags.get(LEVEL) == "evaluation"}
     return Leaderboard.of([(_group(run), _entry(run, found[run.info.experiment_id])) for run in runs.values()])
 
 

@@ -11,6 +11,7 @@ from mlflow.exceptions import MlflowException
 
 from cvtrack.data.target import Target
 from cvtrack.stored_names import EVALUATION
+from cvtrack.tracking.ownership import logged_models, registered_versions
 
 NAME = "model"
 
@@ -40,7 +41,7 @@ def log_model(
 
     from cvtrack.tracking.model_files import write_model
 
-    logged = _find(client, run_id, experiment_id) or client.create_logged_model(
+    logged = next(iter(logged_models(client, experiment_id, run_id)), None) or client.create_logged_model(
         experiment_id, NAME, source_run_id=run_id, params=params, tags={EVALUATION: run_id}
     )
     if logged.status != LoggedModelStatus.READY:
@@ -65,12 +66,6 @@ def load_model(client: MlflowClient, model_uri: str, *, trust: bool = False) -> 
         return read_model(Path(path), model_uri, trust=trust)
 
 
-def _find(client: MlflowClient, run_id: str, experiment_id: str) -> LoggedModel | None:
-    # The tag tells this model from any that the user has logged to the same run.
-    found = client.search_logged_models([experiment_id], f"tags.`{EVALUATION}` = '{run_id}'")
-    return found[0] if found else None
-
-
 def _link(client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[str, float]) -> None:
     outputs = client.get_run(run_id).outputs
     if not outputs or all(output.model_id != logged.model_id for output in outputs.model_outputs):
@@ -86,11 +81,12 @@ def _link(client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[
 
 
 def _register(client: MlflowClient, name: str, run_id: str, logged: LoggedModel) -> None:
+    versions = registered_versions(client, run_id)
     try:
         client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    if not any(version.name == name for version in client.search_model_versions(f"run_id = '{run_id}'")):
+    if not any(version.name == name for version in versions):
         # Given a `models:/` URI, a SQL registry would look for it in the global tracking store, not the client's.
         client.create_model_version(name, logged.artifact_location, run_id=run_id, model_id=logged.model_id)

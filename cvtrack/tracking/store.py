@@ -16,10 +16,10 @@ from cvtrack.text.messages import redact
 from cvtrack.tracking.creating import creation_guarded
 from cvtrack.tracking.launcher import launcher_folder
 from cvtrack.tracking.probing import probe
+from cvtrack.tracking.schema import check_schema
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
 
 # By default one call to a dead server blocks for four minutes, and ending a run prints to standard output.
 _SETTINGS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
@@ -74,6 +74,8 @@ def open_client(uri: str, create: bool = False) -> "MlflowClient":
     from mlflow import MlflowClient
 
     with creation_guarded(path) if path else nullcontext():
+        if not path or path.exists():
+            check_schema(uri, may_create=create)
         return MlflowClient(uri)
 
 
@@ -138,10 +140,6 @@ def _status(error: Any) -> int:
     if hasattr(error, "get_http_status_code"):
         return error.get_http_status_code()
     return getattr(getattr(error, "response", None), "status_code", 0)
-
-
-def find_runs(client: "MlflowClient", experiment_id: str, condition: str, **options: Any) -> Iterator["Run"]:
-    return every_page(client.search_runs, [experiment_id], condition, **options)
 
 
 def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:

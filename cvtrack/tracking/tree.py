@@ -7,8 +7,8 @@ from mlflow.entities import Metric, Param, Run, RunData, RunTag
 
 from cvtrack.stored_names import EVALUATION, KEY, LEVEL
 from cvtrack.tracking.node import Node, Status
+from cvtrack.tracking.ownership import PARENT, child_runs, runs_tagged
 from cvtrack.tracking.placement import Place
-from cvtrack.tracking.store import find_runs
 from cvtrack.tracking.user import user_name
 
 
@@ -25,7 +25,7 @@ class Tree:
 
         run = client.get_run(place.run_id) if place.run_id else next(iter(self._find(key) if again else ()), None)
         if run is None:
-            parent = {"mlflow.parentRunId": place.parent} if place.parent else {}
+            parent = {PARENT: place.parent} if place.parent else {}
             tags = self._who | parent | {KEY: key, LEVEL: top.level}
             run = client.create_run(self.experiment.experiment_id, tags=tags, run_name=top.name)
         elif KEY not in run.data.tags:  # the run of `mlflow run`
@@ -76,12 +76,12 @@ class Tree:
 
     def _adopt(self, top: Run) -> None:
         """Take up the tree that an earlier stretch of work has left."""
-        children = find_runs(self.client, self.experiment.experiment_id, f"tags.`{EVALUATION}` = '{top.info.run_id}'")
+        children = child_runs(self.client, top)
         for child in sorted(children, key=lambda child: not child.data.params):  # of twins, the one in use first
-            key = child.data.tags.get(KEY)
+            key = child.data.tags[KEY]
             if key in self._ids:
                 self._doubted.add(key)
-            elif key and key != self._key:
+            else:
                 self._remember(key, child.info.run_id, child.info.status == "RUNNING")
                 if child.info.status == "FINISHED":
                     self._finished[key] = child.data
@@ -98,7 +98,7 @@ class Tree:
     def _create(self, key: str, node: Node) -> str:
         if key not in self._unsure or not self._recover(key):
             parent = self._ids[self._key_of(node.path[:-1])]
-            tags = node.tags | self._who | {"mlflow.parentRunId": parent, EVALUATION: self.run_id}
+            tags = node.tags | self._who | {PARENT: parent, EVALUATION: self.run_id}
             self._unsure.add(key)  # `create_run` can raise after the server has committed
             tags |= {LEVEL: node.level, KEY: key}
             run = self.client.create_run(self.experiment.experiment_id, self._start_of(node), tags, node.name)
@@ -115,11 +115,14 @@ class Tree:
         """A request that a gateway gave up on can still be carried out, after we have made its run again."""
         for key in self._doubted & self._ids.keys():
             for twin in self._find(key):
-                if twin.info.run_id != self._ids[key]:
+                # A spare run was never written to. One that holds something is a copy that someone has made.
+                if twin.info.run_id != self._ids[key] and not (twin.data.params or twin.data.metrics):
                     self.client.delete_run(twin.info.run_id)
 
     def _find(self, key: str) -> list[Run]:
-        return list(find_runs(self.client, self.experiment.experiment_id, f"tags.`{KEY}` = '{key}'"))
+        found = runs_tagged(self.client, self.experiment.experiment_id, KEY, key)
+        parent = self._ids.get(key.rpartition("/")[0])
+        return [run for run in found if key == self._key or run.data.tags.get(PARENT) == parent]
 
     def _remember(self, key: str, run_id: str, is_open: bool) -> None:
         self._ids[key] = run_id
