@@ -18,6 +18,7 @@ from cvtrack.engine.workers import Pool
 from cvtrack.errors import FitError
 from cvtrack.evaluation import Evaluation
 from cvtrack.record import Record, Timing
+from cvtrack.spec.space import all_choices
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Computed:
 
 def setting_of(evaluation: Evaluation) -> Setting:
     options, gap = evaluation.options, getattr(evaluation.outer, "gap", None)
-    examples = tuple(model.example for model in evaluation.models if options.fit_timeout)
+    examples = tuple(example for model in evaluation.models for example in (model.example, *all_choices(model.space)))
     return Setting(
         evaluation.data, evaluation.metrics, options.seed, options.threads, get_config(), examples, gap, options.prune
     )

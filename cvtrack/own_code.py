@@ -1,56 +1,86 @@
-"""Telling the user's own code from libraries, and sending it to machines that do not have the user's files."""
+"""Telling the user's own code from libraries."""
 
+import csv
+import os
 import sys
-import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import cache
-from importlib.machinery import EXTENSION_SUFFIXES
-from inspect import isclass, isfunction
+from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 from pathlib import Path
-from types import ModuleType
 
-import cloudpickle
+_STANDARD_LIBRARY = Path(os.__file__).resolve().parent
+
+
+def user_file(module: str) -> Path | None:
+    """Return a module's file, unless it is part of Python, cvtrack or an installed package. Nothing is imported."""
+    top_level = module.partition(".")[0]
+    if top_level == "cvtrack" or top_level in sys.builtin_module_names:
+        return None
+    file = getattr(sys.modules[module], "__file__", None) if module in sys.modules else _find_file(module)
+    return Path(file) if isinstance(file, str) and not _is_library_file(file) else None
+
+
+def is_user_module(module: str) -> bool:
+    """Return whether a module is the user's own: their script or notebook, or a file that no installer put there."""
+    if module == "__main__" or user_file(module):
+        return True
+    loaded = sys.modules.get(module)
+    if loaded is None or getattr(loaded, "__file__", None):
+        return False
+    # A folder without `__init__.py` is a package that has no file.
+    return any(not _is_library_file(folder) for folder in getattr(loaded, "__path__", None) or ())
+
+
+def is_portable(module: str) -> bool:
+    """Return whether a module is the user's, and can be copied into a pickle. Compiled packages cannot."""
+    if not is_user_module(module):
+        return False
+    package = sys.modules.get(module.partition(".")[0])
+    places = getattr(package, "__path__", None) or [getattr(package, "__file__", None) or ""]
+    return not any(_has_compiled_code(place) for place in places)
+
+
+def loaded_user_modules() -> list[str]:
+    """Return the names of the user's modules that have been imported, without the main script."""
+    return [name for name in list(sys.modules) if name not in ("__main__", "__mp_main__") and user_file(name)]
+
+
+def _find_file(module: str) -> str | None:
+    file, folders = None, None
+    for name in module.split("."):
+        spec = PathFinder.find_spec(name, folders)
+        if not spec:
+            return None
+        file = spec.origin
+        if file:
+            folders = list(spec.submodule_search_locations or ())
+        else:
+            folders = [str(Path(folder, name)) for folder in folders or sys.path]
+    return file
 
 
 @cache
-def is_library_file(file: str) -> bool:
-    path = Path(file)
-    return bool({"site-packages", "dist-packages"} & {*path.parts}) or path.is_relative_to(sysconfig.get_path("stdlib"))
+def _is_library_file(file: str) -> bool:
+    path = Path(file).absolute()
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return True
+    # Links are followed, since Homebrew and others reach Python through one.
+    if path.resolve().is_relative_to(_STANDARD_LIBRARY):
+        return True
+    return any(path.relative_to(folder) in _installed_paths(folder) for folder in path.parents)
 
 
-@contextmanager
-def own_code_by_value() -> Iterator[frozenset[str]]:
-    """Make pickles hold the code of the user's modules. Yields its classes and functions, as `module:name`."""
-    modules = loaded_user_modules()
-    added = [it for it in modules if it.__name__ not in cloudpickle.list_registry_pickle_by_value()]
-    for module in added:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield frozenset(
-            f"{module.__name__}:{name}"
-            for module in modules
-            for name, value in list(vars(module).items())
-            if (isclass(value) or isfunction(value))
-            and (value.__module__, value.__qualname__) == (module.__name__, name)
-        )
-    finally:
-        for module in added:
-            cloudpickle.unregister_pickle_by_value(module)
+@cache
+def _installed_paths(folder: Path) -> frozenset[Path]:
+    """Return what installers have put into a folder, as `pip install --target` does, relative to that folder."""
+    paths: set[Path] = set()
+    with suppress(OSError):
+        for record in folder.glob("*.dist-info/RECORD"):
+            paths.update(Path(row[0]) for row in csv.reader(record.read_text("utf-8").splitlines()) if row)
+    return frozenset(paths | {path.parent for path in paths})
 
 
-def loaded_user_modules() -> list[ModuleType]:
-    """Those from outside the installation. A package with compiled parts cannot travel, and counts as a library."""
-    outside = {
-        module: Path(file)
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType and module.__name__ == name
-        if (file := vars(module).get("__file__")) and not is_library_file(file)
-    }
-    compiled = [module for module, path in outside.items() if path.name.endswith(tuple(EXTENSION_SUFFIXES))]
-    libraries = {"cvtrack", *map(_package, compiled)}
-    return [module for module in outside if _package(module) not in libraries]
-
-
-def _package(module: ModuleType) -> str:
-    return module.__name__.partition(".")[0]
+@cache
+def _has_compiled_code(place: str) -> bool:
+    suffixes = tuple(EXTENSION_SUFFIXES)
+    return place.endswith(suffixes) or any(name.endswith(suffixes) for *_, names in os.walk(place) for name in names)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
@@ -13,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from cvtrack.data.dataset import Dataset
 from cvtrack.engine.own_splits.settling import settle
 from cvtrack.engine.protocol import Candidate
+from cvtrack.pickling import pickle_by_name
 from cvtrack.spec.model import Model
 from cvtrack.spec.options import Procedure
 from cvtrack.spec.pipelines import is_stepwise
@@ -46,7 +46,7 @@ def make_candidate(
     # two estimators for the same trial params, so their plain settings count too.
     plain = {path: _sketch(value) for path, value in settings.items()}
     identity = repr((model.name, type(estimator).__name__, suggested, plain))
-    return Candidate(_digest(identity.encode()), cloudpickle.dumps(estimator), _prefixes(model, estimator))
+    return Candidate(_digest(identity.encode()), pickle_by_name(estimator), _prefixes(model, estimator))
 
 
 def _keep_output(parts: Iterable[Any]) -> None:
@@ -75,7 +75,7 @@ def _prefixes(model: Model, estimator: Any) -> tuple[tuple[int, str], ...]:
     tuned = {path.partition("__")[0] for path in _paths(model.space)}
     prefixes, lineage = [], ""
     for count, (_, step) in enumerate(estimator.steps[:-1], 1):
-        lineage = _digest(lineage.encode() + cloudpickle.dumps(step))
+        lineage = _digest(lineage.encode() + pickle_by_name(step).content)
         if model.function or count == len(estimator) - 1 or estimator.steps[count][0] in tuned:
             prefixes.append((count, lineage))
     return tuple(prefixes)

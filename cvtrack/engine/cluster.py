@@ -1,18 +1,17 @@
 """Workers on a Dask cluster. Each fit is pinned to one, since the engine knows where preprocessing is cached."""
 
+import pickle
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from time import monotonic
 from typing import Any
 
-import cloudpickle
-
+from cvtrack.engine.payload import ExtraCode, Payload
 from cvtrack.engine.protocol import Setting
 from cvtrack.engine.seat import POLL_SECONDS, Seat
 from cvtrack.engine.workers import Pool, Worker
 from cvtrack.errors import CvtrackError, InputError, describe
-from cvtrack.own_code import own_code_by_value
 
 CONNECT_SECONDS = 8
 EMPTY_SECONDS = 300.0
@@ -36,12 +35,12 @@ def dask_pool(cluster: Any, tell: Callable[[str], None] = lambda message: None) 
                 f"Cannot reach the Dask scheduler. Check that it runs, and that `cluster` is its address, such as "
                 f"tcp://HOST:8786, or an open client. The cause: {describe(error)}"
             ) from None
-        yield stack.enter_context(closing(_Cluster(cluster, stack.enter_context(own_code_by_value()), tell)))
+        yield stack.enter_context(closing(_Cluster(cluster, tell)))
 
 
 class _Cluster:
-    def __init__(self, client: Any, own_names: frozenset[str], tell: Callable[[str], None]) -> None:
-        self.client, self._own_names, self._tell = client, own_names, tell
+    def __init__(self, client: Any, tell: Callable[[str], None]) -> None:
+        self.client, self._tell = client, tell
         self.present: dict[str, int] = {}
         """The address of each worker, and its threads."""
         self.failure: CvtrackError | None = None
@@ -55,6 +54,8 @@ class _Cluster:
 
     def workers(self, setting: Setting) -> Sequence[Worker]:
         """The list grows as workers join."""
+        self._payload = Payload.of(setting)
+        self.extra_code = ExtraCode(self._payload)
         with self._lock:
             for seat in self._seats:
                 seat.stop()
@@ -79,7 +80,7 @@ class _Cluster:
         """The setting is uploaded once, and again only if no worker holds it. Workers fetch it from each other."""
         with self._sending:
             if self._parcel is None or self._parcel.status != "finished":
-                self._parcel = self.client.scatter(cloudpickle.dumps((self._setting, self._own_names)), hash=False)
+                self._parcel = self.client.scatter(pickle.dumps(self._payload), hash=False)
             return self._parcel
 
     def _watch(self) -> None:

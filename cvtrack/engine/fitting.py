@@ -10,7 +10,6 @@ from threading import get_ident
 from time import perf_counter
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from sklearn import config_context
 
@@ -22,6 +21,7 @@ from cvtrack.engine.prefixes import Cache, Stages
 from cvtrack.engine.protocol import Fit, Outcome, Setting
 from cvtrack.engine.randomness import reseed
 from cvtrack.errors import describe
+from cvtrack.pickling import pickle_by_name
 from cvtrack.splits.rows import Rows
 from cvtrack.stats.leave_out import quick_value
 from cvtrack.stats.metrics import Metric, Response
@@ -46,7 +46,7 @@ def run_fit(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
 
 
 def _outcome(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
-    stages = Stages(pickle.loads(fit.candidate.pickled), fit, setting, cache)
+    stages = Stages(pickle.loads(fit.candidate.pickled.content), fit, setting, cache)
     if fit.sizes and (ensemble := ensemble_of(stages.last)):
         stages.last.set_params(**{ensemble.size_param: fit.sizes[-1]})
     stages.fit()
@@ -67,7 +67,7 @@ def _outcome(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
         prefix_seconds=stages.prefix_seconds,
         threshold=threshold_of(stages.last, setting.data.target),
         responses=kept,
-        model=cloudpickle.dumps(stages.estimator) if fit.purpose == "final" else b"",
+        model=pickle_by_name(stages.estimator).content if fit.purpose == "final" else b"",
     )
 
 

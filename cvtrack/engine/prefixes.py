@@ -8,7 +8,6 @@ from pickle import PickleBuffer
 from time import perf_counter
 from typing import Any, TypeVar
 
-import cloudpickle
 from cachetools import RRCache
 
 from cvtrack.data.dataset import take
@@ -16,6 +15,7 @@ from cvtrack.engine.own_splits.fitting import fit_step
 from cvtrack.engine.protocol import Fit, Setting
 from cvtrack.engine.randomness import reseed
 from cvtrack.engine.weights import asks_for_weights, weight_argument
+from cvtrack.pickling import pickle_by_name
 from cvtrack.spec.pipelines import final_stage
 from cvtrack.splits.rows import Rows
 
@@ -42,7 +42,7 @@ class Cache:
 
 def _bytes(value: Any) -> int:
     buffers: list[PickleBuffer] = []
-    return len(cloudpickle.dumps(value, 5, buffers.append)) + sum(buffer.raw().nbytes for buffer in buffers)
+    return len(pickle_by_name(value, buffers).content) + sum(buffer.raw().nbytes for buffer in buffers)
 
 
 class Stages:

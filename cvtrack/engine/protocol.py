@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cvtrack.data.dataset import Dataset
+from cvtrack.pickling import Pickled
 from cvtrack.splits.rows import Rows
 from cvtrack.stats.metrics import Metric, Response
 
@@ -23,7 +24,7 @@ class Setting:
     config: dict[str, Any]
     """The caller's `sklearn.get_config()`."""
     examples: tuple[Any, ...] = ()
-    """Estimators whose libraries a worker imports as it starts, so that this counts against no fit's time limit."""
+    """Estimators whose code a worker gets as it starts, so that this is not repeated for each fit."""
     gap: Any = None
     """What the outer folds leave out between training and testing."""
     racing: bool = False
@@ -36,7 +37,7 @@ class Candidate:
 
     key: str
     """The same in every process for the same model and params."""
-    pickled: bytes = field(repr=False)
+    pickled: Pickled
     prefixes: tuple[tuple[int, str], ...]
     """The leading parts of its pipeline that are worth keeping: their number of steps, and a hash of those steps."""
 

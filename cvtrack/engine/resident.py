@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +23,7 @@ def settle_in(coordinator: int) -> None:
     import gc
 
     gc.disable()  # nothing that is imported is garbage
-    import cvtrack.engine.fitting  # noqa: F401
+    import cvtrack.engine.payload  # noqa: F401
 
     gc.freeze()
     gc.enable()
@@ -41,19 +40,14 @@ def _follow(coordinator: int) -> None:
 
 
 def load(modules: list[str], path: Path, cache_bytes: int) -> None:
-    import pickle
-
     import joblib
 
-    from cvtrack.engine.prefixes import Cache
+    from cvtrack.engine.payload import WorkerState
 
     sys.path[:] = modules  # the user's own folder may have been added since this process started
     # Arrays are mapped, so that all workers share one copy of the data.
-    data, rest = joblib.load(path, mmap_mode="r")
-    _state[:] = replace(pickle.loads(rest), data=data), Cache(cache_bytes)
+    _state[:] = [WorkerState(joblib.load(path, mmap_mode="r"), cache_bytes)]
 
 
-def fit(task: "Fit") -> "Outcome":
-    from cvtrack.engine.fitting import run_fit
-
-    return run_fit(task, *_state)
+def fit(task: "Fit", extra_code: bytes) -> "Outcome":
+    return _state[0].run(task, extra_code)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from uuid import uuid4
 
 from cvtrack.engine import remote
+from cvtrack.engine.payload import ExtraCode
 from cvtrack.engine.protocol import Fit, Outcome
 from cvtrack.errors import CvtrackError, InputError, describe
 
@@ -21,6 +22,7 @@ class Roster(Protocol):
     client: Any
     present: dict[str, int]
     failure: CvtrackError | None
+    extra_code: ExtraCode
 
     def claim(self, seat: "Seat") -> bool: ...
 
@@ -75,9 +77,10 @@ class Seat:
         self._resident = resident
 
     def _fit(self, fit: Fit, stopped: threading.Event) -> Outcome:
+        task = pickle.dumps((fit, self._cluster.extra_code.of(fit)))
         self._fitting = True
         try:
-            outcome = self._result(self._start(remote.fit, self._resident, pickle.dumps(fit)), stopped)
+            outcome = self._result(self._start(remote.fit, self._resident, task), stopped)
         finally:
             self._fitting = False
         if outcome.error.startswith("ModuleNotFoundError"):  # that says nothing about the trial

@@ -4,11 +4,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-import cloudpickle
 import joblib
 import loky
 import psutil
@@ -16,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from cvtrack.engine import resident
 from cvtrack.engine.fitting import run_fit
+from cvtrack.engine.payload import ExtraCode, Payload
 from cvtrack.engine.prefixes import Cache
 from cvtrack.engine.protocol import Fit, Outcome, Setting
 from cvtrack.engine.randomness import global_generators_borrowed
@@ -55,6 +54,7 @@ class _Process:
     def __init__(self, threads: int, path: Path, n_workers: int) -> None:
         self._threads, self._path, self._n_workers = threads, path, n_workers
         self._executor: Any = None
+        self.extra_code: ExtraCode
 
     def start(self) -> None:
         self._executor = self._executor or spawn(self._threads)
@@ -64,7 +64,7 @@ class _Process:
         return self._executor.submit(resident.load, sys.path, self._path, cache_bytes(self._n_workers))
 
     def submit(self, fit: Fit) -> Future[Outcome]:
-        return self._executor.submit(resident.fit, fit)
+        return self._executor.submit(resident.fit, fit, self.extra_code.of(fit))
 
     def stop(self) -> None:
         executor, self._executor = self._executor, None
@@ -79,7 +79,11 @@ class _Processes:
 
     def workers(self, setting: Setting) -> Sequence[Worker]:
         self.path.unlink(missing_ok=True)  # a worker may still have the old file mapped
-        joblib.dump((setting.data, cloudpickle.dumps(replace(setting, data=None))), self.path)  # type: ignore[arg-type]
+        payload = Payload.of(setting)
+        joblib.dump(payload, self.path)
+        extra_code = ExtraCode(payload)
+        for process in self.processes:
+            process.extra_code = extra_code
         return self.processes
 
 

@@ -1,20 +1,23 @@
 """The code that an evaluation's objects use: the user's own, hashed, and the installed packages, by name."""
 
 import ast
+import re
 import sys
-from collections.abc import Iterable
+import warnings
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import sha256
-from importlib.machinery import PathFinder
+from importlib.machinery import SourceFileLoader
 from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from cvtrack.own_code import is_library_file
-from cvtrack.provenance.contents import digest, instructions, walk
+from cvtrack.own_code import is_user_module, user_file
+from cvtrack.pickling import instructions
+from cvtrack.provenance.contents import digest, walk
 from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.options import Options, Procedure
 from cvtrack.spec.writing_names import name_of
@@ -30,6 +33,8 @@ class Code:
     """The hash of each function or class that cannot be imported, and of each value that they refer to."""
     packages: set[str] = field(default_factory=set)
     files: list[Path] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    """The modules whose files have changed since they were imported."""
 
 
 def code_in(objects: Any) -> Code:
@@ -56,7 +61,7 @@ def code_in(objects: Any) -> Code:
 
 
 def _is_own(definition: type | FunctionType) -> bool:
-    return definition.__module__ == "__main__" or bool(own_file(str(definition.__module__)))
+    return is_user_module(str(definition.__module__))
 
 
 def _is_variable(name: Any, owner: Any) -> bool:
@@ -74,47 +79,84 @@ def _follow(names: Iterable[str], code: Code) -> None:
             continue
         seen.add(name)
         waiting.append(name.rpartition(".")[0])
-        if not (file := own_file(name)):
+        if not (file := user_file(name)):
             code.packages.add(name.partition(".")[0])
             continue
         with suppress(OSError):  # deleted since it was imported
             package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            code.modules[name], imports = _read(file.read_bytes(), package)
+            source = file.read_bytes()
+            code.modules[name], imports, starters = _read(source, package)
+            if edited := _edited_since_import(name, source, starters):
+                code.modules[name] = digest([code.modules[name], edited])
+                code.edited.append(name)
             code.files.append(file)
             waiting += imports
 
 
-def own_file(module: str) -> Path | None:
-    """The module's file, unless it is part of Python, cvtrack or an installed package. Nothing is imported."""
-    top, *below = module.split(".")
-    if top == "cvtrack" or top in sys.builtin_module_names:
-        return None
-    file = getattr(sys.modules.get(module), "__file__", None)
-    if module not in sys.modules:
-        folders: Any = None
-        for name in (top, *below):
-            if not (found := PathFinder.find_spec(name, folders)):
-                return None
-            file, folders = found.origin, [*(found.submodule_search_locations or ())] if found.origin else None
-            folders = [str(Path(it, name)) for it in sys.path] if folders is None else folders
-    return Path(file) if file and not is_library_file(file) else None
+def _edited_since_import(module: str, source: bytes, skipped: Collection[str]) -> list[str]:
+    """Return the hash of each function of a loaded module that its file no longer has."""
+    loaded = sys.modules.get(module)
+    if type(getattr(loaded, "__loader__", None)) is not SourceFileLoader:
+        return []
+    members = list(vars(loaded).values())
+    members += [method for owner in members if isinstance(owner, type) for method in vars(owner).values()]
+    codes = [member.__code__ for member in members if isinstance(member, FunctionType)]
+    file = vars(loaded)["__file__"]
+    in_memory = {digest(code) for code in codes if code.co_filename == file and code.co_name not in skipped}
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        in_file = walk(compile(source, module, "exec", dont_inherit=True))
+        in_memory -= {digest(part) for _, part, _ in in_file if isinstance(part, CodeType)}
+    return sorted(in_memory)
 
 
 @lru_cache(256)
-def _read(source: bytes, package: str) -> tuple[str, list[str]]:
-    """The hash of a module, without its comments, its layout, or the arguments of `run` that change no number."""
+def _read(source: bytes, package: str) -> tuple[str, list[str], set[str]]:
+    """Return a module's hash, the names that it imports, and its functions that start an evaluation.
+
+    The hash leaves out comments, layout, and the arguments of `run` that change no number. Where `run` goes by another
+    name than `cvtrack.run`, a second hash follows the first. Two versions of a module agree if either hash does.
+    """
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):  # compiled, or in the middle of an edit
-        return sha256(source).hexdigest()[:16], []
-    imports = []
+        return sha256(source).hexdigest()[:16], [], set()
+    imports = _imports(tree, package)
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    starts = [call for call in calls if _starts_evaluation(call, imports)]
+    for call in calls:
+        call.keywords = [keyword for keyword in call.keywords if not _names_a_run(keyword)]
+    hashes = []
+    for cleared in ([call for call in calls if ast.unparse(call.func) == "cvtrack.run"], starts):
+        for call in cleared:
+            call.keywords = [keyword for keyword in call.keywords if keyword.arg not in _NO_NUMBER]
+        hashes.append(sha256(ast.unparse(tree).encode()).hexdigest()[:16])
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    starters = {function.name for function in functions if any(node in starts for node in ast.walk(function))}
+    return " ".join(dict.fromkeys(hashes)), [name for _, name in imports], starters
+
+
+def _imports(tree: ast.AST, package: str) -> list[tuple[str, str]]:
+    """Return each local name that an import binds, with the full name that it stands for."""
+    found = []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "cvtrack.run":
-            node.keywords = [it for it in node.keywords if it.arg not in _NO_NUMBER]
-        elif isinstance(node, ast.Import):
-            imports += [it.name for it in node.names]
+        if isinstance(node, ast.Import):
+            found += [(alias.asname or alias.name, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             with suppress(ImportError):
                 base = resolve_name("." * node.level + (node.module or ""), package)
-                imports += [f"{base}.{it.name}" for it in node.names]
-    return sha256(ast.unparse(tree).encode()).hexdigest()[:16], imports
+                found += [(alias.asname or alias.name, f"{base}.{alias.name}") for alias in node.names]
+    return found
+
+
+def _starts_evaluation(call: ast.Call, imports: list[tuple[str, str]]) -> bool:
+    """Return whether a call is to a function of cvtrack, or passes one on as `partial` does."""
+    ours = {local.partition(".")[0] for local, full in imports if full.partition(".")[0] == "cvtrack"}
+    if "*" in ours:
+        ours |= {"run", "reproduce"}
+    names = [node for node in (call.func, *call.args[:1]) if isinstance(node, ast.Name | ast.Attribute)]
+    return any(ast.unparse(name).partition(".")[0] in ours for name in names)
+
+
+def _names_a_run(keyword: ast.keyword) -> bool:
+    """Return whether an argument is `resume` with a run id, as in a call to the user's own wrapper of `run`."""
+    return keyword.arg == "resume" and bool(re.fullmatch("'[0-9a-f]{32}'", ast.unparse(keyword.value)))

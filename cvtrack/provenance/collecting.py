@@ -54,6 +54,11 @@ def _notes(evaluation: Evaluation, settings: dict[str, Any], facts: dict[str, An
             )
     if trusted := [str(need) for need in found if need.kind != "withheld"]:
         yield f"Reproducing this run will need --trust, for {'; '.join(trusted)}."
+    for module in facts["edited_modules"]:
+        yield (
+            f"The file of {module} has changed since it was imported. The imported version is evaluated and logged. "
+            "To use the edits, reload the module or restart Python."
+        )
     if modules := facts["modules"]:
         yield f"Reproducing this run will need the source code of {', '.join(modules)}, which is not uploaded."
         if facts["git"] and facts["git"]["dirty"]:

@@ -49,7 +49,7 @@ def _values(subject: str, before: Mapping[str, Any], after: Mapping[str, Any]) -
 
 def _code(subject: str, before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
     for name in {**before, **after}:
-        if before.get(name) != after.get(name):
+        if set(before.get(name, "").split()).isdisjoint(after.get(name, "").split()):
             state = "is newly used" if name not in before else "has changed" if name in after else "is no longer used"
             yield f"{subject.format(name)} {state}."
 

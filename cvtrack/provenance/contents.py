@@ -4,7 +4,6 @@ A pickle will not do for the hash: it holds line numbers, and depends on the ord
 happen to be one.
 """
 
-import dis
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +20,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from cvtrack.data.fingerprint import feature_columns, hashed
+from cvtrack.pickling import instructions
 from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.writing_names import name_of
 from cvtrack.text.labels import is_plain
@@ -121,14 +121,6 @@ def _object_parts(value: Any) -> tuple[str, Parts]:
     if isinstance(reduced, str):
         return reduced, [(None, getattr(value, "__wrapped__", None))]
     return "object", [(None, list(it) if isinstance(it, Iterator) else it) for it in reduced]
-
-
-def instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """With those of the functions inside it."""
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from instructions(inner)
 
 
 def digest(value: Any) -> str:

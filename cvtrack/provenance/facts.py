@@ -50,6 +50,7 @@ def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
         "sampler": _shown(it.sampler),
         "sklearn_config": {name: value for name, value in get_config().items() if name not in _ONLY_SHOWN},
         "modules": dict(sorted(code.modules.items())),
+        "edited_modules": sorted(code.edited),
         "definitions": code.definitions,
         "packages": versions(code.packages, present),
         "cvtrack": cvtrack_pin(),

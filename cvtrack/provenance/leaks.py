@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.data.dataset import Dataset
-from cvtrack.provenance.code import own_file
-from cvtrack.provenance.contents import COLLECTIONS, instructions, is_bulk, is_unfitted, walk
+from cvtrack.own_code import is_user_module
+from cvtrack.pickling import instructions
+from cvtrack.provenance.contents import COLLECTIONS, is_bulk, is_unfitted, walk
 from cvtrack.provenance.secrets import is_secret, names_secret
 
 MAX_LABELS = 20
@@ -63,7 +64,7 @@ def _is_data(part: Any, owner: Any, data: Dataset, harmless: set[Any], n_groups:
 def _is_setting(owner: Any) -> bool:
     """Whether it is part of a space, or of a library's estimator. The trials and the final model show those anyway."""
     module = type(owner).__module__
-    return owner is None or (is_unfitted(owner) and module != "__main__" and not own_file(module))
+    return owner is None or (is_unfitted(owner) and not is_user_module(module))
 
 
 def _holds_row(items: Any, X: Any) -> bool:

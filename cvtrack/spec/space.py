@@ -1,7 +1,7 @@
 """Search spaces: from parameter paths to ranges and choices, which may nest."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -55,6 +55,15 @@ def _dimension(path: str, given: Any) -> FloatDistribution | IntDistribution | C
         f"`space` has {family or repr(given)} for {path!r}. Give an Optuna distribution, a list of at least one "
         "choice, or SciPy's uniform, loguniform or randint."
     )
+
+
+def all_choices(space: Space) -> Iterator[Any]:
+    """Yield every value that the space lists, at any depth."""
+    for dimension in space.values():
+        if isinstance(dimension, Choices):
+            yield from dimension.values
+            for branch in dimension.under.values():
+                yield from all_choices(branch)
 
 
 def unboxed(value: Any) -> Any:

@@ -3,20 +3,16 @@
 `mlflow.sklearn.save_model` is not used: it serves labels only, and warns about every pickle.
 """
 
-import io
 import json
 import pickle
 import platform
 import shutil
 import sys
-from contextlib import ExitStack
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from types import FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
 import mlflow.pyfunc
 import sklearn
 import skops.io
@@ -24,7 +20,7 @@ from mlflow.models import Model
 
 from cvtrack.data.target import Target
 from cvtrack.errors import InputError
-from cvtrack.own_code import is_library_file
+from cvtrack.pickling import pickle_by_value
 from cvtrack.spec.trust import is_known_in_model
 from cvtrack.tracking import serving
 from cvtrack.tracking.model_inputs import LAYOUT_VERSION, describe_model
@@ -38,9 +34,9 @@ ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
 
 def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Target) -> None:
     """Fill `folder`. The estimator is stored with skops if it holds only known types, and as a pickle otherwise."""
-    pickled, packages, has_own_code = _pickle(estimator)
-    safe = None if has_own_code else _skops(estimator)
-    content, types = safe or (pickled, None)
+    pickled = pickle_by_value(estimator)
+    safe = None if pickled.user_code else _skops(estimator)
+    content, types = safe or (pickled.content, None)
     file, storage = (_SKOPS_FILE, "skops") if safe else (_PICKLE_FILE, "cloudpickle")
     (folder / file).write_bytes(content)
 
@@ -48,7 +44,7 @@ def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Targ
     (folder / serving.LAYOUT_FILE).write_text(json.dumps(layout, default=str), encoding="utf-8")
     (folder / "code").mkdir()
     shutil.copyfile(serving.__file__, folder / "code" / f"{_LOADER}.py")
-    _write_environment(folder, {*ALWAYS_NEEDED, storage}, packages - {"sklearn"})
+    _write_environment(folder, {*ALWAYS_NEEDED, storage}, pickled.packages - sys.stdlib_module_names - {"sklearn"})
 
     mlflow.pyfunc.add_to_model(model, _LOADER, code="code", conda_env="conda.yaml", python_env="python_env.yaml")
     model.add_flavor(
@@ -89,38 +85,7 @@ def _skops(estimator: Any) -> tuple[bytes, list[str]] | None:
     return content, types
 
 
-def _pickle(estimator: Any) -> tuple[bytes, set[str], bool]:
-    """The pickle, the installed packages that it names, and whether it carries code from outside them."""
-    buffer, packages, own = io.BytesIO(), set(), set()
-
-    class Pickler(cloudpickle.Pickler):
-        def reducer_override(self, value: Any) -> Any:
-            is_code = isinstance(value, type | FunctionType)
-            module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__) if is_code else None
-            if module and _is_installed(module):
-                packages.add(module.__name__.partition(".")[0])
-            elif module:
-                own.add(module.__name__)
-                if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
-                    cloudpickle.register_pickle_by_value(module)
-                    undo.callback(cloudpickle.unregister_pickle_by_value, module)
-            return super().reducer_override(value)
-
-    with ExitStack() as undo:
-        Pickler(buffer).dump(estimator)
-    return buffer.getvalue(), packages - sys.stdlib_module_names, bool(own)
-
-
-@cache
-def _is_installed(module: ModuleType) -> bool:
-    """Whether a requirement can bring the module to where the model is served."""
-    file = getattr(module, "__file__", None)
-    if module.__name__.partition(".")[0] in ("__main__", "cvtrack"):
-        return False
-    return not file or not file.endswith(".py") or is_library_file(file)  # what is built in or compiled cannot travel
-
-
-def _write_environment(folder: Path, distributions: set[str], packages: set[str]) -> None:
+def _write_environment(folder: Path, distributions: set[str], packages: frozenset[str]) -> None:
     pins = sorted({pin for name in distributions | packages for pin in pins_of(name)})
     python = platform.python_version()
     (folder / "requirements.txt").write_text("\n".join(pins) + "\n", encoding="utf-8")

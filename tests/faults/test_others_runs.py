@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -23,6 +24,11 @@ MLFLOW_3_1 = "bda7b8c39065"
 
 def contents(client, run_ids):
     return [client.get_run(run_id).to_dictionary() for run_id in run_ids]
+
+
+def slowly(model, X, y):
+    time.sleep(0.02)
+    return model.score(X, y)
 
 
 def all_runs(client):
@@ -47,8 +53,8 @@ def test_a_server_that_ignores_filters_loses_nothing(server, proxy, failing, mon
     proxy.rule, proxy.ignores_filters = rule, True
     monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.uri)
     with pytest.raises(cvtrack.CvtrackError) as paused:
-        cvtrack.run(logistic(), *labelled(), **SMALL, time_budget=0.001)
-    ours = cvtrack.run(logistic(), *labelled(), **SMALL, resume=paused.value.run_id)
+        cvtrack.run(logistic(), *labelled(), **SMALL, scoring=slowly, time_budget=0.001)
+    ours = cvtrack.run(logistic(), *labelled(), **SMALL, scoring=slowly, resume=paused.value.run_id)
     assert ours.run_id not in theirs
     assert ours.model_uri != colleague.model_uri
     assert len(all_runs(server)) == 2 * len(theirs) - 1

@@ -189,3 +189,24 @@ def test_adding_resume_to_a_module_changes_nothing(project, frame, tmp_path):
     first, file = collected(frame, model=project), tmp_path / "my_models.py"
     file.write_text(file.read_text().replace("Mine(), X, y)", "Mine(), X, y, resume='abc', n_jobs=1)  # again"))
     assert between(first, collected(frame, model=project)) == []
+
+
+@pytest.mark.parametrize(
+    ("imports", "call"),
+    [
+        ("from cvtrack import run", "run(1{})"),
+        ("from cvtrack import run as evaluate", "evaluate(1{})"),
+        ("import cvtrack as ct", "ct.run(1{})"),
+        ("from cvtrack import *", "run(1{})"),
+        ("import cvtrack", "cvtrack.reproduce(1{})"),
+        ("import cvtrack, functools", "functools.partial(cvtrack.run{})"),
+        ("from helpers import evaluate", "evaluate(1{})"),
+    ],
+)
+def test_adding_resume_changes_nothing_however_run_was_imported(imports, call):
+    def hashes(more):
+        return set(_read(f"{imports}\n{call.format(more)}".encode(), "")[0].split())
+
+    assert hashes("") & hashes(f", resume='{'a' * 32}'")
+    assert "helpers" in imports or hashes("") & hashes(", resume=earlier, n_jobs=2")
+    assert not hashes("") & hashes(", seed=1")
