@@ -79,14 +79,11 @@ def run(
     arguments = {key: it for key, it in given.items() if it is not None and key not in ("options", "resume")}
     with head_start(n_jobs, cluster):
         from cvtrack.evaluation import prepare
-        from cvtrack.session.resuming import find_unfinished
+        from cvtrack.session.resuming import find_resumed
         from cvtrack.session.tracked import run_tracked
 
         evaluation = prepare(**{"model": model, "X": X, "y": y} | arguments)
-        unfinished = find_unfinished(resume, tracking_uri) if resume else None
-        if resume and not unfinished:
-            return load(resume, tracking_uri=tracking_uri)
-        return run_tracked(evaluation, unfinished)
+        return run_tracked(evaluation, find_resumed(resume, tracking_uri) if resume else None)
 
 
 @warning_filters_restored()

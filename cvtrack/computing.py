@@ -1,9 +1,11 @@
 """Computing an evaluation, with no thought of MLflow."""
 
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isnan
 from time import perf_counter
+from typing import Any
 
 from sklearn import get_config
 
@@ -12,7 +14,7 @@ from cvtrack.engine.driver import drive
 from cvtrack.engine.events import Listener
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.nested import Nested
-from cvtrack.engine.protocol import Setting
+from cvtrack.engine.protocol import Outcome, Setting
 from cvtrack.engine.scheduler import Scheduler
 from cvtrack.engine.workers import Pool
 from cvtrack.errors import FitError
@@ -24,8 +26,18 @@ from cvtrack.spec.space import all_choices
 @dataclass(frozen=True)
 class Computed:
     record: Record
-    model: bytes
-    """The final estimator, pickled by one of this evaluation's own workers."""
+    final_fit: Outcome
+
+    def load_model(self) -> Any:
+        """Return the final estimator, which one of this evaluation's own workers has pickled."""
+        if self.final_fit.error:
+            raise FitError(
+                f"The final fit of {self.record.final['model']} on all rows failed. "
+                f"Fix the cause: {self.final_fit.error}"
+            )
+        if not self.final_fit.model:
+            raise FitError(f"The fitted model cannot be pickled. {self.final_fit.cause}")
+        return pickle.loads(self.final_fit.model)
 
 
 def setting_of(evaluation: Evaluation) -> Setting:
@@ -46,13 +58,15 @@ def compute(
     """A journal answers by candidate and rows, so it must never serve two different data sets."""
     start, options = perf_counter(), evaluation.options
     setting = setting_of(evaluation)
-    scheduler = Scheduler(pool.workers(setting), journal, options.fit_timeout)
+    scheduler = Scheduler(pool.workers(setting), journal, options.fit_timeout, notify)
     nested = Nested(evaluation.samplings, evaluation.baseline, evaluation.plan, options, setting)
     try:
         drive(scheduler, lambda: nested.run(scheduler, notify), tick)
     except FitError:
         journal.drop_failures()
         raise
+    if nested.final_fit.failed:
+        journal.drop_failures()
 
     seconds = perf_counter() - start
     verdicts = [trial.verdict for search in nested.finished.values() for trial in search.trials]
@@ -60,4 +74,4 @@ def compute(
     share = scheduler.seconds / (seconds * scheduler.n_workers)
     timing = Timing(seconds, scheduler.n_workers, scheduler.fits_run, scheduler.fits_reused, pruned, share)
     warnings = dict(scheduler.warnings.most_common(20))
-    return Computed(assemble(evaluation, nested, timing, warnings), nested.final_model)
+    return Computed(assemble(evaluation, nested, timing, warnings), nested.final_fit)

@@ -2,6 +2,14 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Number
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cvtrack.result import Result
+
+USER_ERRORS = (Exception, SystemExit)
+"""What the user's code can raise to fail a trial. A call to `sys.exit` there must not end the caller."""
 
 
 class CvtrackError(Exception):
@@ -10,6 +18,8 @@ class CvtrackError(Exception):
     exit_code = 1
     run_id: str | None = None
     """The evaluation that it ended, if that can be resumed."""
+    result: "Result | None" = None
+    """The result, if the estimate had been computed by then."""
 
 
 class InputError(CvtrackError, ValueError):
@@ -43,10 +53,22 @@ class PausedError(CvtrackError):
     exit_code = 130
 
 
+class Terminated(SystemExit):
+    """SIGTERM or a closed terminal has stopped the evaluation."""
+
+
+def show_argument(given: object) -> str:
+    """Describe a wrong argument for a message. Anything but a single value is named by its type: it may hold rows."""
+    if given is None or isinstance(given, str | Number):
+        return f"{given!r:.60}"
+    kind = type(given).__name__
+    return f"{'an' if kind[0] in 'aeiouAEIOU' else 'a'} {kind}"
+
+
 def suggestion(given: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists the first few."""
     names = {str(name).casefold(): str(name) for name in known}
-    if near := get_close_matches(str(given).casefold(), names, n=1):
+    if near := get_close_matches(str(given)[:200].casefold(), names, n=1):
         return f"Did you mean {names[near[0]]!r}?"
     return f"Choose from: {', '.join(list(names.values())[:20])}{', ...' if len(names) > 20 else ''}."
 

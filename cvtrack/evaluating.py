@@ -19,14 +19,20 @@ def evaluate(
     notify: Listener = lambda event: None,
     tick: Callable[[], None] = lambda: None,
     tell: Callable[[str], None] = lambda message: None,
+    keep: Callable[[Computed], None] = lambda computed: None,
 ) -> Computed:
+    """`keep` is given the estimate as soon as there is one, in case something fails after that."""
     early = before_fitting(evaluation)
     for finding in early:  # now, while stopping still saves time
         tell(f"[{finding.code}] {finding.message}")
     computed = compute(evaluation, pool, journal, notify, tick)
     record = computed.record.noting(findings=(*early, *after_fitting(computed.record)))
+    computed = replace(computed, record=record)
+    keep(computed)
+    if computed.final_fit.error:
+        computed.load_model()  # which raises with the cause
     if evaluation.options.analyses != Analyses():
         from cvtrack.analyses.running import run_analyses
 
-        record = replace(record, analyses=run_analyses(evaluation, computed, pool, journal, tick, tell))
-    return replace(computed, record=record)
+        computed = replace(computed, record=run_analyses(evaluation, computed, pool, journal, tick, tell))
+    return computed

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from cvtrack.errors import KeyedError, suggestion
+from cvtrack.errors import KeyedError, show_argument, suggestion
 
 Form = TypeVar("Form", bound=BaseModel)
 
@@ -29,8 +29,8 @@ def validated(form: type[Form], values: Any, *at: str | int) -> Form:
     elif mistake["type"] == "missing":
         problem = "is missing. Add it."
     elif mistake["type"] == "model_type":
-        problem = f"is {given!r:.60}, but should hold keys such as {', '.join(list(form.model_fields)[:4])}."
+        problem = f"is {show_argument(given)}, but should hold keys such as {', '.join(list(form.model_fields)[:4])}."
     else:
         wanted = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        problem = f"is {given!r:.60}, but {wanted[0].lower()}{wanted[1:]}."
+        problem = f"is {show_argument(given)}, but {wanted[0].lower()}{wanted[1:]}."
     raise KeyedError((*at, *path[:1]), problem)

@@ -33,6 +33,8 @@ class Result:
     _load_model: Callable[[], Any] = field(compare=False)
     looks: list[Look] | None = None
     """Every look so far at its sealed rows, by anyone in the experiment. None if it has sealed none."""
+    tracking_errors: dict[str, str] = field(default_factory=dict)
+    """The cause, for each optional part that this call could not log: `model`, `registration`, `views` or `dataset`."""
 
     @property
     def metric(self) -> str:
@@ -141,7 +143,7 @@ class Result:
             | {name: [asdict(it) for it in getattr(self.record.about, name)] for name in ("differences", "findings")}
             | {"analyses": {name: table.to_dict("records") for name, table in self.analyses.items()}}
             | {"looks": None if self.looks is None else len(self.looks)}
-            | {"warnings": self.warnings, "timing": asdict(self.timing)}
+            | {"warnings": self.warnings, "tracking_errors": self.tracking_errors, "timing": asdict(self.timing)}
         )
 
     def _repr_html_(self) -> str:

@@ -36,14 +36,15 @@ def write_record(record: Record, folder: Path) -> None:
         table.to_parquet(folder / f"{name}.parquet", index=False)
 
 
-def read_record(folder: Path) -> Record:
-    stored = json.loads((folder / "evaluation.json").read_text(encoding="utf-8"))
+def read_record(file: Callable[[str], Path]) -> Record:
+    """Read a record, given a function from the name of each of its files to a local copy."""
+    stored = json.loads(file("evaluation.json").read_text(encoding="utf-8"))
     if stored["format"] > FORMAT:
         raise InputError(f"A newer cvtrack stored this evaluation (format {stored['format']}). Upgrade to read it.")
     about = About.model_validate(stored)
 
     def table(name: str) -> pd.DataFrame:
-        return pd.read_parquet(folder / f"{name}.parquet")
+        return pd.read_parquet(file(f"{name}.parquet"))
 
     by_model = table("predictions").groupby("model", sort=False)
     return Record(

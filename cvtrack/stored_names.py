@@ -4,6 +4,7 @@ EVALUATION, LEVEL, KEY, FORMAT = "cvtrack.evaluation", "cvtrack.level", "cvtrack
 """`KEY` is unique to a run, and known before it exists. `FORMAT` is set last, and marks a complete upload."""
 MODEL_URI = "cvtrack.model_uri"
 METRIC, DIRECTION, FINDINGS = "cvtrack.metric", "cvtrack.direction", "cvtrack.findings"
+REPRODUCES = "cvtrack.reproduces"
 TRACK = "cvtrack.track"
 SCORE = "cvtrack.score"
 """The estimate and its interval as text, so that one column in the UI serves every metric."""

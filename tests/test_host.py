@@ -153,3 +153,19 @@ def test_overlapping_calls_change_neither_the_process_nor_each_other(store):
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(scores, counts)) == alone
     assert process_state() == before
+
+
+def test_no_fit_in_this_process_runs_while_mlflow_is_being_imported(tmp_path):
+    """scikit-learn looks for polars in `sys.modules`, and fails on one that another thread has half imported."""
+    script = """
+import sys, cvtrack
+from sklearn.dummy import DummyRegressor
+class Watchful(DummyRegressor):
+    def fit(self, X, y):
+        specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
+        assert "mlflow" in sys.modules and not any(getattr(spec, "_initializing", False) is True for spec in specs)
+        return super().fit(X, y)
+cvtrack.run(Watchful(), [[row] for row in range(200)], range(200), outer=100, n_jobs=0, track="outer")
+"""
+    done = python("-c", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr

@@ -1,6 +1,5 @@
 """One sample, evaluated by cvtrack's engine, and the truth that its intervals should hold."""
 
-import pickle
 import zlib
 from dataclasses import dataclass
 
@@ -36,7 +35,7 @@ def draw(name: str, seed: int) -> Draw:
     evaluation = prepare(X=sample.X, y=sample.y, seed=seed, **roles, **scenario.arguments())
     with scratch() as (pool, journal):
         computed = compute(evaluation, pool, journal)
-    record, model, target = computed.record, pickle.loads(computed.model), evaluation.data.target
+    record, model, target = computed.record, computed.load_model(), evaluation.data.target
 
     responses = {"prediction": model.predict(fresh.X)}
     if target.classes:

@@ -1,6 +1,7 @@
 """Running the analyses that were asked for, on the evaluation's own workers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -11,7 +12,9 @@ from cvtrack.analyses.permutation import permutation_test
 from cvtrack.computing import Computed
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers import Pool
+from cvtrack.errors import FitError, InputError
 from cvtrack.evaluation import Evaluation
+from cvtrack.record import Finding, Record
 
 
 def run_analyses(
@@ -21,17 +24,26 @@ def run_analyses(
     journal: Journal,
     tick: Callable[[], None] = lambda: None,
     tell: Callable[[str], None] = lambda message: None,
-) -> dict[str, pd.DataFrame]:
-    """`journal` is the one that `computed` came from. Given it again, this goes on where it stopped."""
+) -> Record:
+    """Return the record with the analyses in it. One that fails becomes a finding, and costs nothing else.
+
+    `journal` is the one that `computed` came from. Given it again, this goes on where it stopped.
+    """
     # The quickest first, so that a failure comes early.
     analyses: dict[str, Callable[..., pd.DataFrame]] = {
         "importance": importance,
         "learning_curve": learning_curve,
         "permutation_test": partial(permutation_test, tell=tell),
     }
-    tables = {}
+    tables, findings = {}, list(computed.record.about.findings)
     for name, analysis in analyses.items():
         if count := getattr(evaluation.options.analyses, name):
             tell(f"Running the analysis {name}={count}")
-            tables[name] = analysis(evaluation, computed.record, count, pool, journal, tick)
-    return tables
+            try:
+                tables[name] = analysis(evaluation, computed.record, count, pool, journal, tick)
+            except (FitError, InputError) as error:
+                # The cause stays out of the finding, since it can quote a cell.
+                tell(str(error))
+                message = f"The analysis {name} failed, and was left out. The estimate is unaffected."
+                findings.append(Finding("analysis_failed", message))
+    return replace(computed.record, analyses=tables).noting(findings=tuple(findings))

@@ -51,10 +51,22 @@ def main() -> None:
     run_command()
 
 
+def _with_switches(arguments: list[str]) -> list[str]:
+    """Turn `--log_model false`, which is how `mlflow run` passes `-P log_model=false`, into `--no-log-model`."""
+    words: list[str] = []
+    for word in arguments:
+        switch = words[-1].replace("_", "-") if words else ""
+        if switch in ("--prune", "--log-model") and word.lower() in ("true", "false"):
+            words[-1] = switch if word.lower() == "true" else f"--no-{switch[2:]}"
+        else:
+            words.append(word)
+    return words
+
+
 def run_command() -> None:
     """Run the command in `sys.argv`, and exit with its code."""
     try:
-        app(prog_name="cvtrack")
+        app(_with_switches(sys.argv[1:]), prog_name="cvtrack")
     except CvtrackError as error:
         say(f"Error: {error}")
         sys.exit(error.exit_code)

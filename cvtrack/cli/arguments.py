@@ -22,6 +22,9 @@ def _option(help_text: str, metavar: str, name: str = "") -> Any:
 Jobs = Annotated[int | None, _option("Worker processes. By default, one for each core.", "N", "n_jobs")]
 Cluster = Annotated[str | None, _option("Fit on the workers of this Dask scheduler.", "ADDRESS")]
 TimeBudget = Annotated[float | None, _option("Pause after this long, to resume later.", "SECONDS", "time_budget")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", "--tags", metavar="KEY=VALUE", help="A tag. Repeatable.")]
+LogModel = Annotated[bool | None, typer.Option(help="Log the final model.", show_default=False)]
+RegisterAs = Annotated[str | None, _option("Register the final model.", "NAME", "register_as")]
 
 
 def command(act: Callable[["Source"], Any], fits: bool = False) -> Callable[..., None]:
@@ -63,11 +66,10 @@ def command(act: Callable[["Source"], Any], fits: bool = False) -> Callable[...,
         experiment: Annotated[str | None, _option("The MLflow experiment.", "NAME")] = None,
         tracking_uri: TrackingUri = None,
         name: Annotated[str | None, _option("The name of the run.", "TEXT")] = None,
-        tags: Annotated[
-            list[str] | None, typer.Option("--tag", "--tags", metavar="KEY=VALUE", help="A tag. Repeatable.")
-        ] = None,
+        tags: Tags = None,
         track: Annotated[str | None, _option("Runs down to: outer, folds or trials.", "DEPTH")] = None,
-        register_as: Annotated[str | None, _option("Register the final model.", "NAME", "register_as")] = None,
+        log_model: LogModel = None,
+        register_as: RegisterAs = None,
         as_json: Json = False,
     ) -> None:
         given = {

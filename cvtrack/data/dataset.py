@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from cvtrack.data.target import Target, Task, describe_target
-from cvtrack.errors import InputError
+from cvtrack.errors import InputError, show_argument
 
 _PANDAS = pd.DataFrame | pd.Series
 
@@ -110,7 +110,7 @@ def _column(role: str, values: Any, X: Any) -> pd.Series:
     if not isinstance(values, pd.Series):
         array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         if array.shape[1:] not in ((), (1,)) or not array.ndim:
-            given = f"has the shape {array.shape}" if array.ndim else f"is {values!r}"
+            given = f"has the shape {array.shape}" if array.ndim else f"is {show_argument(values)}"
             raise InputError(f"`{role}` {given}. Give one value for each row, such as a column of your table.")
         values = pd.Series(array.ravel())
     elif isinstance(X, _PANDAS) and _reordered(X.index, values.index):

@@ -1,7 +1,6 @@
 """The prediction that every model is set against: the best that can be done without the features."""
 
 import warnings
-from contextlib import suppress
 from dataclasses import replace
 from math import inf, isqrt
 from typing import Any
@@ -13,6 +12,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from cvtrack.data.dataset import Dataset
 from cvtrack.engine.fitting import score_estimator
 from cvtrack.engine.randomness import global_generators_borrowed
+from cvtrack.errors import USER_ERRORS, Terminated
 from cvtrack.stats.metrics import Metric
 
 _QUANTILES = (0.5, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -66,7 +66,11 @@ def _guessing_pays(metric: Metric, sample: Dataset) -> bool:
 
 
 def _merit(kind: Any, metric: Metric, sample: Dataset) -> float:
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):  # a scorer may want more than a dummy has
-        fitted = clone(kind).fit(sample.X, sample.y, sample_weight=sample.weight)
-        return np.nan_to_num(metric.sign * score_estimator(fitted, metric, sample, seed=0), nan=-inf)
-    return -inf
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            fitted = clone(kind).fit(sample.X, sample.y, sample_weight=sample.weight)
+            return np.nan_to_num(metric.sign * score_estimator(fitted, metric, sample, seed=0), nan=-inf)
+    except Terminated:
+        raise
+    except USER_ERRORS:  # a scorer may want more than a dummy has
+        return -inf

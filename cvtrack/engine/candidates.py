@@ -46,7 +46,7 @@ def make_candidate(
     # two estimators for the same trial params, so their plain settings count too.
     plain = {path: _sketch(value) for path, value in settings.items()}
     identity = repr((model.name, type(estimator).__name__, suggested, plain))
-    return Candidate(_digest(identity.encode()), pickle_by_name(estimator), _prefixes(model, estimator))
+    return Candidate(model.name, _digest(identity.encode()), pickle_by_name(estimator), _prefixes(model, estimator))
 
 
 def _keep_output(parts: Iterable[Any]) -> None:

@@ -79,5 +79,13 @@ class Finished:
         return [] if isinstance(scores, str) else scores
 
 
-Event = Search | Trial | Finished
+@dataclass(frozen=True)
+class FitEvent:
+    """A worker has started on a fit, has ended it, or has died in it."""
+
+    model: str
+    stage: Literal["started", "ended", "crashed"]
+
+
+Event = Search | Trial | Finished | FitEvent
 Listener = Callable[[Event], None]

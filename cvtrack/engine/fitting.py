@@ -20,7 +20,7 @@ from cvtrack.engine.own_splits.threshold import threshold_of
 from cvtrack.engine.prefixes import Cache, Stages
 from cvtrack.engine.protocol import Fit, Outcome, Setting
 from cvtrack.engine.randomness import reseed
-from cvtrack.errors import describe
+from cvtrack.errors import USER_ERRORS, describe
 from cvtrack.pickling import pickle_by_name
 from cvtrack.splits.rows import Rows
 from cvtrack.stats.leave_out import quick_value
@@ -40,7 +40,7 @@ def run_fit(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
         warnings.showwarning = note
         try:
             outcome = _outcome(fit, setting, cache)
-        except Exception as error:
+        except USER_ERRORS as error:
             outcome = Outcome([], error=describe(error))
     return replace(outcome, seconds=perf_counter() - start, warnings=list(noted))
 
@@ -60,14 +60,20 @@ def _outcome(fit: Fit, setting: Setting, cache: Cache) -> Outcome:
                 values, responses = score_all(stages, setting, rows, keep=not scores)
                 scores.append(values)
                 kept = kept or responses
-        except Exception as error:
+        except USER_ERRORS as error:
+            scores.append(describe(error))
+    model = b""
+    if fit.purpose == "final":
+        try:
+            model = pickle_by_name(stages.estimator).content
+        except USER_ERRORS as error:
             scores.append(describe(error))
     return Outcome(
         scores,
         prefix_seconds=stages.prefix_seconds,
         threshold=threshold_of(stages.last, setting.data.target),
         responses=kept,
-        model=pickle_by_name(stages.estimator).content if fit.purpose == "final" else b"",
+        model=model,
     )
 
 

@@ -1,8 +1,9 @@
 """The nested procedure: a search for each model and fold, a refit of each winner, and the final model."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Literal
@@ -12,11 +13,12 @@ from optuna.trial import FixedTrial
 
 from cvtrack.engine.baseline import Guesser
 from cvtrack.engine.candidates import make_candidate
-from cvtrack.engine.events import Finished, Listener, Search, Trial
+from cvtrack.engine.events import Finished, Listener, Search
+from cvtrack.engine.health import EVIDENCE
 from cvtrack.engine.protocol import Candidate, Fit, Outcome, Setting
-from cvtrack.engine.scheduler import Scheduler
+from cvtrack.engine.scheduler import ATTEMPTS, Scheduler
 from cvtrack.engine.search import Searcher, Shared
-from cvtrack.errors import FitError
+from cvtrack.errors import USER_ERRORS, FitError
 from cvtrack.spec.model import Model
 from cvtrack.spec.names import BASELINE
 from cvtrack.spec.options import Procedure
@@ -36,7 +38,7 @@ class Nested:
 
     finished: dict[tuple[str, int], Finished] = field(default_factory=dict)
     """By model and fold number. The baseline is absent from folds where a scorer could not take it."""
-    final_model: bytes = b""
+    final_fit: Outcome = field(init=False)
     _untuned: dict[str, Candidate] = field(default_factory=dict)
 
     def chosen(self, fold: int) -> Finished:
@@ -51,11 +53,31 @@ class Nested:
         room = asyncio.Semaphore(max(12, 2 * scheduler.n_workers) * len(self.samplings))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._final(shared))
+            for sampling in self.samplings if self.plan.final.inner else ():
+                tasks.create_task(self._stop_if_hopeless(sampling, scheduler))
             for fold in self.plan.folds:
                 for sampling in self.samplings:
                     await room.acquire()
                     tasks.create_task(self._outer(sampling, fold, shared)).add_done_callback(lambda _: room.release())
                 tasks.create_task(self._baseline(fold, scheduler))
+
+    async def _stop_if_hopeless(self, sampling: Sampling, scheduler: Scheduler) -> None:
+        """If a model's first fit fails, try points from all over its space, and raise if those fail too."""
+        model, pair = sampling.model, self.plan.final.inner[-1]
+        health = scheduler.health[model.name]
+        if await health.works_before(lambda: bool(health.failed or health.crashed)):
+            return
+        fits = []
+        for point in sampling.spread(EVIDENCE):
+            with suppress(*USER_ERRORS):  # the search itself records a point that gives no estimator
+                estimator, _ = model.build(FixedTrial(point))
+                candidate = make_candidate(model, estimator, point, self.procedure, self.setting.data)
+                fits.append(Fit(candidate, pair.train, (pair.test,)))
+        scheduler.hurry(fits)
+        # One crash may be bad luck. One in each of several fits is not.
+        causes = ChainMap(health.failed, health.crashed) if len({fit.key for fit in fits}) > ATTEMPTS else health.failed
+        if fits and not await health.works_before(lambda: all(fit.key in causes for fit in fits)):
+            raise _all_failed(model.name, "in a first check", [causes[fit.key] for fit in fits])
 
     async def _search(self, sampling: Sampling, fold: Fold, shared: Shared) -> tuple[Finished, Candidate]:
         search = Search(sampling.model.name, fold, sampling.seed_for(fold.number))
@@ -65,7 +87,7 @@ class Nested:
         searcher = Searcher(search, sampling, shared)
         await searcher.run()
         if searcher.best is None:
-            raise FitError(_all_failed(search, searcher.trials))
+            raise _all_failed(search.model, f"in {fold.name}", [trial.verdict.error for trial in searcher.trials])
         return Finished(search, tuple(searcher.trials), searcher.best, None), searcher.winner()
 
     def _as_given(self, model: Model) -> Candidate:
@@ -115,10 +137,7 @@ class Nested:
             self._finish(searched, shared.notify)
             winners[searched.search.model] = winner
         name = self.chosen(FINAL).search.model
-        [outcome] = await shared.scheduler.outcomes([Fit(winners[name], self.plan.final.train, (), "final")])
-        if outcome.error:
-            raise FitError(f"The final fit of {name} on all rows failed. Fix the cause: {outcome.error}")
-        self.final_model = outcome.model
+        [self.final_fit] = await shared.scheduler.outcomes([Fit(winners[name], self.plan.final.train, (), "final")])
 
     def _finish(self, finished: Finished, notify: Listener) -> None:
         self.finished[finished.search.model, finished.search.fold.number] = finished
@@ -143,10 +162,8 @@ def _partners(plan: Plan) -> dict[str, tuple[Rows, ...]]:
     return {train: tuple(dict.fromkeys(rows)) for train, rows in tests.items() if len(rows) > 1}
 
 
-def _all_failed(search: Search, trials: Sequence[Trial]) -> str:
-    causes = Counter(trial.verdict.error for trial in trials)
-    listed = "".join(f"\n  {count} x {cause}" for cause, count in list(causes.items())[:3])
-    return (
-        f"All {len(trials)} trials of {search.model} failed in {search.fold.name}, so there is no estimate. "
-        f"Fix the cause:{listed}"
+def _all_failed(model: str, where: str, causes: Sequence[str]) -> FitError:
+    listed = "".join(f"\n  {count} x {cause}" for cause, count in Counter(causes).most_common(3))
+    return FitError(
+        f"All {len(causes)} trials of {model} failed {where}, so there is no estimate. Fix the cause:{listed}"
     )

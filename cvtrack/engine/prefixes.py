@@ -16,6 +16,7 @@ from cvtrack.engine.protocol import Fit, Setting
 from cvtrack.engine.randomness import reseed
 from cvtrack.engine.weights import asks_for_weights, weight_argument
 from cvtrack.pickling import pickle_by_name
+from cvtrack.spec.common_levels import keep_common_levels
 from cvtrack.spec.pipelines import final_stage
 from cvtrack.splits.rows import Rows
 
@@ -107,6 +108,7 @@ class Stages:
         weights = {}
         if weighted and data.weight is not None:
             weights = {weight_argument(step) or "sample_weight": data.weight[self._rows]}
+        keep_common_levels(step, X)
         reseed(self._setting.seed)
         return fit_step(step, method, X, weights, data, self._rows, self._setting.seed, self._setting.gap)
 

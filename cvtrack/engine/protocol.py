@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
+from math import isfinite
 from typing import Any, Literal
 
 import numpy as np
@@ -35,6 +36,7 @@ class Setting:
 class Candidate:
     """An unfitted estimator."""
 
+    model: str
     key: str
     """The same in every process for the same model and params."""
     pickled: Pickled
@@ -76,6 +78,14 @@ class Outcome:
     threshold: float | None = None
     responses: dict[Response, np.ndarray] = field(default_factory=dict)
     model: bytes = b""
+
+    @property
+    def cause(self) -> str:
+        """Why the fit gave no finite score at all, if it gave none."""
+        if any(not isinstance(scores, str) and all(map(isfinite, scores)) for scores in self.scores):
+            return ""
+        errors = [self.error, *(scores for scores in self.scores if isinstance(scores, str))]
+        return next(filter(None, errors), "The score was not a finite number.")
 
     @property
     def failed(self) -> bool:

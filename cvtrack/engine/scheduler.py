@@ -4,13 +4,15 @@ Nothing here can change a number. It decides only where and when a fit runs.
 """
 
 import asyncio
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from cvtrack.engine.events import FitEvent, Listener
+from cvtrack.engine.health import Health
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.protocol import Fit, Outcome
 from cvtrack.engine.routing import Routing
@@ -27,6 +29,7 @@ class _Job:
     fit: Fit
     done: asyncio.Future[Outcome]
     needed: bool = False
+    urgent: bool = False
     crashes: int = 0
 
 
@@ -39,9 +42,13 @@ class _Lane:
 
 
 class Scheduler:
-    def __init__(self, workers: Sequence[Worker], journal: Journal, timeout: float | None) -> None:
+    def __init__(
+        self, workers: Sequence[Worker], journal: Journal, timeout: float | None, notify: Listener = lambda event: None
+    ) -> None:
         self._workers, self._lanes = workers, list[_Lane]()
         self._journal, self._timeout = journal, timeout
+        self._notify = notify
+        self.health: dict[str, Health] = defaultdict(Health)
         self._jobs: dict[str, _Job] = {}
         self._needed: dict[str, _Job] = {}
         self._likely: dict[str, _Job] = {}
@@ -88,6 +95,19 @@ class Scheduler:
         for fit in fits:
             self._request(fit, needed=False)
 
+    def hurry(self, fits: Collection[Fit]) -> None:
+        """Do these before all others that are waiting."""
+        for fit in fits:
+            job = self._request(fit, needed=True)
+            if isinstance(job, _Job):
+                job.urgent = True
+        self._put_first([])
+
+    def _put_first(self, jobs: list[_Job]) -> None:
+        """Put these jobs at the front of the queue, behind only the urgent ones that have not been tried."""
+        untried = [job for job in self._needed.values() if job.urgent and not job.crashes]
+        self._needed = {job.fit.key: job for job in (*untried, *jobs)} | self._needed
+
     def forget(self, fits: Iterable[Fit]) -> None:
         for fit in fits:
             if self._likely.pop(fit.key, None):
@@ -97,6 +117,7 @@ class Scheduler:
         job = self._jobs.get(fit.key)
         if job is None:
             if outcome := self._journal.get(fit.key):
+                self.health[fit.candidate.model].note_outcome(fit, outcome)
                 return outcome
             job = self._jobs[fit.key] = self._likely[fit.key] = _Job(fit, asyncio.get_running_loop().create_future())
         if needed:
@@ -130,6 +151,8 @@ class Scheduler:
             return
         del waiting[job.fit.key]
         self._routing.sent(job.fit, lane)
+        if not lane.sent:
+            self._notify(FitEvent(job.fit.candidate.model, "started"))
         try:
             future = lane.worker.submit(job.fit)
         except Exception as error:  # it died while idle, which is not this fit's doing
@@ -160,6 +183,8 @@ class Scheduler:
                 else:
                     lane.sent.popleft()
                     self._finish(job, outcome)
+                    if lane.sent:
+                        self._notify(FitEvent(lane.sent[0][0].fit.candidate.model, "started"))
                     await asyncio.sleep(0)
 
     async def _load(self, lane: _Lane) -> None:
@@ -186,6 +211,12 @@ class Scheduler:
         jobs = [job for job, _ in lane.sent]
         lane.sent.clear()
         jobs[0].crashes += 1
+        if jobs[0].crashes and not timed_out:
+            fit = jobs[0].fit
+            self.health[fit.candidate.model].note_crash(
+                fit, "The fit ended its worker, by a crash or for lack of memory."
+            )
+            self._notify(FitEvent(fit.candidate.model, "crashed"))
         if timed_out:
             cause = f"TimeoutError: The fit passed its limit of {self._timeout:g} s (`fit_timeout`)."
             self._finish(jobs.pop(0), Outcome([], error=cause, seconds=self._timeout or 0))
@@ -196,8 +227,9 @@ class Scheduler:
         asyncio.get_running_loop().call_later(0 if timed_out else _SETTLING_SECONDS, self._requeue, jobs)
 
     def _requeue(self, jobs: list[_Job]) -> None:
-        for job in jobs:
-            (self._needed if job.needed else self._likely)[job.fit.key] = job
+        """They go to the front, so that a fit which always crashes is found out before the others have started."""
+        self._put_first([job for job in jobs if job.needed])
+        self._likely |= {job.fit.key: job for job in jobs if not job.needed}
         self._dispatch_soon()
 
     def _finish(self, job: _Job, outcome: Outcome) -> None:
@@ -206,6 +238,8 @@ class Scheduler:
         self.fits_run += 1
         self.seconds += outcome.seconds
         self._routing.finished(fit, outcome)
+        self.health[fit.candidate.model].note_outcome(fit, outcome)
+        self._notify(FitEvent(fit.candidate.model, "ended"))
         del self._jobs[fit.key]
         job.done.set_result(outcome)
         self._dispatch_soon()

@@ -14,10 +14,11 @@ from cvtrack.data.dataset import Dataset
 from cvtrack.engine.budget import Budget, budget_for
 from cvtrack.engine.candidates import make_candidate
 from cvtrack.engine.events import Listener, Search, Trial, Verdict
+from cvtrack.engine.health import EVIDENCE
 from cvtrack.engine.protocol import Candidate
 from cvtrack.engine.racing import Entry, Race
 from cvtrack.engine.scheduler import Scheduler
-from cvtrack.errors import describe
+from cvtrack.errors import USER_ERRORS, describe
 from cvtrack.spec.options import Procedure
 from cvtrack.spec.sampling import Sampling
 from cvtrack.splits.rows import Rows
@@ -59,11 +60,17 @@ class Searcher:
             for number in range(self._sampling.trials):
                 if len(open_trials) == self._shared.procedure.open_trials:
                     await self._tell(*open_trials.popleft())
-                if self._exhausted:
+                if self._exhausted or self._is_hopeless():
                     break
                 open_trials.append(self._ask(number, tasks))
             while open_trials:
                 await self._tell(*open_trials.popleft())
+
+    def _is_hopeless(self) -> bool:
+        """Return whether the first trials have all failed. Those of a grid are alike, and say little about the rest."""
+        if len(self.trials) != EVIDENCE or self._sampling.sampler == "grid":
+            return False
+        return all(trial.verdict.state == "FAIL" for trial in self.trials)
 
     def winner(self) -> Candidate:
         assert self._leader is not None
@@ -79,7 +86,7 @@ class Searcher:
         try:
             estimator, params = sampling.model.build(trial)
             candidate = make_candidate(sampling.model, estimator, trial.params, shared.procedure, shared.data)
-        except Exception as error:
+        except USER_ERRORS as error:
             return trial, tasks.create_task(self._unbuilt(trial, error))
 
         budget = Budget()
@@ -92,7 +99,7 @@ class Searcher:
         leader = self._leader.verdict if self._leader and shared.procedure.prune else None
         return trial, tasks.create_task(self._race(entry, leader, estimator, params, budget.path))
 
-    async def _unbuilt(self, trial: optuna.Trial, error: Exception) -> _Scored:
+    async def _unbuilt(self, trial: optuna.Trial, error: BaseException) -> _Scored:
         state: Any = "PRUNED" if isinstance(error, optuna.TrialPruned) else "FAIL"
         return _Scored(trial.params, Verdict(state, (nan,) * len(self._search.fold.inner), error=describe(error)))
 

@@ -151,6 +151,7 @@ def _imports(tree: ast.AST, package: str) -> list[tuple[str, str]]:
 def _starts_evaluation(call: ast.Call, imports: list[tuple[str, str]]) -> bool:
     """Return whether a call is to a function of cvtrack, or passes one on as `partial` does."""
     ours = {local.partition(".")[0] for local, full in imports if full.partition(".")[0] == "cvtrack"}
+    ours.add("cvtrack")
     if "*" in ours:
         ours |= {"run", "reproduce"}
     names = [node for node in (call.func, *call.args[:1]) if isinstance(node, ast.Name | ast.Attribute)]

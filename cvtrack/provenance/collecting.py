@@ -9,6 +9,7 @@ from cvtrack.evaluation import Evaluation
 from cvtrack.provenance.environment import installed, requirement_files
 from cvtrack.provenance.experiment import resolved_settings, yaml_of
 from cvtrack.provenance.facts import gather
+from cvtrack.provenance.gate import Gate
 from cvtrack.provenance.needs import needs
 from cvtrack.stored_names import COMPARABLE, DATA
 
@@ -27,9 +28,9 @@ class Provenance:
     """For the user to see when the evaluation starts."""
 
 
-def collect(evaluation: Evaluation) -> Provenance:
-    present = installed()
-    facts, settings = gather(evaluation, present), resolved_settings(evaluation)
+def collect(evaluation: Evaluation, gate: Gate | None = None) -> Provenance:
+    present, gate = installed(), gate or Gate(evaluation)
+    facts, settings = gate.plain(gather(evaluation, present)), resolved_settings(evaluation)
     texts = {EXPERIMENT_FILE: yaml_of(settings, _comments(evaluation, facts))} | requirement_files(facts, present)
     return Provenance(facts, texts, _tags(evaluation, facts), tuple(_notes(evaluation, settings, facts)))
 

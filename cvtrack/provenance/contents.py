@@ -20,6 +20,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from cvtrack.data.fingerprint import feature_columns, hashed
+from cvtrack.own_code import is_portable
 from cvtrack.pickling import instructions
 from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.writing_names import name_of
@@ -106,6 +107,15 @@ def _code_parts(value: Any) -> tuple[str, Parts] | None:
     return ("cached property", [(None, value.func)]) if isinstance(value, cached_property) else None
 
 
+def _user_code_parts(value: Any) -> Parts:
+    if isinstance(value, ModuleType) and is_portable(value.__name__):
+        return [(name, member) for name, member in vars(value).items() if not name.startswith("__")]
+    if isinstance(value, type | FunctionType) and is_portable(str(value.__module__)):
+        return (_code_parts(value) or ("", []))[1]
+    wrapped = getattr(value, "__dict__", {}).get("__wrapped__") if callable(value) else None
+    return [(None, wrapped)] if isinstance(wrapped, FunctionType) and is_portable(str(wrapped.__module__)) else []
+
+
 def _object_parts(value: Any) -> tuple[str, Parts]:
     kind = type(value)
     if is_unfitted(value):
@@ -146,10 +156,11 @@ def _key(name: Any) -> str:
     return name if isinstance(name, str) else ""
 
 
-def walk(value: Any, pickled: bool = False) -> Iterator[tuple[Any, Any, Any]]:
+def walk(value: Any, pickled: bool = False, by_value: bool = False) -> Iterator[tuple[Any, Any, Any]]:
     """Everything in `value`: its name, itself, and the nearest object around it that is no collection.
 
     If it is to be `pickled`, an estimator brings all its attributes, and not only its parameters.
+    With `by_value`, the user's modules, classes and functions bring their contents, and not only their names.
     A collection of plain values is entered only if it is short, as a captured list may be a whole data set.
     """
     seen: dict[tuple[int, int], Any] = {}
@@ -161,7 +172,7 @@ def walk(value: Any, pickled: bool = False) -> Iterator[tuple[Any, Any, Any]]:
         is_leaf = is_plain(value) or is_bulk(value) or (isinstance(value, np.ndarray) and value.dtype != object)
         if not is_leaf and (id(value), id(inside)) not in seen:
             seen[id(value), id(inside)] = value
-            held = parts(value)[1]
+            held = (by_value and _user_code_parts(value)) or parts(value)[1]
             if pickled and is_unfitted(value):
                 held += getattr(value, "__dict__", {}).items()
             if len(held) <= _LONG or not all(is_plain(part) for _, part in held):

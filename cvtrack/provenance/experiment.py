@@ -15,7 +15,7 @@ from cvtrack.data.dataset import Dataset
 from cvtrack.evaluation import Evaluation
 from cvtrack.provenance.contents import digest
 from cvtrack.provenance.facts import essence, located, unfitted
-from cvtrack.provenance.leaks import SECRET, data_within, secret_within
+from cvtrack.provenance.leaks import SECRET, data_within, secrets_within
 from cvtrack.provenance.needs import BUILT
 from cvtrack.provenance.secrets import is_secret
 from cvtrack.spec.file import ExperimentFile
@@ -144,13 +144,13 @@ def _sealed(spelled: Any, name: Any, data: Dataset) -> Any:
     if not isinstance(spelled, dict):
         return spelled
     # Nothing is built inside a key or a literal, so no stand-in could go there.
-    if secret_within([[*spelled], spelled.get("value") if len(spelled) == 1 else None]):
+    if secrets_within([[*spelled], spelled.get("value") if len(spelled) == 1 else None]):
         return _withheld(SECRET)
     return {key: _sealed(item, key, data) for key, item in spelled.items()}
 
 
 def _pickle(value: Any, data: Dataset) -> dict[str, str]:
-    if reason := secret_within(value) or data_within(value, data, pickled=True):
+    if reason := SECRET if secrets_within(value) else data_within(value, data, pickled=True):
         return {"withheld": reason}
     try:
         text = pickled(value, data.X)

@@ -42,6 +42,7 @@ def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
         "splits": _splits(it.plan),
         "gap": show_span(gap) if isinstance(gap, int | timedelta) else None,
         "procedure": it.options.procedure.model_dump(mode="json") | resolved,
+        "analyses": it.options.analyses.model_dump(exclude_defaults=True),
         "models": [
             {"name": model.name, "settings": _settings(model), "digest": digest(whole)}
             for model, whole in zip(it.models, models, strict=True)

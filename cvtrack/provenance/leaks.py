@@ -1,6 +1,7 @@
 """Whether an object may be uploaded. Closures, globals and parameters can all carry data or a password."""
 
 import os
+from collections.abc import Collection
 from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any
@@ -10,9 +11,8 @@ import pandas as pd
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.own_code import is_user_module
-from cvtrack.pickling import instructions
 from cvtrack.provenance.contents import COLLECTIONS, is_bulk, is_unfitted, walk
-from cvtrack.provenance.secrets import is_secret, names_secret
+from cvtrack.provenance.secrets import environment_secrets, secrets_in_code, secrets_of
 
 MAX_LABELS = 20
 MAX_VALUES = 1_000
@@ -84,21 +84,18 @@ def _is_text_row(text: str, X: Any) -> bool:
     return (isinstance(X, list) or X.ndim == 1) and " " in text and any(isinstance(it, str) and it == text for it in X)
 
 
-def secret_within(value: Any) -> str | None:
-    for name, part, _ in walk(value, pickled=True):
-        if part is os.environ or is_secret(name, part) or (isinstance(part, CodeType) and _spells_secret(part)):
-            return SECRET
-    return None
+def secrets_within(value: Any, by_value: bool = False, columns: Collection[Any] = ()) -> set[str]:
+    """Return the passwords and tokens that a pickle of `value` would hold.
 
-
-def _spells_secret(code: CodeType) -> bool:
-    """As in `token = "..."`, `connect(password="...")` or `{"api_key": "..."}`."""
-    for first, second in pairwise(instructions(code)):
-        if (
-            first.opname == "LOAD_CONST"
-            and second.opname.startswith("STORE")
-            and is_secret(second.argval, first.argval)
-        ):
-            return True
-    keys = (name for it in code.co_consts for name in (it if isinstance(it, tuple) else [it]))
-    return any(isinstance(name, str) and name.replace("-", "_").isidentifier() and names_secret(name) for name in keys)
+    With `by_value`, the pickle copies the user's code. A key that is one of `columns` names a column, not a secret.
+    """
+    found: set[str] = set()
+    for name, part, owner in walk(value, pickled=True, by_value=by_value):
+        if part is os.environ:
+            found |= environment_secrets() or {"os.environ"}
+        elif isinstance(part, CodeType):
+            found |= secrets_in_code(part)
+        else:
+            is_column = isinstance(name, str) and name in columns and not hasattr(owner, name)
+            found |= secrets_of(None if is_column else name, part)
+    return found

@@ -9,7 +9,7 @@ from sklearn import config_context, get_config
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.table import Table
-from cvtrack.errors import InputError
+from cvtrack.errors import CvtrackError, InputError, TrackingError
 from cvtrack.evaluation import Evaluation, prepare
 from cvtrack.forms import validated
 from cvtrack.from_file import run_arguments
@@ -20,14 +20,15 @@ from cvtrack.reproduction.outcome import Reproduction
 from cvtrack.reproduction.stored import Stored, fetch_stored
 from cvtrack.reproduction.substitutes import own_objects, stand_ins
 from cvtrack.reproduction.verdict import TOLERANCE, judge
-from cvtrack.session.resuming import find_unfinished
+from cvtrack.result import Result
+from cvtrack.session.resuming import find_resumed
 from cvtrack.session.tracked import run_tracked
 from cvtrack.spec.file import ExperimentFile
 from cvtrack.spec.options import Options, Procedure
+from cvtrack.stored_names import REPRODUCES
 from cvtrack.text.messages import say
-from cvtrack.tracking.fetching import fetch
 from cvtrack.tracking.launcher import launcher_run
-from cvtrack.tracking.reproducing import REPRODUCES, log_verdict
+from cvtrack.tracking.reproducing import log_verdict
 
 _WHERE = Options.model_fields.keys() - Procedure.model_fields.keys()
 
@@ -88,16 +89,23 @@ def reproduce(
         changed = changes(stored.facts, collect(evaluation).facts)
         for change in changed:
             say(f"Not as in the original: {change}")
-        unfinished = find_unfinished(resume, tracking_uri) if resume else None
-        result = (
-            fetch(resume, tracking_uri, trust) if resume and not unfinished else run_tracked(evaluation, unfinished)
-        )
+        resumed = find_resumed(resume, tracking_uri) if resume else None
+        try:
+            outcome = _judged(run_tracked(evaluation, resumed), original, changed, tolerance)
+        except CvtrackError as error:
+            error.result = error.result and _judged(error.result, original, changed, tolerance)
+            raise
+    try:
+        log_verdict(outcome.run_id, None if launcher_run() else tracking_uri, outcome.comparison())
+    except TrackingError as error:
+        say(f"The verdict could not be logged. {error}")
+    return outcome
 
+
+def _judged(result: Result, original: Result, changed: list[str], tolerance: float) -> Reproduction:
     parts = {it.name: getattr(result, it.name) for it in fields(result)}
     judged = vars(judge(original.record, result.record, tolerance))
-    outcome = Reproduction(**parts, **judged, original=original, changes=changed)
-    log_verdict(result.run_id, None if launcher_run() else tracking_uri, outcome.comparison())
-    return outcome
+    return Reproduction(**parts, **judged, original=original, changes=changed)
 
 
 def _placement(stored: Stored, options: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from cvtrack.spec.objects import Builder
 from cvtrack.spec.yaml_text import KeyPath, read_yaml
 from cvtrack.tracking.fetching import fetch
 from cvtrack.tracking.launcher import launcher_folder
-from cvtrack.tracking.reproducing import download
+from cvtrack.tracking.reproducing import download_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def fetch_stored(run_id: str, tracking_uri: str | None = None, trust: bool = Fal
         raise InputError(f"A newer cvtrack stored the run {result.run_id} (format {version}). Upgrade to repeat it.")
     with TemporaryDirectory() as name:
         folder = Path(name)
-        experiment = download(result.run_id, tracking_uri, (EXPERIMENT_FILE, "constraints.txt"), folder)
+        experiment = download_files(result.run_id, tracking_uri, (EXPERIMENT_FILE, "constraints.txt"), folder)
         values = read_yaml(folder / EXPERIMENT_FILE).values
         constraints = (folder / "constraints.txt").read_text("utf-8", "replace")
     if not isinstance(values, dict):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvtrack.record import Record
 from cvtrack.splits.plan import FINAL
-from cvtrack.text.labels import is_plain
+from cvtrack.text.labels import HIDDEN, is_plain
 
 Verdict = Literal["identical", "within tolerance", "different"]
 TOLERANCE = 1e-6
@@ -75,8 +75,8 @@ def _table_gaps(
             continue
         params = [row.get("params", {}) for row in (was[key], now[key])]
         pairs = [(f"the parameter {path}", params[0].get(path), params[1].get(path)) for path in params[0] | params[1]]
-        # An object is stored as its label, so it is judged by its scores alone.
-        pairs = [(words, a, b) for words, a, b in pairs if is_plain(a) and is_plain(b)]
+        # An object is stored as its label, and a secret not at all, so each is judged by its scores alone.
+        pairs = [(words, a, b) for words, a, b in pairs if is_plain(a) and is_plain(b) and HIDDEN not in str(a)]
         pairs += [(words, was[key].get(column), now[key].get(column)) for column, words in columns.items()]
         for words, a, b in pairs:
             if a != b and (size := _size(a, b)):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cvtrack.errors import CvtrackError
+from cvtrack.errors import CvtrackError, Terminated
 from cvtrack.home import home
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -21,7 +21,7 @@ def signals_raise() -> Iterator[None]:
     def stop(number: int, frame: Any) -> None:
         # `mlflow run` follows Ctrl-C with SIGTERM, which must not cut short the ending that is under way.
         if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
-            raise SystemExit(130)
+            raise Terminated(130)
 
     main = threading.current_thread() is threading.main_thread()
     taken = [number for number in _SIGNALS if main and signal.getsignal(number) == signal.SIG_DFL]

@@ -6,12 +6,12 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-from optuna import TrialPruned, create_study
+from optuna import create_study
 from optuna.samplers import RandomSampler
 from optuna.trial import BaseTrial
 from sklearn.base import clone
 
-from cvtrack.errors import InputError, describe, suggestion
+from cvtrack.errors import USER_ERRORS, InputError, describe, suggestion
 from cvtrack.spec.names import BASELINE, SELECTED
 from cvtrack.spec.pipelines import last_step
 from cvtrack.spec.quiet import quiet_optuna
@@ -48,7 +48,7 @@ class Model:
             for _ in range(50):
                 try:
                     return self.build(study.ask())[0]
-                except (Exception, TrialPruned) as error:
+                except USER_ERRORS as error:
                     errors.append(error)
         raise InputError(
             f"The model {self.name!r} gave no estimator in {len(errors)} trials. Fix the first cause: "

@@ -23,6 +23,8 @@ Kind = Literal["category", "number", "date", "duration", "text"]
 Style = Literal["sparse", "dense", "trees"]
 """What the model takes: many scaled columns, few scaled columns, or a code for each category."""
 
+MIN_ROWS = 5
+"""A level of a category is kept only if this many training rows have it. A rarer one could identify someone."""
 _NUMBERS = {"boolean", "decimal", "floating", "integer", "integer-na", "mixed-integer-float"}
 _DATES = {"date", "datetime", "datetime64"}
 _DAY = 86_400
@@ -81,12 +83,12 @@ def _strings() -> list[tuple[str, Any]]:
 def _categories(style: Style) -> Pipeline:
     if style == "trees":
         encoder = OrdinalEncoder(
-            handle_unknown="use_encoded_value", unknown_value=np.nan, min_frequency=2, max_categories=250
+            handle_unknown="use_encoded_value", unknown_value=-1, min_frequency=MIN_ROWS, max_categories=250
         )
     else:
         encoder = OneHotEncoder(
             handle_unknown="infrequent_if_exist",
-            min_frequency=2,
+            min_frequency=MIN_ROWS,
             max_categories=2_000 if style == "sparse" else 40,
             sparse_output=style == "sparse",
         )

@@ -4,17 +4,18 @@ Grid points, random points and TPE's start-up points depend on no data. They are
 tried in all of its searches, which lets those searches share fits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from optuna import Study, create_study
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial
 
-from cvtrack.errors import InputError, KeyedError, suggestion
+from cvtrack.errors import USER_ERRORS, InputError, KeyedError, show_argument, suggestion
 from cvtrack.spec.model import Model
 from cvtrack.spec.quiet import quiet_optuna
 from cvtrack.spec.space import Choices, suggest
@@ -38,6 +39,14 @@ class Sampling:
         """The seed of that fold's sampler; the final search is fold 0."""
         return self.seed if len(self.common) == self.trials else derive(self.seed, fold)
 
+    def spread(self, count: int) -> Sequence[dict[str, Any]]:
+        """Return up to `count` points from all over the space, in Optuna's terms."""
+        count = min(count, self.trials)
+        if self.common:
+            return [self.common[position] for position in np.linspace(0, len(self.common) - 1, count, dtype=int)]
+        study = create_study(sampler=RandomSampler(self.seed))
+        return [_point(self.model, study.ask()) for _ in range(count)]
+
     def study(self, fold: int, loss: bool) -> Study:
         seed = self.seed_for(fold)
         if callable(self.sampler):
@@ -55,8 +64,8 @@ def make_sampling(model: Model, sampler: Any, trials: int, seed: int) -> Samplin
             raise KeyedError(("sampler",), "must be a function such as `lambda seed: TPESampler(seed=seed)`.")
     elif isinstance(sampler, BaseSampler):
         raise KeyedError(("sampler",), "is one sampler, but each search needs its own. Give `lambda seed: ...`.")
-    elif sampler not in NAMES:
-        raise KeyedError(("sampler",), f"is {sampler!r}. {suggestion(sampler, NAMES)}")
+    elif not isinstance(sampler, str) or sampler not in NAMES:
+        raise KeyedError(("sampler",), f"is {show_argument(sampler)}. {suggestion(sampler, NAMES)}")
 
     if not model.tuned:
         return Sampling(model, "grid", 1, ({},), seed)
@@ -70,7 +79,7 @@ def make_sampling(model: Model, sampler: Any, trials: int, seed: int) -> Samplin
 
 
 def _point(model: Model, trial: Trial) -> dict[str, Any]:
-    with suppress(Exception):  # it is raised again in the search, where it is recorded
+    with suppress(*USER_ERRORS):  # it is raised again in the search, where it is recorded
         model.function(trial) if model.function else suggest(model.space, trial)
     return trial.params
 

@@ -10,7 +10,7 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import BaseTrial
 
-from cvtrack.errors import InputError
+from cvtrack.errors import InputError, show_argument
 from cvtrack.text.labels import is_plain, label
 
 
@@ -52,8 +52,8 @@ def _dimension(path: str, given: Any) -> FloatDistribution | IntDistribution | C
     if family in ("uniform", "loguniform", "reciprocal"):
         return FloatDistribution(given.support()[0], given.support()[1], log=family != "uniform")
     raise InputError(
-        f"`space` has {family or repr(given)} for {path!r}. Give an Optuna distribution, a list of at least one "
-        "choice, or SciPy's uniform, loguniform or randint."
+        f"`space` has {family or show_argument(given)} for {path!r}. Give an Optuna distribution, a list of "
+        "at least one choice, or SciPy's uniform, loguniform or randint."
     )
 
 

@@ -13,7 +13,7 @@ from pydantic import Field, PlainValidator
 from sklearn import model_selection as sk
 
 from cvtrack.data.dataset import Dataset
-from cvtrack.errors import KeyedError
+from cvtrack.errors import KeyedError, show_argument
 from cvtrack.forms import Strict, validated
 
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -117,7 +117,7 @@ def make_scheme(loop: str, given: Any, data: Dataset, outer: Any = None) -> Any:
         return given
     if loop == "outer" and isinstance(given, Iterable):
         return list(given)
-    raise KeyedError((loop,), f"is {given!r:.60}. Give a fold count, 'loo' or a scikit-learn splitter.")
+    raise KeyedError((loop,), f"is {show_argument(given)}. Give a fold count, 'loo' or a scikit-learn splitter.")
 
 
 def _check_folds(loop: str, folds: Folds, data: Dataset) -> None:

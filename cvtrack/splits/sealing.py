@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.target import MAX_CLASSES
-from cvtrack.errors import KeyedError
+from cvtrack.errors import KeyedError, show_argument
 from cvtrack.splits.rows import NO_ROWS
 from cvtrack.splits.schemes import gap_start
 
@@ -21,7 +21,7 @@ def seal(data: Dataset, fraction: Any, gap: Any = None) -> tuple[np.ndarray, np.
     if fraction is None:
         return NO_ROWS, NO_ROWS
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
-        raise KeyedError(("holdout",), f"is {fraction!r}. Give a fraction between 0 and 1, such as 0.2.")
+        raise KeyedError(("holdout",), f"is {show_argument(fraction)}. Give a fraction between 0 and 1, such as 0.2.")
     sealed, too_near = set_aside(data, float(fraction), 0, gap)
     if len(sealed) + len(too_near) == len(data):
         wanted = "rows" if data.time is None else "earlier rows" + " of other groups" * (data.groups is not None)

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn import metrics as sk
 
 from cvtrack.data.target import Target
-from cvtrack.errors import InputError, KeyedError, suggestion
+from cvtrack.errors import InputError, KeyedError, show_argument, suggestion
 
 Response = Literal["prediction", "proba", "decision"]
 """`prediction` holds class codes or values. The others have a column for each class; `decision` is
@@ -136,8 +136,9 @@ def _resolve(scorer: Any, name: str | None = None) -> Metric:
             )
         return KNOWN.get(plain) or Metric(plain, names[plain] != plain, scorer=sk.get_scorer(names[plain]))
     if not callable(scorer) or _takes_predictions(scorer):
+        shown = show_argument(getattr(scorer, "__name__", scorer))
         raise InputError(
-            f"`scoring` holds {getattr(scorer, '__name__', scorer)!r}, which is not a scorer. Give a name such as "
+            f"`scoring` holds {shown}, which is not a scorer. Give a name such as "
             "'roc_auc', or wrap a function of (y_true, y_pred) in `sklearn.metrics.make_scorer`, with "
             "greater_is_better=False if it is a loss."
         )

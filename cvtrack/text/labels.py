@@ -3,6 +3,9 @@
 from math import isfinite
 from typing import Any
 
+HIDDEN = "<hidden>"
+"""What stands for a secret or a cell value in all that is uploaded."""
+
 
 def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, bool | int | float | str)

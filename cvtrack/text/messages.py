@@ -3,6 +3,9 @@
 import re
 import sys
 
+URL_LOGIN = re.compile(r"(?<=\w://)(?:[^\s/:@]*:(?!\d+/)\S*|[^\s/]+)@")
+"""The user and password of a URL. A password can hold any character, but an @ in a path is no login."""
+
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
@@ -14,6 +17,6 @@ def printable(text: str) -> str:
 
 
 def redact(text: str) -> str:
-    """Remove the credentials and query string from every URL in `text`."""
-    text = re.sub(r"(\w://)[^\s]*@", r"\1", text)
-    return re.sub(r"(\w://[^\s?#]*)\?[^\s'\"]*", r"\1", text)
+    """Remove the credentials and query string from every URL in `text` that has a host."""
+    text = URL_LOGIN.sub("", text)
+    return re.sub(r"(\w://[^\s?#/][^\s?#]*)\?[^\s'\"]*", r"\1", text)

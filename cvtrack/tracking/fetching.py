@@ -5,13 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from cvtrack.errors import InputError
+from cvtrack.errors import InputError, show_argument
 from cvtrack.result import Result
 from cvtrack.storage import read_record
 from cvtrack.stored_names import ARTIFACTS, EVALUATION, FORMAT, LEVEL, MODEL_URI
 from cvtrack.text.messages import redact
 from cvtrack.tracking.looks import looks_at
-from cvtrack.tracking.store import connected, run_url
+from cvtrack.tracking.store import connected, download_file, run_url
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -24,9 +24,8 @@ def evaluation_run(client: "MlflowClient", run_id: str) -> "Run":
 
     run_id = getattr(run_id, "run_id", run_id)  # a Result stands for its run
     if not isinstance(run_id, str) or not re.fullmatch("[0-9a-f]{32}", run_id.strip()):
-        raise InputError(
-            f"{redact(repr(run_id)):.80} is not a run id, which has 32 hex digits. `cvtrack list` shows them."
-        )
+        shown = show_argument(redact(run_id) if isinstance(run_id, str) else run_id)
+        raise InputError(f"{shown} is not a run id, which has 32 hex digits. `cvtrack list` shows them.")
     try:
         run = client.get_run(run_id.strip())
     except MlflowException as error:
@@ -53,7 +52,9 @@ def fetch(run_id: str, tracking_uri: str | None, trust: bool = False) -> Result:
                 f"finish it on the machine that started it: cvtrack resume {run_id}"
             )
         with TemporaryDirectory() as folder:
-            record = read_record(Path(client.download_artifacts(run_id, ARTIFACTS, folder)))
+            record = read_record(
+                lambda name: download_file(client, run.info.artifact_uri, f"{ARTIFACTS}/{name}", Path(folder))
+            )
         looks = looks_at(client.get_experiment(run.info.experiment_id), run)
 
     def model() -> Any:

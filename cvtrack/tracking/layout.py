@@ -7,6 +7,7 @@ from math import isfinite
 
 from cvtrack.engine.events import Event, Finished, Search, Trial
 from cvtrack.evaluation import Evaluation
+from cvtrack.provenance.gate import Gate
 from cvtrack.record import Record
 from cvtrack.spec.names import BASELINE
 from cvtrack.splits.plan import FINAL
@@ -23,11 +24,11 @@ _STATUS: dict[str, Status] = {"COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAI
 
 
 class Layout:
-    def __init__(self, evaluation: Evaluation) -> None:
-        self._evaluation = evaluation
+    def __init__(self, evaluation: Evaluation, gate: Gate) -> None:
+        self._evaluation, self._gate = evaluation, gate
         self._metric = evaluation.metrics[0].name
         self._track = evaluation.options.track
-        self.top = Node((), "evaluation", evaluation.name, tags={TRACK: self._track})
+        self.top = Node((), "evaluation", gate.text(evaluation.name), tags={TRACK: self._track})
         self._models = {evaluation.models[0].name: self.top}
         if len(evaluation.models) > 1:
             self._models = {
@@ -52,7 +53,7 @@ class Layout:
             params["trials"] = it.n_trials and max(sampling.trials for sampling in it.samplings)
         if target.positive is not None:
             params["positive"] = target.positive_label
-        tags = dict(options.tags)
+        tags = options.tags | ({"mlflow.runName": options.name} if options.name else {})
         tags |= {METRIC: self._metric, DIRECTION: "minimize" if it.metrics[0].loss else "maximize"}
         yield replace(self.top, params=as_params(params), tags=tags | self.top.tags | sealed_tags(it))
         yield from (replace(node, params={"model": name}) for name, node in self._models.items() if node.path)
@@ -61,9 +62,9 @@ class Layout:
         if isinstance(event, Search):
             yield self._begun(event)
         elif isinstance(event, Trial):
-            yield from self._trial(event)
-        else:
-            yield from self._finished(event)
+            yield from self._trial(self._gate.trial(event))
+        elif isinstance(event, Finished):
+            yield from self._finished(self._gate.finished(event))
 
     def closing(self, record: Record) -> Iterator[Node]:
         for name, node in self._models.items():

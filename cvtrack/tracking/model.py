@@ -1,17 +1,19 @@
 """The final model in MLflow: logged once, linked to its run and its estimate, and loaded without running its code."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.artifacts import download_artifacts
+from mlflow.artifacts import list_artifacts
 from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Metric
 from mlflow.exceptions import MlflowException
 
 from cvtrack.data.target import Target
 from cvtrack.stored_names import EVALUATION
 from cvtrack.tracking.ownership import logged_models, registered_versions
+from cvtrack.tracking.store import download_file
+from cvtrack.tracking.throttling import patiently
 
 NAME = "model"
 
@@ -34,7 +36,6 @@ def log_model(
     *,
     params: dict[str, str],
     metrics: dict[str, float],
-    register: str | None,
 ) -> str:
     """Log the run's fitted estimator, and return its URI. A second call completes the first and repeats nothing."""
     from mlflow.models import Model
@@ -48,22 +49,25 @@ def log_model(
         with TemporaryDirectory() as folder:
             model = Model(artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id)
             write_model(Path(folder), model, estimator, X, target)
-            client.log_model_artifacts(logged.model_id, folder)
+            for entry in sorted(Path(folder).iterdir()):  # one by one, so that a throttled server gets each once
+                with TemporaryDirectory() as single:
+                    entry.rename(Path(single, entry.name))
+                    client.log_model_artifacts(logged.model_id, single)
         _link(client, run_id, logged, metrics)
         client.finalize_logged_model(logged.model_id, "READY")
-    if register:
-        _register(client, register, run_id, logged)
     return f"models:/{logged.model_id}"
 
 
 def load_model(client: MlflowClient, model_uri: str, *, trust: bool = False) -> Any:
     """The fitted estimator at a URI from `log_model`. Without `trust`, it may hold only known types."""
-    from cvtrack.tracking.model_files import read_model
+    from cvtrack.tracking.model_files import ESTIMATOR_FILES, read_model
 
     location = client.get_logged_model(model_uri.removeprefix("models:/")).artifact_location
     with TemporaryDirectory() as folder:
-        path = download_artifacts(location, dst_path=folder, tracking_uri=client.tracking_uri)
-        return read_model(Path(path), model_uri, trust=trust)
+        for file in patiently(list_artifacts, location, tracking_uri=client.tracking_uri):
+            if (name := PurePosixPath(file.path).name) in ESTIMATOR_FILES:
+                download_file(client, location, name, Path(folder))
+        return read_model(Path(folder), model_uri, trust=trust)
 
 
 def _link(client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[str, float]) -> None:
@@ -80,13 +84,15 @@ def _link(client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[
     client.log_batch(run_id, metrics=points, synchronous=True)
 
 
-def _register(client: MlflowClient, name: str, run_id: str, logged: LoggedModel) -> None:
+def register_model(client: MlflowClient, name: str, run_id: str, model_uri: str) -> None:
+    """Make a logged model a version of the registered model `name`, unless it is one already."""
+    logged = client.get_logged_model(model_uri.removeprefix("models:/"))
     versions = registered_versions(client, run_id)
     try:
         client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    if not any(version.name == name for version in versions):
+    if not any(version.name == name and version.source == logged.artifact_location for version in versions):
         # Given a `models:/` URI, a SQL registry would look for it in the global tracking store, not the client's.
         client.create_model_version(name, logged.artifact_location, run_id=run_id, model_id=logged.model_id)

@@ -23,10 +23,11 @@ from cvtrack.errors import InputError
 from cvtrack.pickling import pickle_by_value
 from cvtrack.spec.trust import is_known_in_model
 from cvtrack.tracking import serving
-from cvtrack.tracking.model_inputs import LAYOUT_VERSION, describe_model
+from cvtrack.tracking.model_inputs import LAYOUT_VERSION, describe_model, drop_rare_levels
 
 _SKOPS_FILE = "model.skops"
 _PICKLE_FILE = "model.pkl"
+ESTIMATOR_FILES = (_SKOPS_FILE, _PICKLE_FILE)
 # Python imports a name once, and one process may load models of several ages.
 _LOADER = f"cvtrack_serving_{LAYOUT_VERSION}"
 ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
@@ -41,6 +42,7 @@ def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Targ
     (folder / file).write_bytes(content)
 
     model.signature, layout = describe_model(X, target)
+    drop_rare_levels(layout, X, estimator)
     (folder / serving.LAYOUT_FILE).write_text(json.dumps(layout, default=str), encoding="utf-8")
     (folder / "code").mkdir()
     shutil.copyfile(serving.__file__, folder / "code" / f"{_LOADER}.py")

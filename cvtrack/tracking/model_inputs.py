@@ -1,6 +1,9 @@
 """Describe what a model takes and gives: a signature for MLflow, and a layout for the serving module."""
 
 import json
+import warnings
+from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,9 @@ from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from cvtrack.data.target import Target
+from cvtrack.engine.randomness import global_generators_borrowed
+from cvtrack.spec.preprocessing import MIN_ROWS
+from cvtrack.tracking.serving import METHODS
 
 LAYOUT_VERSION = 1
 _KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
@@ -29,6 +35,35 @@ def describe_model(X: Any, target: Target) -> tuple[ModelSignature, dict[str, An
         params=ParamSchema([ParamSpec("method", "string", "predict")]),
     )
     return signature, {"version": LAYOUT_VERSION, **layout}
+
+
+def drop_rare_levels(layout: dict[str, Any], X: Any, estimator: Any) -> None:
+    """Take out of a layout the rare levels of categorical columns, which could be people's names or ids.
+
+    They stay only where the model reads a column's codes, since each code depends on all the levels.
+    """
+    if not isinstance(X, pd.DataFrame):
+        return
+    categorical = [position for position, column in enumerate(layout["columns"]) if column["kind"] == "category"]
+    common = {position: X.iloc[:, position].value_counts(sort=False) >= MIN_ROWS for position in categorical}
+    positions = [position for position in categorical if not common[position].all()]
+    if positions and _reads_codes(estimator, X, positions):
+        positions = [position for position in positions if not _reads_codes(estimator, X, [position])]
+    for position in positions:
+        column = layout["columns"][position]
+        column["categories"] = list(compress(column["categories"], common[position]))
+
+
+def _reads_codes(estimator: Any, X: pd.DataFrame, positions: list[int]) -> bool:
+    """Return whether the model answers differently when the levels of these columns are put in reverse order."""
+    respond = next(filter(None, (getattr(estimator, method, None) for method in reversed(METHODS))))
+    reordered = X.copy()
+    for position in positions:
+        column = X.iloc[:, position]
+        reordered.isetitem(position, column.cat.reorder_categories(column.cat.categories[::-1]))
+    with suppress(Exception), global_generators_borrowed(), warnings.catch_warnings(action="ignore"):
+        return not np.array_equal(respond(X.copy()), respond(reordered))
+    return True
 
 
 def _inputs(X: Any) -> tuple[Schema | None, dict[str, Any]]:

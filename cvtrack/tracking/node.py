@@ -1,7 +1,7 @@
 """What one MLflow run should hold, as plain data."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any, Literal
@@ -31,6 +31,14 @@ class Node:
     files: dict[str, str] = field(default_factory=dict)
     seconds: float | None = None
     """Its duration, where that is not simply the time until it ends."""
+
+    def cleaned(self, clean: Callable[[str], str]) -> "Node":
+        """Return a copy with each text passed through `clean`."""
+        texts: dict[str, Any] = {
+            part: {key: clean(text) for key, text in getattr(self, part).items()}
+            for part in ("params", "tags", "files")
+        }
+        return replace(self, name=clean(self.name), **texts)
 
     def then(self, later: "Node") -> "Node":
         """Both as one. This node's dicts grow in place, since a long search adds to them thousands of times."""

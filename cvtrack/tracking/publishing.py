@@ -1,56 +1,90 @@
 """The last steps of an upload: the record, the report and the final model."""
 
 from dataclasses import replace
-from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from cvtrack.errors import TrackingError, describe
 from cvtrack.record import Record
 from cvtrack.report.description import description
 from cvtrack.report.html import render
+from cvtrack.report.looks import Look
 from cvtrack.storage import FORMAT as FORMAT_VERSION
 from cvtrack.storage import write_record
 from cvtrack.stored_names import ARTIFACTS, FORMAT, MODEL_URI, REPORT, TRACK
-from cvtrack.text.labels import label
 from cvtrack.text.messages import say
 from cvtrack.tracking.layout import estimates
-from cvtrack.tracking.model import log_model
-from cvtrack.tracking.node import Node, safe_key
+from cvtrack.tracking.looks import SEALED, looks_at
+from cvtrack.tracking.model import log_model, register_model
+from cvtrack.tracking.names import MAX_TAG_LETTERS
+from cvtrack.tracking.node import Node, as_params
 from cvtrack.tracking.tree import Tree
-from cvtrack.tracking.views import save_views
+from cvtrack.tracking.uploader import Attempt, Step
+from cvtrack.tracking.views import evaluation_links, save_views
 
 _DESCRIPTION = "mlflow.note.content"
-_MOST_LETTERS = 8_000
-"""MLflow cuts off a longer tag."""
 
 
-def publish(tree: Tree, top: Node, record: Record, model: Any, X: Any, register_as: str | None) -> str:
-    """Complete the evaluation's run, and return the URI of its model. Without a model, that is empty."""
-    with TemporaryDirectory() as folder:
-        Path(folder, ARTIFACTS).mkdir()
-        write_record(record, Path(folder, ARTIFACTS))
-        Path(folder, REPORT).write_text(_report(record, tree.run_id), encoding="utf-8")
-        tree.client.log_artifacts(tree.run_id, folder)
-    uri = "" if model is None else _log_model(tree, record, model, X, register_as)
-    links = save_views(tree.client, tree.experiment.experiment_id, tree.run_id, record, top.tags[TRACK] == "trials")
-    tags = {_DESCRIPTION: _description(tree, record, links), MODEL_URI: uri, FORMAT: str(FORMAT_VERSION)}
-    tree.write(replace(top, status="FINISHED", tags=tags))
-    return uri
+class Publication:
+    """The steps that complete an evaluation's run. Only the record, the report and the last tags are required."""
 
+    def __init__(self, top: Node, record: Record, model: Any, X: Any, register_as: str | None) -> None:
+        """`record` has passed the gate. `model` is None if it is not to be logged."""
+        self._top, self._record, self._model, self._X, self._register_as = top, record, model, X, register_as
+        self._views: set[str] = set()
+        self.model_uri = ""
+        self.looks: list[Look] | None = None
+        self.optional = {
+            "model": Attempt(self._log_model),
+            "registration": Attempt(self._register),
+            "views": Attempt(self._save_views),
+        }
 
-def _log_model(tree: Tree, record: Record, model: Any, X: Any, register_as: str | None) -> str:
-    return log_model(
-        tree.client,
-        tree.run_id,
-        tree.experiment.experiment_id,
-        model,
-        X,
-        record.about.target,
-        params={safe_key(path): label(value) for path, value in record.final["params"].items()},
-        metrics={name: it for name, it in estimates(record, record.headline).items() if name.startswith("nested_")},
-        register=register_as,
-    )
+    @property
+    def steps(self) -> list[Step]:
+        return [self._log_record, *self.optional.values(), self._finish]
+
+    def _log_record(self, tree: Tree) -> None:
+        with TemporaryDirectory() as folder:
+            write_record(self._record, Path(folder))
+            for file in sorted(Path(folder).iterdir()):
+                tree.client.log_artifact(tree.run_id, str(file), ARTIFACTS)
+        tree.client.log_text(tree.run_id, _report(self._record, tree.run_id), REPORT)
+
+    def _log_model(self, tree: Tree) -> None:
+        if self._model is None:
+            return
+        record = self._record
+        self.model_uri = log_model(
+            tree.client,
+            tree.run_id,
+            tree.experiment.experiment_id,
+            self._model,
+            self._X,
+            record.about.target,
+            params=as_params(record.final["params"]),
+            metrics={name: it for name, it in estimates(record, record.headline).items() if name.startswith("nested_")},
+        )
+
+    def _register(self, tree: Tree) -> None:
+        if self._register_as and not self.model_uri:
+            raise TrackingError("Only a logged model can be registered.")
+        if self._register_as:
+            register_model(tree.client, self._register_as, tree.run_id, self.model_uri)
+
+    def _save_views(self, tree: Tree) -> None:
+        with_trials = self._top.tags[TRACK] == "trials"
+        save_views(tree.client, tree.experiment.experiment_id, tree.run_id, self._record, with_trials, self._views)
+
+    def _finish(self, tree: Tree) -> None:
+        experiment_id, run = tree.experiment.experiment_id, tree.client.get_run(tree.run_id)
+        if SEALED in run.data.tags:  # looks from earlier evaluations count too
+            self.looks = looks_at(tree.client.get_experiment(experiment_id), run)
+        own = description(self._record, tree.run_id, evaluation_links(experiment_id, tree.run_id, self._views))
+        tags = {_DESCRIPTION: _above(own, run.data.tags.get(_DESCRIPTION, ""))}
+        tags |= {MODEL_URI: self.model_uri, FORMAT: str(FORMAT_VERSION)}
+        tree.write(replace(self._top, status="FINISHED", tags=tags))
 
 
 def _report(record: Record, run_id: str) -> str:
@@ -58,14 +92,12 @@ def _report(record: Record, run_id: str) -> str:
     try:
         return render(record, run_id)
     except Exception as error:
-        message = f"The report could not be drawn, which is a fault in cvtrack: {error!r}. The result is not affected."
-        say(message)
-        return f'<meta charset="utf-8">{escape(message)}'
+        message = f"The report could not be drawn, which is a fault in cvtrack ({type(error).__name__})."
+        say(f"{message} The result is not affected. {describe(error)}")
+        return f'<meta charset="utf-8">{message}'
 
 
-def _description(tree: Tree, record: Record, links: dict[str, str]) -> str:
-    """What the user has written there stays, below it."""
-    own = description(record, tree.run_id, links)
-    written = tree.client.get_run(tree.run_id).data.tags.get(_DESCRIPTION, "")
+def _above(own: str, written: str) -> str:
+    """Return our description, with what the user has written there below it."""
     both = f"{own}\n\n{written}".strip()
-    return written if own in written or len(both) > _MOST_LETTERS else both
+    return written if own in written or len(both) > MAX_TAG_LETTERS else both

@@ -5,17 +5,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cvtrack.tracking.store import connected
+from cvtrack.tracking.store import connected, download_file
 
-REPRODUCES, VERDICT = "cvtrack.reproduces", "cvtrack.verdict"
+VERDICT = "cvtrack.verdict"
 
 
-def download(run_id: str, tracking_uri: str | None, names: Iterable[str], folder: Path) -> str:
+def download_files(run_id: str, tracking_uri: str | None, names: Iterable[str], folder: Path) -> str:
     """Put those artifacts in `folder`, and return the name of the run's experiment."""
     with connected(tracking_uri) as client:
+        run = client.get_run(run_id)
         for name in names:
-            client.download_artifacts(run_id, name, str(folder))
-        return client.get_experiment(client.get_run(run_id).info.experiment_id).name
+            download_file(client, run.info.artifact_uri, name, folder)
+        return client.get_experiment(run.info.experiment_id).name
 
 
 def log_verdict(run_id: str, tracking_uri: str | None, report: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import unquote
 
 from cvtrack.errors import CvtrackError, InputError, TrackingError
@@ -17,6 +17,7 @@ from cvtrack.tracking.creating import creation_guarded
 from cvtrack.tracking.launcher import launcher_folder
 from cvtrack.tracking.probing import probe
 from cvtrack.tracking.schema import check_schema
+from cvtrack.tracking.throttling import PatientClient, is_throttled, patiently
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -26,6 +27,12 @@ _SETTINGS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_SUPPRESS_PRINTING_U
 _SETTINGS |= {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 _PAGE = 1000
 _SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
+_REMEDIES = {
+    401: "It wants a valid login: set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or a token.",
+    403: "It denies you permission: ask the owner of the experiment for it, or use an experiment of your own.",
+    404: "The server does not have this, or does not offer it.",
+    429: "It keeps refusing requests as too many. Try again later.",
+}
 
 
 def is_remote(uri: str) -> bool:
@@ -76,7 +83,7 @@ def open_client(uri: str, create: bool = False) -> "MlflowClient":
     with creation_guarded(path) if path else nullcontext():
         if not path or path.exists():
             check_schema(uri, may_create=create)
-        return MlflowClient(uri)
+        return cast(MlflowClient, PatientClient(MlflowClient(uri)))
 
 
 @shared_change
@@ -113,16 +120,30 @@ def connected(tracking_uri: str | None) -> Iterator["MlflowClient"]:
 
 
 def store_error(uri: str, error: BaseException) -> TrackingError:
-    cause = str(error)
+    return TrackingError(f"Cannot use the MLflow store at {redact(uri)}. {explain(error)}")
+
+
+def explain(error: BaseException) -> str:
+    """Return the remedy for a failed request, and its cause without any password."""
+    if isinstance(error, CvtrackError):
+        return str(error)
+    cause = str(error) if _status(error) else f"{type(error).__name__}: {error}"
     for secret in filter(None, (os.environ.get(name, "").strip() for name in _SECRETS)):
         cause = cause.replace(secret, "***")
     cause = redact(" ".join(cause.split()))
     cause = cause if len(cause) < 400 else f"{cause[:200]} ... {cause[-200:]}"
-    remedy = {
-        401: "It wants a valid login: set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or a token.",
-        403: "It denies you permission: ask the owner of the experiment for it, or use an experiment of your own.",
-    }.get(_status(error), "Check the tracking URI, the server and your credentials.")
-    return TrackingError(f"Cannot use the MLflow store at {redact(uri)}. {remedy} The cause: {cause}")
+    return f"{_remedy(error)}The cause: {cause}"
+
+
+def _remedy(error: BaseException) -> str:
+    status = 429 if is_throttled(error) else _status(error)
+    if isinstance(error, ImportError):
+        return f"It needs the package {error.name or 'named below'}. Install that. "
+    if status in _REMEDIES:
+        return f"{_REMEDIES[status]} "
+    if isinstance(error, OSError) and error.filename:
+        return "Check that this path exists on this machine, and that you may write there. "
+    return "" if is_refusal(error) else "Check the tracking URI, and that the server is running. "
 
 
 def is_denial(error: BaseException) -> bool:
@@ -149,6 +170,18 @@ def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> I
         yield from page
         if not (token := page.token):
             return
+
+
+def download_file(client: "MlflowClient", location: str, name: str, folder: Path) -> Path:
+    """Put one file from an artifact location into a folder, and return its path.
+
+    The client's own method also searches the logged models, which not every server has, and hides the cause of errors.
+    """
+    from mlflow.artifacts import download_artifacts
+
+    root, mark, query = location.partition("?")
+    uri = f"{root.rstrip('/')}/{name}{mark}{query}"
+    return Path(patiently(download_artifacts, uri, dst_path=str(folder), tracking_uri=client.tracking_uri))
 
 
 def ui_root(uri: str) -> str:

@@ -7,9 +7,12 @@ from mlflow.entities import Metric, Param, Run, RunData, RunTag
 
 from cvtrack.stored_names import EVALUATION, KEY, LEVEL
 from cvtrack.tracking.node import Node, Status
-from cvtrack.tracking.ownership import PARENT, child_runs, runs_tagged
+from cvtrack.tracking.ownership import PARENT, child_runs, logged_models, runs_tagged
 from cvtrack.tracking.placement import Place
 from cvtrack.tracking.user import user_name
+
+_BATCH = 800
+"""The metric points that fit into one request, beside params and tags."""
 
 
 class Tree:
@@ -35,6 +38,7 @@ class Tree:
             self._adopt(run)
         self.run_id: str = run.info.run_id
         self._started: int = run.info.start_time
+        self._metric_time = self._started
         self._launchers_params = set(run.data.params)
         self._remember(key, self.run_id, True)
 
@@ -48,9 +52,12 @@ class Tree:
         # A param cannot change, and `mlflow run` has logged its own in its own spelling.
         params = [Param(*it) for it in node.params.items() if node.path or it[0] not in self._launchers_params]
         # With a fixed timestamp, logging a point again does not add a second one.
-        metrics = [Metric(name, value, self._started, step) for (name, step), value in node.metrics.items()]
+        metrics = [Metric(name, value, self._metric_time, step) for (name, step), value in node.metrics.items()]
         if metrics or params or tags:
-            self.client.log_batch(run_id, metrics, params, [RunTag(*tag) for tag in tags.items()], synchronous=True)
+            run_tags = [RunTag(*tag) for tag in tags.items()]
+            self.client.log_batch(run_id, metrics[:_BATCH], params, run_tags, synchronous=True)
+        for start in range(_BATCH, len(metrics), _BATCH):
+            self.client.log_batch(run_id, metrics[start : start + _BATCH], synchronous=True)
         for name, text in node.files.items():
             self.client.log_text(run_id, text, name)
         if key in self._finished:
@@ -65,6 +72,18 @@ class Tree:
             self._unsure.add(key)
             self.client.update_run(run_id, "RUNNING")
             self._remember(key, run_id, True)
+
+    def start_over(self) -> None:
+        """Delete what an earlier version of cvtrack has logged below the top run, where its numbers no longer hold."""
+        for child in reversed(child_runs(self.client, self.client.get_run(self.run_id))):
+            self.client.delete_run(child.info.run_id)
+        for model in logged_models(self.client, self.experiment.experiment_id, self.run_id):
+            self.client.delete_logged_model(model.model_id)
+        if "best_model" in self._launchers_params:
+            note = "best_model and best.* are from before an upgrade, and cannot be changed. See the final run."
+            self.client.set_tag(self.run_id, "cvtrack.outdated_params", note, synchronous=True)
+        self._ids, self._open, self._finished = {self._key: self.run_id}, {self.run_id}, {}
+        self._metric_time = self._started + 1  # the top run's own points cannot be deleted, and the latest is shown
 
     def end_open_runs(self, status: Status) -> None:
         for key in list(self._unsure):

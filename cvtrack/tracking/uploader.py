@@ -1,18 +1,19 @@
 """The one writer to MLflow. It has a thread of its own, so that a slow or dead server never holds up a fit."""
 
+import re
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import groupby
-from time import monotonic
+from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
-from cvtrack.errors import CvtrackError
+from cvtrack.errors import USER_ERRORS, CvtrackError, TrackingError
 from cvtrack.tracking.node import Node, Status
 from cvtrack.tracking.placement import Surroundings
 from cvtrack.tracking.probing import probe
-from cvtrack.tracking.store import is_denial, is_refusal, is_remote, open_client, store_error
+from cvtrack.tracking.store import explain, is_denial, is_refusal, is_remote, open_client, store_error
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -25,15 +26,41 @@ BRIEF_SECONDS = 3.0
 """The same, where waiting is of little use: before there is a run, after Ctrl-C, or when the store refuses a write."""
 _BATCH_SECONDS = 2.0
 _RETRY_SECONDS = 0.5
+_TRIES = 6
 _CONNECTIONS = 8
 _MAX_LAST_NODES = 200
 
 Step = Callable[["Tree"], None]
 
 
+class Attempt:
+    """A step that is given up if it keeps failing while the store answers other requests. It then holds the cause."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self.cause = ""
+
+    def __call__(self, tree: "Tree") -> None:
+        failures = Counter[str]()
+        while True:
+            try:
+                return self._step(tree)
+            except USER_ERRORS as error:
+                kind = re.sub(r"\w*\d\w*", "", str(error))  # without ids and addresses
+                failures[kind] += 1
+                if is_refusal(error) or failures[kind] == _TRIES:
+                    self.cause = explain(error)
+                    return None
+            tree.client.get_run(tree.run_id)  # raises if the whole store is down, which the uploader waits out
+            sleep(_RETRY_SECONDS)
+
+
 class Uploader:
-    def __init__(self, surroundings: Surroundings, key: str, top: Node, placing: Callable[[], None]) -> None:
-        """`placing` is called just before the evaluation gets its run."""
+    def __init__(
+        self, surroundings: Surroundings, key: str, top: Node, placing: Callable[[], None], clean: Callable[[str], str]
+    ) -> None:
+        """`placing` is called just before the evaluation gets its run. Every text of a node passes through `clean`."""
+        self._clean = clean
         self._surroundings, self._key, self._top, self._placing = surroundings, key, top, placing
         self._changed = threading.Condition()
         self._nodes: dict[tuple[str, ...], Node] = {}
@@ -51,8 +78,9 @@ class Uploader:
 
     def put(self, nodes: Iterable[Node]) -> None:
         """Written within a few seconds, together with whatever else is new about the same runs."""
+        cleaned = [node.cleaned(self._clean) for node in nodes]
         with self._changed:
-            for node in nodes:
+            for node in cleaned:
                 earlier = self._nodes.get(node.path) or Node(node.path, node.level, node.name)
                 self._nodes[node.path] = earlier.then(node)
                 if node.level in ("fold", "final") and node.status != "RUNNING":  # now, while other fits still run
@@ -80,9 +108,24 @@ class Uploader:
         if self.tree is None and (error := self.trouble(patience)):
             raise error
 
-    def wait(self, tick: Callable[[], None] = lambda: None) -> None:
+    def wait_unless_down(self, tick: Callable[[], None]) -> None:
+        """Wait like `wait`, but give up quietly if the run exists and the store has gone away. It may come back."""
+        while True:
+            try:
+                return self.wait(tick, BRIEF_SECONDS)
+            except TrackingError:
+                failure = self._failure
+                if failure and is_refusal(failure[0]):
+                    raise
+                if self.tree:
+                    return None
+                if not failure:  # it does not answer at all
+                    raise
+                self.check()
+
+    def wait(self, tick: Callable[[], None] = lambda: None, patience: float | None = None) -> None:
         """Until MLflow holds everything, however slowly, or has stopped taking it."""
-        start, patience = monotonic(), BRIEF_SECONDS if self._ending else PATIENCE_SECONDS
+        start, patience = monotonic(), patience or PATIENCE_SECONDS
         self._heard_at = start
         with self._changed:
             self._changed.notify_all()
@@ -104,7 +147,7 @@ class Uploader:
             if len(self._nodes) > _MAX_LAST_NODES:
                 self._nodes = {path: node for path, node in self._nodes.items() if not path}
         self.then(lambda tree: tree.end_open_runs(status))
-        self.wait()
+        self.wait(patience=BRIEF_SECONDS)
 
     def close(self) -> None:
         with self._changed:

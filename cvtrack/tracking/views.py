@@ -9,7 +9,6 @@ from cvtrack.record import Record
 from cvtrack.report.plot import short
 from cvtrack.stored_names import DATA, EVALUATION, FINDINGS, KEY, LEVEL, REPORT, SCORE
 from cvtrack.tracking.node import tuned_key
-from cvtrack.tracking.store import is_refusal
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -31,20 +30,23 @@ def _link(experiment_id: str, page: str = "", **query: str) -> str:
     return f"#/experiments/{experiment_id}/runs{page}?{urlencode(query, quote_via=quote)}"
 
 
-def save_views(client: "MlflowClient", experiment_id: str, run_id: str, record: Record, trials: bool) -> dict[str, str]:
-    """Return the links that will hold for this evaluation. Those who may not tag the experiment save no view."""
-    stored, own = client.get_experiment(experiment_id).tags, f"{TRIALS}-{run_id}"
+def save_views(
+    client: "MlflowClient", experiment_id: str, run_id: str, record: Record, trials: bool, saved: set[str]
+) -> None:
+    """Save the views of an evaluation, adding to `saved` the key of each view that the experiment then has."""
+    stored = client.get_experiment(experiment_id).tags
+    saved.update(key.removeprefix(VIEW) for key in stored)
     views = {EVALUATIONS: _evaluations(record, stored.get(VIEW + EVALUATIONS)), FOLDS: _folds(record, run_id)}
-    views[own] = _trials(record, run_id) if trials else None
-    saved = {key.removeprefix(VIEW) for key in stored}
-    try:
-        for key, view in views.items():
-            if view and len(view) <= _MOST_LETTERS:
-                client.set_experiment_tag(experiment_id, VIEW + key, view)
-                saved.add(key)
-    except Exception as error:
-        if not is_refusal(error):
-            raise
+    views[f"{TRIALS}-{run_id}"] = _trials(record, run_id) if trials else None
+    for key, view in views.items():
+        if view and len(view) <= _MOST_LETTERS:
+            client.set_experiment_tag(experiment_id, VIEW + key, view)
+            saved.add(key)
+
+
+def evaluation_links(experiment_id: str, run_id: str, saved: set[str]) -> dict[str, str]:
+    """Return the links for an evaluation's description, given the keys of the saved views."""
+    own = f"{TRIALS}-{run_id}"
     folds = {"searchFilter": _below(run_id, "fold"), "orderByKey": _BY_NAME, "orderByAsc": "true"}
     links = {
         "Report": _link(experiment_id, f"/{run_id}/artifacts/{REPORT}"),

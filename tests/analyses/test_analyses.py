@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,7 +30,7 @@ def analysed(model, X, y, n_jobs=0, **arguments):
     evaluation = prepare(model, X, y, **arguments)
     with scratch(n_jobs) as (pool, journal):
         computed = compute(evaluation, pool, journal)
-        return replace(computed.record, analyses=run_analyses(evaluation, computed, pool, journal))
+        return run_analyses(evaluation, computed, pool, journal)
 
 
 @pytest.fixture(scope="module")
@@ -160,8 +158,8 @@ def assert_same(first, second):
 
 def test_workers_and_storage_change_nothing(record, tmp_path):
     write_record(analysed(logistic(), X, Y, 1, analyses=ALL, holdout=0.2, **TUNED), tmp_path)
-    assert_same(read_record(tmp_path).analyses, record.analyses)
-    assert sentences(read_record(tmp_path)) == sentences(record)
+    assert_same(read_record((tmp_path).joinpath).analyses, record.analyses)
+    assert sentences(read_record((tmp_path).joinpath)) == sentences(record)
 
 
 def test_interrupted_analyses_go_on_where_they_stopped(record, monkeypatch):
@@ -178,5 +176,5 @@ def test_interrupted_analyses_go_on_where_they_stopped(record, monkeypatch):
         with pytest.raises(PausedError):
             run_analyses(evaluation, computed, pool, journal, pause)
         fits.clear()
-        assert_same(run_analyses(evaluation, computed, pool, journal), record.analyses)
+        assert_same(run_analyses(evaluation, computed, pool, journal).analyses, record.analyses)
     assert 0 < len(fits) <= one_evaluation

@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 import shutil
@@ -17,9 +18,12 @@ from benchmarks.drill.job import write_experiment
 from cvtrack.engine.journal import Journal, sweep
 from cvtrack.engine.protocol import Outcome
 from cvtrack.errors import InputError, PausedError
-from cvtrack.provenance import collecting
+from cvtrack.provenance import collecting, environment, facts
+from cvtrack.spec import preprocessing
+from cvtrack.tracking import uploader
+from cvtrack.tracking.publishing import Publication
 from tests.support.models import Moody, labelled
-from tests.support.running import cli
+from tests.support.running import EXAMPLES, cli
 
 
 @pytest.fixture
@@ -121,3 +125,22 @@ def test_resuming_from_another_folder_refuses_an_edited_module(store, tmp_path, 
     refused = cli(*command)
     assert refused.returncode == 2
     assert "The module edited_sleeper has changed" in refused.stderr
+
+
+def test_an_evaluation_whose_built_in_models_have_changed_since_starts_over(store, monkeypatch):
+    command = "run", EXAMPLES / "penguins.yaml", "--models", "linear,knn", "--trials", 2, "--n-jobs", 0, "--json"
+    with monkeypatch.context() as earlier:
+        earlier.setattr(preprocessing, "MIN_ROWS", 60)
+        earlier.setattr(facts, "versions", lambda *arguments: environment.versions(*arguments) | {"cvtrack": "0.0"})
+        earlier.setattr(Publication, "_finish", lambda *_: 1 / 0)
+        earlier.setattr(uploader, "BRIEF_SECONDS", 0.1)
+        stopped = json.loads(cli(*command).stdout)
+    resumed = json.loads(cli("resume", stopped["run_id"], "--n-jobs", 0, "--json").stdout)
+    runs = store.search_runs([store.experiment_id])
+    fresh = json.loads(cli(*command).stdout)
+
+    assert resumed["summary"] == fresh["summary"] != stopped["summary"]
+    assert len(store.search_runs([store.experiment_id])) == 2 * len(runs)
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    assert store.get_run(stopped["run_id"]).data.metrics == store.get_run(fresh["run_id"]).data.metrics
+    assert len(store.search_logged_models([store.experiment_id])) == 2

@@ -14,6 +14,7 @@ from xgboost import XGBClassifier
 
 from cvtrack.evaluation import prepare
 from cvtrack.provenance import changes, collect
+from cvtrack.provenance.code import _read
 from tests.support.running import python
 
 

@@ -58,7 +58,7 @@ def test_a_row_gives_the_same_numbers_alone_and_in_company_however_much_is_missi
 
 @pytest.mark.parametrize("copies", [1, 2])
 def test_a_missing_value_does_not_rename_the_numbered_categories_beside_it(copies):
-    X = pd.DataFrame({f"grade {n}": pd.Categorical([1, 1, 2, 2, None]) for n in range(copies)})
+    X = pd.DataFrame({f"grade {n}": pd.Categorical([1, 1, 2, 2] * 3 + [None]) for n in range(copies)})
     fitted = preprocessing(X, "trees").fit(X)
     np.testing.assert_array_equal(fitted.transform(X[:4])[:, 0], [0, 0, 1, 1])
 

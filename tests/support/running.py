@@ -1,7 +1,6 @@
 """Ways to run cvtrack in a test, cheapest first."""
 
 import io
-import pickle
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -25,7 +24,7 @@ def untracked(model, X, y, n_jobs=0, **arguments):
     evaluation = prepare(model, X, y, **arguments)
     with scratch(n_jobs) as (pool, journal):
         computed = evaluate(evaluation, pool, journal)
-    return Result(computed.record, "", "", "", lambda: pickle.loads(computed.model))
+    return Result(computed.record, "", "", "", computed.load_model)
 
 
 def cli(*arguments):

@@ -23,7 +23,7 @@ from sklearn.preprocessing import FunctionTransformer
 from cvtrack.data.target import describe_target
 from cvtrack.errors import InputError
 from cvtrack.spec.builtin import NAMES, builtin_model
-from cvtrack.tracking.model import load_model, log_model
+from cvtrack.tracking.model import load_model, log_model, register_model
 
 Y = pd.Series(["no", "yes", "no"] * 20, name="churned")
 TARGET = describe_target(Y, "classification")
@@ -42,8 +42,11 @@ def run(client, tmp_path):
 
 
 def log(client, run, estimator, X, register=None, target=TARGET):
-    arguments = {"params": {"C": "1"}, "metrics": {"nested_roc_auc": 0.75}, "register": register}
-    return log_model(client, run.run_id, run.experiment_id, estimator, X, target, **arguments)
+    arguments = {"params": {"C": "1"}, "metrics": {"nested_roc_auc": 0.75}}
+    uri = log_model(client, run.run_id, run.experiment_id, estimator, X, target, **arguments)
+    if register:
+        register_model(client, register, run.run_id, uri)
+    return uri
 
 
 def folder(client, uri):

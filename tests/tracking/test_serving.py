@@ -21,7 +21,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cvtrack.data.target import describe_target
 from cvtrack.spec.builtin import builtin_model
-from cvtrack.tracking.model import log_model
+from cvtrack.tracking.model import log_model, register_model
 
 PROBABILITIES = {"method": "predict_proba"}
 
@@ -61,7 +61,9 @@ def store(tmp_path_factory):
 
     def log(model, X, target, register=None):
         run = client.create_run(experiment).info.run_id
-        uri = log_model(client, run, experiment, model, X, target, params={}, metrics={}, register=register)
+        uri = log_model(client, run, experiment, model, X, target, params={}, metrics={})
+        if register:
+            register_model(client, register, run, uri)
         return mlflow.pyfunc.load_model(client.get_logged_model(uri.removeprefix("models:/")).artifact_location)
 
     # Every Python that starts with this folder on its path fails to import cvtrack.
