@@ -18,9 +18,13 @@ SAMPLE = Path(__file__).with_name("format-1")
 
 @pytest.fixture
 def stored(store):
-    tags = json.loads((SAMPLE / "tags.json").read_text())
+    return upload(SAMPLE, store)
+
+
+def upload(sample, store):
+    tags = json.loads((sample / "tags.json").read_text())
     run_id = store.create_run(store.experiment_id, tags=tags["run"]).info.run_id
-    store.log_artifacts(run_id, SAMPLE)
+    store.log_artifacts(run_id, sample)
     store.log_text(run_id, "", "constraints.txt")
     for key, value in tags["experiment"].items():
         store.set_experiment_tag(store.experiment_id, key, value)
@@ -46,6 +50,15 @@ def test_it_is_reproduced(stored):
         stored, X, np.array(["no", "yes"])[y], groups=np.arange(120) // 3, n_jobs=0, tolerance=1e-3
     )
     assert again.verdict in ("identical", "within tolerance")
+
+
+def test_pickles_of_classes_that_have_moved_still_load(store):
+    """Its experiment file, from 0.2.0, holds pickles of a space, a sampler and stored splits."""
+    run_id = upload(SAMPLE.with_name("format-1-pickles"), store)
+    X, y = labelled()
+    again = cvtrack.reproduce(run_id, X, np.array(["low", "high"])[y], trust=True, n_jobs=0, tolerance=1e-3)
+    assert again.verdict in ("identical", "within tolerance")
+    assert not [change for change in again.changes if "model" in change or "sampler" in change]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
