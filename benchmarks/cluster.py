@@ -17,11 +17,11 @@ from distributed.utils import get_mp_context
 from optuna.distributions import FloatDistribution
 
 from benchmarks.drill.sleeper import Sleeper
-from cvtrack.computing import compute
-from cvtrack.engine.cluster import dask_pool
 from cvtrack.engine.journal import Journal
-from cvtrack.evaluation import prepare
-from cvtrack.record import Timing
+from cvtrack.engine.workers.dask import dask_pool
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.evaluation.record import Timing
 
 
 def measure(client: Client, seconds: float, **options: object) -> Timing:
@@ -43,7 +43,9 @@ def main() -> None:
     # Here the workers share a few cores. So they are forked with their imports done, and do not watch themselves.
     dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
     dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"})
-    get_mp_context().set_forkserver_preload(["distributed", "cvtrack.computing", "cvtrack.engine.cluster"])
+    get_mp_context().set_forkserver_preload(
+        ["distributed", "cvtrack.evaluation.nested_cv", "cvtrack.engine.workers.dask"]
+    )
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     quiet = {"memory_limit": 0, "silence_logs": logging.CRITICAL}  # workers complain as the cluster closes
     with (

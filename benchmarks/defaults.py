@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import cvtrack
-from cvtrack.data.target import Target, describe_target
-from cvtrack.spec.builtin import builtin_model, default_models
+from cvtrack.config.builtin_models import builtin_model, default_models
+from cvtrack.data.tasks.task import Target, describe_target
 
 # Each table's package, target, and columns that are no features.
 TABLES = {

@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cvtrack.evaluation import prepare
-from cvtrack.provenance import collect
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.collect import collect
 
 
 def cpu_seconds() -> float:

@@ -7,7 +7,7 @@ import pyarrow.csv
 from benchmarks.speed.processes import empty_folder, header, row, timed
 
 READERS = {
-    "cvtrack": "from cvtrack.data.table import load_table; load_table('big.csv', target='y')",
+    "cvtrack": "from cvtrack.data.tables.load import load_table; load_table('big.csv', target='y')",
     "`pandas.read_csv`": "import pandas; pandas.read_csv('big.csv')",
 }
 

@@ -3,24 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvtrack.errors import CvtrackError
-from cvtrack.host import warning_filters_restored
+from cvtrack.common.host import warning_filters_restored
+from cvtrack.exceptions import CvtrackError
 
 if TYPE_CHECKING:
-    from cvtrack.api import load, run
-    from cvtrack.comparison import compare
-    from cvtrack.reproduction.rerun import reproduce
-    from cvtrack.result import Result
-    from cvtrack.sealed.scoring import holdout
+    from cvtrack.api.compare import compare
+    from cvtrack.api.holdout.score import holdout
+    from cvtrack.api.reproduce.rerun import reproduce
+    from cvtrack.api.result import Result
+    from cvtrack.api.run import load, run
 
 # Imported on first use, since they bring in scikit-learn.
 _HOMES = {
-    "Result": "result",
-    "compare": "comparison",
-    "holdout": "sealed.scoring",
-    "load": "api",
-    "reproduce": "reproduction.rerun",
-    "run": "api",
+    "Result": "api.result",
+    "compare": "api.compare",
+    "holdout": "api.holdout.score",
+    "load": "api.run",
+    "reproduce": "api.reproduce.rerun",
+    "run": "api.run",
 }
 
 __all__ = ["CvtrackError", "Result", "compare", "holdout", "load", "reproduce", "run"]

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import cvtrack
-import cvtrack.reproduction.rerun  # now, or it would bind the patched `prepare` for good
-from cvtrack import api
-from cvtrack.evaluation import prepare
-from cvtrack.from_file import load_source, read_source
-from cvtrack.spec.options import Options
+import cvtrack.api.reproduce.rerun  # now, or it would bind the patched `prepare` for good
+from cvtrack.api import run as api
+from cvtrack.config.options import Options
+from cvtrack.evaluation.from_file import load_source, read_source
+from cvtrack.evaluation.prepare import prepare
 from tests.support.models import labelled, logistic
 from tests.support.running import EXAMPLES, ROOT
 
@@ -33,7 +33,7 @@ def quickly(**arguments):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_the_python_runs(page, store, monkeypatch, tmp_path):
     shutil.copytree(EXAMPLES / "data", tmp_path / "examples" / "data")
-    monkeypatch.setattr("cvtrack.evaluation.prepare", quickly)
+    monkeypatch.setattr("cvtrack.evaluation.prepare.prepare", quickly)
     monkeypatch.setattr(api, "head_start", lambda *_: nullcontext())
     X, y = labelled(200)
     # What a page may take for granted that the reader has at hand.

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.coverage import tables
 from benchmarks.coverage.draws import draw
 from benchmarks.coverage.scenarios import SCENARIOS
-from cvtrack.errors import InputError
+from cvtrack.exceptions import InputError
 
 
 def main() -> None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.scratch import scratch
-from cvtrack.computing import compute
-from cvtrack.data.target import Target
-from cvtrack.evaluation import prepare
-from cvtrack.stats.predictions import Predictions, Scored
+from cvtrack.data.tasks.task import Target
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.metrics.predictions import Predictions, Scored
 
 HOLDOUT_ROWS = 100
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage.draws import Draw
-from cvtrack.spec.names import BASELINE, SELECTED
-from cvtrack.stats.intervals import Estimate, estimate
-from cvtrack.stats.metrics import KNOWN
-from cvtrack.stats.paired import differences
+from cvtrack.config.names import BASELINE, SELECTED
+from cvtrack.metrics.differences import differences
+from cvtrack.metrics.intervals import Estimate, estimate
+from cvtrack.metrics.metric import KNOWN
 
 METHODS = ("jackknife", "corrected_t")
 

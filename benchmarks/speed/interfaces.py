@@ -13,8 +13,8 @@ from tests.support.servers import mlflow_server
 
 _PYTHON = """
 import pandas as pd, cvtrack
-from cvtrack.data.target import describe_target
-from cvtrack.spec.builtin import builtin_model
+from cvtrack.data.tasks.task import describe_target
+from cvtrack.config.builtin_models import builtin_model
 X = pd.read_csv("table.csv")
 y = X.pop("target")
 task = "regression" if y.dtype.kind == "f" else "classification"

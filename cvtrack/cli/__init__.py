@@ -1,1 +1,1 @@
-"""The command line."""
+"""Internal. The command line."""

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from cvtrack.cli.garbage import collect_rarely
-from cvtrack.errors import CvtrackError
-from cvtrack.text.messages import say
+from cvtrack.common.messages import say
+from cvtrack.exceptions import CvtrackError
 
 # Each command's module, which has a function of the same name.
 _COMMANDS = {

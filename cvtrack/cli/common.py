@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cvtrack.errors import CvtrackError
+from cvtrack.exceptions import CvtrackError
 
 RunId = Annotated[str, typer.Argument(metavar="RUN_ID", help="The run id of an evaluation.")]
 TrackingUri = Annotated[

@@ -16,6 +16,6 @@ def compare(
     run_ids: RunIds, metric: MetricName = None, tracking_uri: TrackingUri = None, as_json: Json = False
 ) -> None:
     """Say which evaluation or model is better, by paired differences."""
-    from cvtrack import comparison
+    from cvtrack.api import compare as comparison
 
     report(lambda: comparison.compare(*run_ids, metric=metric, tracking_uri=tracking_uri), as_json)

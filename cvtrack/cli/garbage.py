@@ -6,7 +6,7 @@ MLflow and scikit-learn hold half a million objects and no garbage. Scanning the
 import atexit
 import gc
 
-from cvtrack.own_code import loaded_user_modules
+from cvtrack.common.user_code import loaded_user_modules
 
 
 def collect_rarely() -> None:

@@ -21,6 +21,6 @@ def holdout(
     as_json: Json = False,
 ) -> None:
     """Score the final model on the sealed rows, and count the look."""
-    from cvtrack.sealed import scoring
+    from cvtrack.api.holdout import score as scoring
 
     report(lambda: scoring.holdout(run_id, data=data, table=table, trust=trust, tracking_uri=tracking_uri), as_json)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cvtrack.cli.arguments import key_values
 from cvtrack.cli.common import Json, report
+from cvtrack.cli.options import key_values
 
 
 def init(
@@ -27,7 +27,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write an MLflow project for your own table. No file is overwritten."""
-    from cvtrack.project.writing import write_project
+    from cvtrack.api.init.project import write_project
 
     dropped = [part.strip() for it in drop or () for part in it.split(",") if part.strip()]
     given = {

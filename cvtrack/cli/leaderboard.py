@@ -13,6 +13,6 @@ Experiment = Annotated[
 
 def leaderboard(experiment: Experiment = None, tracking_uri: TrackingUri = None, as_json: Json = False) -> None:
     """List evaluations, best first, in groups that can be compared."""
-    from cvtrack.tracking.listing import find_leaderboard
+    from cvtrack.tracking.search_runs import find_leaderboard
 
     report(lambda: find_leaderboard(tracking_uri, experiment), as_json)

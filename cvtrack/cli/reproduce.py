@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from cvtrack.cli.arguments import Cluster, Jobs
 from cvtrack.cli.common import Json, RunId, TrackingUri, report
+from cvtrack.cli.options import Cluster, Jobs
 
 _FRESH = "Run in a new virtual environment, with the run's package versions."
 _TRUST = "Import the modules and load the pickles that the run names. Both can run any code."
@@ -29,9 +29,9 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Refit an evaluation on its stored splits, and say whether the numbers are the same. Exits with 1 if not."""
-    from cvtrack.reproduction import rerun
-    from cvtrack.reproduction.changed import ChangedDataError
-    from cvtrack.tracking.launcher import as_typed
+    from cvtrack.api.reproduce import rerun
+    from cvtrack.api.reproduce.changed import ChangedDataError
+    from cvtrack.tracking.context import as_typed
 
     given = {"data": data and as_typed(data), "tolerance": tolerance, "n_jobs": n_jobs, "cluster": cluster}
     given |= {"experiment": experiment, "resume": resume}
@@ -49,9 +49,9 @@ def reproduce(
 
 
 def _afresh(run_id: str, tracking_uri: str | None, trust: bool, options: list[str]) -> int:
-    from cvtrack.reproduction.fresh import fresh_python
-    from cvtrack.reproduction.stored import fetch_stored
-    from cvtrack.tracking.store import resolve_uri
+    from cvtrack.api.reproduce.fresh_env import fresh_python
+    from cvtrack.api.reproduce.stored_run import fetch_stored
+    from cvtrack.tracking.client import resolve_uri
 
     stored = fetch_stored(run_id, tracking_uri, trust)
     # The URI may hold a password, and anyone on the machine can read a command line.

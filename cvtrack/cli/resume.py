@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from cvtrack.cli.arguments import Cluster, Jobs, LogModel, RegisterAs, Tags, TimeBudget, key_values
 from cvtrack.cli.common import Json, RunId, TrackingUri, report
-from cvtrack.errors import InputError
-from cvtrack.text.messages import say
+from cvtrack.cli.options import Cluster, Jobs, LogModel, RegisterAs, Tags, TimeBudget, key_values
+from cvtrack.common.messages import say
+from cvtrack.exceptions import InputError
 
 
 def resume(
@@ -24,10 +24,10 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Finish an interrupted evaluation, or its upload."""
-    from cvtrack.from_file import Source, load_source
-    from cvtrack.session.resuming import amend, find_resumed
-    from cvtrack.session.tracked import run_tracked
-    from cvtrack.tracking.fetching import fetch
+    from cvtrack.api.load import fetch
+    from cvtrack.api.resume import amend, find_resumed
+    from cvtrack.api.session import run_tracked
+    from cvtrack.evaluation.from_file import Source, load_source
     from cvtrack.tracking.names import check_registered_name, check_tag
 
     new_tags = {key: str(value) for key, value in key_values(tags or []).items()}

@@ -3,17 +3,17 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from cvtrack.cli.arguments import command
+from cvtrack.cli.options import command
 
 if TYPE_CHECKING:
-    from cvtrack.from_file import Source
-    from cvtrack.result import Result
+    from cvtrack.api.result import Result
+    from cvtrack.evaluation.from_file import Source
 
 
 @partial(command, fits=True)
 def run(source: "Source") -> "Result":
     """Evaluate models by nested cross-validation. Options override the file."""
-    from cvtrack.from_file import load_source
-    from cvtrack.session.tracked import run_tracked
+    from cvtrack.api.session import run_tracked
+    from cvtrack.evaluation.from_file import load_source
 
     return run_tracked(load_source(source)[0])

@@ -1,1 +1,1 @@
-"""Reading tables, and the roles of their columns."""
+"""Internal. The rows of an evaluation: their columns, task and splits."""

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cvtrack.data.target import Target, Task, describe_target
-from cvtrack.errors import InputError, show_argument
+from cvtrack.data.tasks.task import Target, Task, describe_target
+from cvtrack.exceptions import InputError, show_argument
 
 _PANDAS = pd.DataFrame | pd.Series
 

@@ -1,1 +1,1 @@
-"""Searches, and the workers that fit for them."""
+"""Internal. Searches, and the workers that fit for them."""

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from optuna.distributions import BaseDistribution
 
-from cvtrack.engine.protocol import Outcome
-from cvtrack.splits.plan import Fold
+from cvtrack.data.splits.plan import Fold
+from cvtrack.engine.messages import Outcome
 
 State = Literal["COMPLETE", "PRUNED", "FAIL"]
 

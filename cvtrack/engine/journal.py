@@ -13,8 +13,8 @@ from zipfile import BadZipFile
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
-from cvtrack.engine.protocol import Outcome
-from cvtrack.errors import InputError
+from cvtrack.engine.messages import Outcome
+from cvtrack.exceptions import InputError
 
 FORMAT = 1
 _PLACED = "placed"

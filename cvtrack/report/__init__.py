@@ -1,1 +1,1 @@
-"""Results as people read them."""
+"""Internal. Results as people read them."""

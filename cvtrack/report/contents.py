@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from cvtrack.record import Record
-from cvtrack.report.page import Block, Section
+from cvtrack.evaluation.record import Record
+from cvtrack.report.blocks import Block, Section
 from cvtrack.report.sections.analyses import analyses
 from cvtrack.report.sections.estimate import differences, estimate, folds
 from cvtrack.report.sections.methods import methods

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from cvtrack.record import Record
-from cvtrack.report.verdict import verdict
-from cvtrack.text.messages import printable
+from cvtrack.common.messages import printable
+from cvtrack.evaluation.record import Record
+from cvtrack.report.summary import verdict
 
 _MOST_LETTERS = 5_000
 """Of the 8,000 that a tag holds. The rest is for the user's own words."""

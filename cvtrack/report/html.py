@@ -5,12 +5,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cvtrack.record import Record
+from cvtrack.common.messages import printable
+from cvtrack.evaluation.record import Record
+from cvtrack.report.blocks import Section
 from cvtrack.report.contents import sections
-from cvtrack.report.page import Section
+from cvtrack.report.summary import verdict
 from cvtrack.report.svg import draw
-from cvtrack.report.verdict import verdict
-from cvtrack.text.messages import printable
 
 
 def _printable(value: Any) -> Any:

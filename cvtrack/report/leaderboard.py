@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cvtrack.text.columns import number, table
-from cvtrack.text.messages import printable
+from cvtrack.common.messages import printable
+from cvtrack.common.text import number, table
 
 
 @dataclass(frozen=True)

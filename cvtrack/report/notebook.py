@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import optuna
 from optuna.distributions import json_to_distribution
 
-from cvtrack.errors import InputError, suggestion
-from cvtrack.record import Record
+from cvtrack.config.quiet import quiet_optuna
+from cvtrack.data.splits.plan import FINAL
+from cvtrack.evaluation.record import Record
+from cvtrack.exceptions import InputError, suggestion
+from cvtrack.report.blocks import Section
 from cvtrack.report.contents import sections
 from cvtrack.report.html import page
-from cvtrack.report.page import Section
 from cvtrack.report.plot import Plot
 from cvtrack.report.sections.estimate import estimate
-from cvtrack.spec.quiet import quiet_optuna
-from cvtrack.splits.plan import FINAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ class _Figures(Mapping[str, "Figure"]):
         self._drawn: dict[str, Figure] = {}
 
     def __getitem__(self, name: str) -> "Figure":
-        from cvtrack.report.figure import figure
+        from cvtrack.report.figures import figure
 
         if name not in self._plots:
             raise KeyError(f"There is no plot {name!r}. There are: {', '.join(self)}.")

@@ -7,8 +7,8 @@ from math import inf
 from time import monotonic
 from typing import Any
 
+from cvtrack.common.messages import say
 from cvtrack.engine.events import Event, Finished, FitEvent, Trial
-from cvtrack.text.messages import say
 
 SLOW_FIT_SECONDS = 60.0
 _LINE_SECONDS = 10.0

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cvtrack.record import Record
+    from cvtrack.evaluation.record import Record
 
 _MOST_FEATURES = 5
 

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from math import isfinite
 from typing import Any
 
-from cvtrack.record import Record
+from cvtrack.common.labels import label
+from cvtrack.common.messages import printable
+from cvtrack.common.text import WIDTH, number, span, table, wrapped
+from cvtrack.evaluation.record import Record
 from cvtrack.report.sentences import sentences
-from cvtrack.stored_names import REPORT
-from cvtrack.text.columns import WIDTH, number, span, table, wrapped
-from cvtrack.text.labels import label
-from cvtrack.text.messages import printable
 
 _MOST_FOLDS = 12
 
@@ -52,7 +51,7 @@ def result_text(record: Record, run_id: str, url: str) -> str:
 def _report_url(run_url: str) -> str:
     """It opens with the verdict in any window. In a narrow one, the run's page has that below its details."""
     page, mark, query = run_url.rpartition("?")
-    return f"{page}/artifacts/{REPORT}{mark}{query}"
+    return f"{page}/artifacts/report.html{mark}{query}"
 
 
 def _summary(record: Record) -> str:

@@ -1,1 +1,1 @@
-"""Everything that touches MLflow."""
+"""Internal. Everything that touches MLflow."""

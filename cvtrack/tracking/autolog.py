@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from cvtrack.host import shared_change
+from cvtrack.common.host import shared_change
 
 
 @shared_change

@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from cvtrack.errors import KeyedError
-from cvtrack.stored_names import REPRODUCES
+from cvtrack.exceptions import KeyedError
+from cvtrack.tracking.tags import REPRODUCES
 
 MAX_TAG_LETTERS = 8_000
 _MAX_KEY_LETTERS = 250

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any, Literal
 
-from cvtrack.text.labels import label
+from cvtrack.common.labels import label
 
 Level = Literal["evaluation", "model", "fold", "final", "inner_fold", "trial"]
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]

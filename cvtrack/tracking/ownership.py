@@ -5,9 +5,9 @@ A search only proposes candidates. Some servers ignore its filter, and anyone ca
 
 from typing import TYPE_CHECKING, Any
 
-from cvtrack.stored_names import EVALUATION, KEY
-from cvtrack.tracking.schema import check_registry_schema
-from cvtrack.tracking.store import every_page
+from cvtrack.tracking.client import every_page
+from cvtrack.tracking.database import check_registry_schema
+from cvtrack.tracking.tags import EVALUATION, KEY
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -5,12 +5,12 @@ import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cvtrack.errors import InputError
-from cvtrack.spec.options import Options
-from cvtrack.stored_names import LEVEL
-from cvtrack.text.messages import redact
-from cvtrack.tracking.launcher import launcher_run
-from cvtrack.tracking.store import resolve_uri
+from cvtrack.common.messages import redact
+from cvtrack.config.options import Options
+from cvtrack.exceptions import InputError
+from cvtrack.tracking.client import resolve_uri
+from cvtrack.tracking.context import launcher_run
+from cvtrack.tracking.tags import LEVEL
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cvtrack.tracking.store import connected, download_file
+from cvtrack.tracking.client import connected, download_file
 
 VERDICT = "cvtrack.verdict"
 

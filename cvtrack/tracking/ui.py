@@ -5,9 +5,9 @@ import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from cvtrack.errors import InputError
-from cvtrack.text.messages import printable, redact, say
-from cvtrack.tracking.store import connected, is_remote, resolve_uri, ui_root
+from cvtrack.common.messages import printable, redact, say
+from cvtrack.exceptions import InputError
+from cvtrack.tracking.client import connected, is_remote, resolve_uri, ui_root
 from cvtrack.tracking.views import EVALUATIONS, VIEW, view_link
 
 _HOST = "127.0.0.1"

@@ -9,16 +9,16 @@ from itertools import groupby
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
-from cvtrack.errors import USER_ERRORS, CvtrackError, TrackingError
+from cvtrack.exceptions import USER_ERRORS, CvtrackError, TrackingError
+from cvtrack.tracking.client import explain, is_denial, is_refusal, is_remote, open_client, store_error
 from cvtrack.tracking.node import Node, Status
 from cvtrack.tracking.placement import Surroundings
 from cvtrack.tracking.probing import probe
-from cvtrack.tracking.store import explain, is_denial, is_refusal, is_remote, open_client, store_error
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-    from cvtrack.tracking.tree import Tree
+    from cvtrack.tracking.run_writer import Tree
 
 PATIENCE_SECONDS = 20.0
 """How long the upload may go on failing, once there is nothing else left to wait for."""
@@ -192,7 +192,7 @@ class Uploader:
         place = self._surroundings.place(client)
         if self._closed:
             raise CvtrackError("The evaluation ended before it had a run.")
-        from cvtrack.tracking.tree import Tree
+        from cvtrack.tracking.run_writer import Tree
 
         self._placing()
         again, self._placed = self._placed, True

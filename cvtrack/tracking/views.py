@@ -5,10 +5,10 @@ import time
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from cvtrack.record import Record
+from cvtrack.evaluation.record import Record
 from cvtrack.report.plot import short
-from cvtrack.stored_names import DATA, EVALUATION, FINDINGS, KEY, LEVEL, REPORT, SCORE
 from cvtrack.tracking.node import tuned_key
+from cvtrack.tracking.tags import DATA, EVALUATION, FINDINGS, KEY, LEVEL, REPORT, SCORE
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from cvtrack.errors import CvtrackError
-from cvtrack.installed import cvtrack_requirement
-from cvtrack.spec.yaml_text import read_yaml
+from cvtrack.config.yaml.document import read_yaml
+from cvtrack.exceptions import CvtrackError
+from cvtrack.tracking.provenance.requirement import cvtrack_requirement
 from tests.support.running import EXAMPLES, ROOT, cli, python
 
 FILES = ["MLproject", "python_env.yaml", "experiment.yaml", "experiment.schema.json"]
@@ -75,7 +75,7 @@ def test_an_unknown_source_is_said_and_not_guessed(monkeypatch):
     def unknown():
         raise CvtrackError("No source.")
 
-    monkeypatch.setattr("cvtrack.project.writing.cvtrack_requirement", unknown)
+    monkeypatch.setattr("cvtrack.api.init.project.cvtrack_requirement", unknown)
     done = cli("init")
     assert "No source." in done.stderr
     assert "--env-manager local" in done.stdout

@@ -22,7 +22,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
-from cvtrack.stats.metrics import KNOWN
+from cvtrack.metrics.metric import KNOWN
 from tests.support.models import C_GRID, labelled, logistic, measured
 from tests.support.running import untracked
 

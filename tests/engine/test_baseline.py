@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 
-from cvtrack.engine.baseline import Guesser
-from cvtrack.evaluation import prepare
+from cvtrack.engine.search.baseline import Guesser
+from cvtrack.evaluation.prepare import prepare
 
 
 @pytest.mark.parametrize("seed", range(12))

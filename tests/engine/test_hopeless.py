@@ -11,8 +11,8 @@ from optuna.distributions import FloatDistribution
 from optuna.samplers import TPESampler
 
 import cvtrack
-from cvtrack.engine import scheduler
-from cvtrack.errors import FitError
+from cvtrack.engine.workers import scheduler
+from cvtrack.exceptions import FitError
 from cvtrack.report import progress
 from tests.support.models import Moody, labelled
 from tests.support.running import untracked

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
-from cvtrack.errors import InputError
+from cvtrack.exceptions import InputError
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, logistic, numbered
 from tests.support.running import untracked
 

@@ -17,13 +17,13 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_info
 from xgboost import XGBClassifier, XGBRegressor
 
-from cvtrack.data.target import Target
-from cvtrack.engine import workers
-from cvtrack.engine.ensembles import _ALLOWED, ensemble_of
+from cvtrack.adapters.ensembles import _ALLOWED, ensemble_of
+from cvtrack.data.tasks.task import Target
+from cvtrack.engine.fit.pipeline_cache import Cache
 from cvtrack.engine.journal import Journal
-from cvtrack.engine.prefixes import Cache
-from cvtrack.stats.leave_out import quick_value
-from cvtrack.stats.metrics import KNOWN
+from cvtrack.engine.workers import local as workers
+from cvtrack.metrics.leave_out import quick_value
+from cvtrack.metrics.metric import KNOWN
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, measured, numbered
 from tests.support.running import untracked
 
@@ -57,7 +57,7 @@ def test_results_are_the_same_with_reuse_off_or_a_cache_too_small(monkeypatch, c
     on, fits_on = spied()
     monkeypatch.setattr(workers, "cache_bytes", lambda n_workers: cache_bytes)
     monkeypatch.setattr(Journal, "get", lambda self, key: None)
-    monkeypatch.setattr("cvtrack.engine.nested._partners", lambda plan: {})
+    monkeypatch.setattr("cvtrack.engine.search.nested._partners", lambda plan: {})
     off, fits_off = spied()
     pd.testing.assert_frame_equal(
         on.trials.drop(columns="seconds"), off.trials.drop(columns="seconds"), check_exact=True

@@ -17,10 +17,10 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 from benchmarks.scratch import scratch
-from cvtrack.computing import compute
-from cvtrack.errors import FitError, InputError
-from cvtrack.evaluation import prepare
-from cvtrack.spec.space import Choices
+from cvtrack.config.space import Choices
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import FitError, InputError
 from tests.support.models import Moody, labelled, logistic, measured
 from tests.support.running import untracked
 

@@ -14,8 +14,8 @@ import pytest
 from sklearn.model_selection import cross_val_score
 
 import cvtrack
-from cvtrack.errors import InputError
-from cvtrack.own_code import is_user_module
+from cvtrack.common.user_code import is_user_module
+from cvtrack.exceptions import InputError
 from tests.support.models import labelled
 from tests.support.running import ROOT, python, untracked
 
@@ -169,7 +169,9 @@ def test_a_package_that_was_installed_to_a_folder_is_a_library(tmp_path, monkeyp
 def test_the_standard_library_is_no_user_code_behind_a_link(tmp_path, variable):
     link = tmp_path / "link"
     link.symlink_to(sys.base_prefix if variable == "PYTHONHOME" else sysconfig.get_path("stdlib"))
-    script = "import json, cvtrack.own_code as code; print([m for m in code.loaded_user_modules() if 'json' in m])"
+    script = (
+        "import json, cvtrack.common.user_code as code; print([m for m in code.loaded_user_modules() if 'json' in m])"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {variable: str(link)}, capture_output=True, text=True, cwd=ROOT
     )

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from optuna.distributions import FloatDistribution, distribution_to_json
 
-from cvtrack.data.target import Target
-from cvtrack.splits.rows import Rows
-from cvtrack.stats.predictions import Predictions
+from cvtrack.data.splits.rows import Rows
+from cvtrack.data.tasks.task import Target
+from cvtrack.metrics.predictions import Predictions
 
 
 def with_rows(record, n_rows, n_classes=None):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from cvtrack.record import Finding
+from cvtrack.common.text import number
+from cvtrack.evaluation.record import Finding
 from cvtrack.report.description import description, literal
-from cvtrack.text.columns import number
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 

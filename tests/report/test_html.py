@@ -9,9 +9,9 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from cvtrack.record import Finding
+from cvtrack.common.text import number
+from cvtrack.evaluation.record import Finding
 from cvtrack.report.html import render
-from cvtrack.text.columns import number
 from tests.report import large
 from tests.report.cases import CASES, MARKDOWN, MARKUP
 from tests.support.running import python, untracked

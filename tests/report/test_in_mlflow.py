@@ -17,9 +17,9 @@ from mlflow import MlflowClient
 from mlflow.exceptions import RestException
 
 import cvtrack
+from cvtrack.common.text import number
 from cvtrack.report.html import render
-from cvtrack.text.columns import number
-from cvtrack.tracking import publishing
+from cvtrack.tracking import artifacts as publishing
 from tests.report.cases import MARKDOWN, MARKUP, grouped, odd_names
 from tests.support.running import cli
 from tests.support.servers import free_port, kill_tree

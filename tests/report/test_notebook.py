@@ -10,8 +10,8 @@ from matplotlib.text import Text
 from optuna.distributions import IntDistribution
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from cvtrack.errors import InputError
-from cvtrack.text.columns import number
+from cvtrack.common.text import number
+from cvtrack.exceptions import InputError
 from tests.report.cases import MARKUP, binary
 from tests.support.running import untracked
 

@@ -12,12 +12,12 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.svm import SVC
 
+from cvtrack.config.space import Choices
 from cvtrack.report.html import render
 from cvtrack.report.plot import Axis, Plot, Points, coordinates
 from cvtrack.report.scales import scales
 from cvtrack.report.sections.classes import curves
 from cvtrack.report.svg import draw
-from cvtrack.spec.space import Choices
 from tests.report.cases import CASES, binary, grouped
 from tests.support.running import untracked
 

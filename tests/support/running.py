@@ -10,10 +10,10 @@ from unittest.mock import patch
 import pytest
 
 from benchmarks.scratch import scratch
+from cvtrack.api.result import Result
 from cvtrack.cli.app import run_command
-from cvtrack.evaluating import evaluate
-from cvtrack.evaluation import prepare
-from cvtrack.result import Result
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.evaluation.run import evaluate
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"

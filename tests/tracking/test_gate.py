@@ -25,11 +25,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import cvtrack
-from cvtrack.evaluation import prepare
-from cvtrack.provenance.gate import Gate
-from cvtrack.provenance.leaks import secrets_within
-from cvtrack.spec.builtin import NAMES
-from cvtrack.text.messages import redact
+from cvtrack.common.messages import redact
+from cvtrack.config.builtin_models import NAMES
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.gate import Gate
+from cvtrack.tracking.provenance.private_content import secrets_within
 from tests.support.models import Moody, labelled
 from tests.support.running import cli
 

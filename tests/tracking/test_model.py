@@ -20,10 +20,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from cvtrack.data.target import describe_target
-from cvtrack.errors import InputError
-from cvtrack.spec.builtin import NAMES, builtin_model
-from cvtrack.tracking.model import load_model, log_model, register_model
+from cvtrack.config.builtin_models import NAMES, builtin_model
+from cvtrack.data.tasks.task import describe_target
+from cvtrack.exceptions import InputError
+from cvtrack.tracking.model.logged_model import load_model, log_model, register_model
 
 Y = pd.Series(["no", "yes", "no"] * 20, name="churned")
 TARGET = describe_target(Y, "classification")

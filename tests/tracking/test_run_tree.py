@@ -16,7 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 import cvtrack
-from cvtrack.errors import FitError, InputError
+from cvtrack.exceptions import FitError, InputError
 from tests.support.models import C_GRID, Moody, labelled, logistic, measured
 
 SMALL = {"sampler": "grid", "outer": 2, "inner": 2, "n_jobs": 0}

@@ -19,9 +19,9 @@ import requests
 from mlflow.exceptions import MlflowException
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from cvtrack.data.target import describe_target
-from cvtrack.spec.builtin import builtin_model
-from cvtrack.tracking.model import log_model, register_model
+from cvtrack.config.builtin_models import builtin_model
+from cvtrack.data.tasks.task import describe_target
+from cvtrack.tracking.model.logged_model import log_model, register_model
 
 PROBABILITIES = {"method": "predict_proba"}
 

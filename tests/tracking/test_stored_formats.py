@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import cvtrack
-from cvtrack.errors import InputError
+from cvtrack.exceptions import InputError
 from cvtrack.report.html import render
-from cvtrack.tracking.model_files import read_model
+from cvtrack.tracking.model.files import read_model
 from tests.support.models import labelled
 
 SAMPLE = Path(__file__).with_name("format-1")

@@ -1,1 +1,1 @@
-"""What the report says and shows, one module for each part."""
+"""Internal. The sections of the report, one module for each."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from cvtrack.record import Record
-from cvtrack.report.page import Block, first_of
+from cvtrack.evaluation.record import Record
+from cvtrack.report.blocks import Block, first_of
 from cvtrack.report.plot import BLUE, GREEN, INK, PALE_BLUE, Axis, Cells, Line, Plot, Points, guide, intervals, short
 from cvtrack.report.sections.estimate import score_axis
 from cvtrack.report.sentences import sentences

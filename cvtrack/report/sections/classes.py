@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvtrack.data.target import Target
+from cvtrack.data.tasks.task import Target
+from cvtrack.metrics.predictions import Predictions
 from cvtrack.report.plot import INK, PALE_BLUE, PALETTE, Axis, Cells, Line, Mark, Plot, Points, guide, short
-from cvtrack.stats.predictions import Predictions
 
 _MOST_CURVES, _MOST_CLASSES, _BINS = 25, 10, 10
 _GRID = np.linspace(0, 1, 201)

@@ -5,8 +5,11 @@ from math import isfinite
 
 import numpy as np
 
-from cvtrack.record import Record
-from cvtrack.report.page import MOST_ROWS, Block, Table, cell, first_of
+from cvtrack.common.text import number
+from cvtrack.config.names import BASELINE, SELECTED
+from cvtrack.evaluation.record import Record
+from cvtrack.metrics.metric import Metric
+from cvtrack.report.blocks import MOST_ROWS, Block, Table, cell, first_of
 from cvtrack.report.plot import (
     BLUE,
     GREEN,
@@ -23,9 +26,6 @@ from cvtrack.report.plot import (
     short,
 )
 from cvtrack.report.terminal import show_params
-from cvtrack.spec.names import BASELINE, SELECTED
-from cvtrack.stats.metrics import Metric
-from cvtrack.text.columns import number
 
 _MOST_FOLDS = 200
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from math import isfinite
 
-from cvtrack.record import Record
-from cvtrack.report.page import Block, cell, counted
-from cvtrack.spec.names import BASELINE
-from cvtrack.splits.plan import OTHER_FOLDS
-from cvtrack.stats.ranking import is_ranking
-from cvtrack.text.columns import number
-from cvtrack.text.labels import listed
+from cvtrack.common.labels import listed
+from cvtrack.common.text import number
+from cvtrack.config.names import BASELINE
+from cvtrack.data.splits.plan import OTHER_FOLDS
+from cvtrack.evaluation.record import Record
+from cvtrack.metrics.ranking import is_ranking
+from cvtrack.report.blocks import Block, cell, counted
 
 _SAMPLERS = {"tpe": "Optuna's tree-structured Parzen estimator", "random": "random search", "grid": "grid search"}
 _INTERVALS = {"corrected t over folds": "Nadeau and Bengio's corrected resampled t over the folds"}

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvtrack.record import Record
-from cvtrack.report.page import Block
+from cvtrack.config.names import BASELINE
+from cvtrack.evaluation.record import Record
+from cvtrack.metrics.predictions import Predictions
+from cvtrack.report.blocks import Block
 from cvtrack.report.plot import (
     BLUE,
     GREY,
@@ -23,8 +25,6 @@ from cvtrack.report.plot import (
 )
 from cvtrack.report.sections.classes import class_plots
 from cvtrack.report.sections.estimate import score_axis
-from cvtrack.spec.names import BASELINE
-from cvtrack.stats.predictions import Predictions
 
 _MOST_POINTS, _MOST_PARTS, _LEAST_ROWS = 1_500, 15, 20
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cvtrack.record import Record
-from cvtrack.report.page import Block, Table, cell, counted
+from cvtrack.evaluation.record import Record
+from cvtrack.report.blocks import Block, Table, cell, counted
 
 
 def provenance(record: Record) -> Iterator[Block]:

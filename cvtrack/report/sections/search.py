@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvtrack.record import Record
-from cvtrack.report.page import MOST_ROWS, Block, Table, cell, counted, first_of
+from cvtrack.common.labels import label
+from cvtrack.data.splits.plan import FINAL
+from cvtrack.evaluation.record import Record
+from cvtrack.evaluation.stability import stability
+from cvtrack.metrics.metric import Metric
+from cvtrack.report.blocks import MOST_ROWS, Block, Table, cell, counted, first_of
 from cvtrack.report.plot import BLUE, INK, ORANGE, PALE_BLUE, PALE_GREY, Axis, Line, Plot, Points, evenly, sample, short
 from cvtrack.report.sections.estimate import score_axis
 from cvtrack.report.terminal import show_params
-from cvtrack.splits.plan import FINAL
-from cvtrack.stats.metrics import Metric
-from cvtrack.stats.stability import stability
-from cvtrack.text.labels import label
 
 _MOST_MODELS, _MOST_PARAMS, _MOST_SEARCHES, _MOST_CHOICES, _MOST_STEPS = 8, 11, 20, 12, 100
 _MOST_TRIALS = 2_400

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvtrack.record import Record
-from cvtrack.report.page import Block, first_of
+from cvtrack.evaluation.record import Record
+from cvtrack.report.blocks import Block, first_of
 from cvtrack.report.plot import BLUE, GREY, ORANGE, PALE_BLUE, Axis, Cells, Plot, evenly
 
 _MOST_FOLDS, _MOST_INNER, _MOST_ROWS = 10, 5, 200

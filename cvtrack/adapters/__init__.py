@@ -1,0 +1,1 @@
+"""Internal. What cvtrack knows about each estimator library."""

@@ -1,1 +1,0 @@
-"""Analyses on request: a permutation test, a learning curve and permutation importance."""

@@ -1,0 +1,1 @@
+"""Internal. The functions and results that `cvtrack` exports."""

@@ -1,0 +1,1 @@
+"""Internal. Scoring a final model on its holdout."""

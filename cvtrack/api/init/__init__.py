@@ -1,0 +1,1 @@
+"""Internal. The MLflow project that `cvtrack init` writes."""

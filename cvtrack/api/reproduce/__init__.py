@@ -1,0 +1,1 @@
+"""Internal. Running a stored evaluation again, and comparing the numbers."""

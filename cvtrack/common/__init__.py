@@ -1,0 +1,1 @@
+"""Internal. Small tools that every package uses."""

@@ -1,0 +1,1 @@
+"""Internal. Options, models, search spaces and samplers."""

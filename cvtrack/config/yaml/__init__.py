@@ -1,0 +1,1 @@
+"""Internal. The experiment file: reading it into objects, and writing objects to it."""

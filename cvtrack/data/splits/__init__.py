@@ -1,0 +1,1 @@
+"""Internal. Which rows each fold trains and tests on."""

@@ -1,0 +1,1 @@
+"""Internal. Reading a table from a file."""

@@ -1,0 +1,1 @@
+"""Internal. The kinds of target that can be predicted."""

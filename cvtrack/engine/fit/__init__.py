@@ -1,0 +1,1 @@
+"""Internal. One fit, as a worker does it."""

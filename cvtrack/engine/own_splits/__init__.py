@@ -1,1 +1,0 @@
-"""Splits that a model makes inside its own fit, which must respect groups and time too."""

@@ -1,0 +1,1 @@
+"""Internal. The Optuna studies of a nested cross-validation."""

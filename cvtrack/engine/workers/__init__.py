@@ -1,0 +1,1 @@
+"""Internal. Worker processes, and the scheduler that gives them fits."""

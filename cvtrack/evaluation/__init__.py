@@ -1,0 +1,1 @@
+"""Internal. From arguments to a `Record`, without MLflow."""

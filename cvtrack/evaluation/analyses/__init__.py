@@ -1,0 +1,1 @@
+"""Internal. Analyses on request: a permutation test, a learning curve and importance."""

@@ -1,0 +1,1 @@
+"""Internal. Checks for what makes an estimate misleading."""

@@ -1,0 +1,1 @@
+"""Internal. Metrics, confidence intervals and paired differences."""

@@ -1,1 +1,0 @@
-"""The MLflow project that `cvtrack init` writes."""

@@ -1,1 +1,0 @@
-"""Running a stored evaluation again, and saying whether the numbers are the same."""

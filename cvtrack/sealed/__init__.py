@@ -1,1 +1,0 @@
-"""Looking at a sealed test set."""

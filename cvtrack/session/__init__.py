@@ -1,1 +1,0 @@
-"""The life of a tracked evaluation: running, stopping, resuming and deleting it."""

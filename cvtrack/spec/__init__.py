@@ -1,1 +1,0 @@
-"""What an evaluation is: its options, models, search spaces and experiment file."""

@@ -1,1 +1,0 @@
-"""Seeds, the split plan and its audit."""

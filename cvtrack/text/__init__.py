@@ -1,1 +1,0 @@
-"""Turning values into text that is safe to show. It imports nothing heavy."""

@@ -1,0 +1,1 @@
+"""Internal. The final model in MLflow."""
