@@ -12,16 +12,16 @@ from tempfile import TemporaryDirectory
 
 import dask
 import numpy as np
-from distributed import Client, LocalCluster
-from distributed.utils import get_mp_context
-from optuna.distributions import FloatDistribution
-
-from benchmarks.drill.sleeper import Sleeper
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers.dask import dask_pool
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.evaluation.record import Timing
+from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
+from optuna.distributions import FloatDistribution
+
+from benchmarks.drill.sleeper import Sleeper
 
 
 def measure(client: Client, seconds: float, **options: object) -> Timing:

@@ -5,12 +5,11 @@ import time
 
 import numpy as np
 import pandas as pd
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.collect import collect
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.tracking.provenance.collect import collect
 
 
 def cpu_seconds() -> float:

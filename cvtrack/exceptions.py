@@ -70,7 +70,9 @@ def suggestion(given: object, known: Iterable[object]) -> str:
     names = {str(name).casefold(): str(name) for name in known}
     if near := get_close_matches(str(given)[:200].casefold(), names, n=1):
         return f"Did you mean {names[near[0]]!r}?"
-    return f"Choose from: {', '.join(list(names.values())[:20])}{', ...' if len(names) > 20 else ''}."
+    return (
+        f"Choose from: {', '.join(list(names.values())[:20])}{', ...' if len(names) > 20 else ''}."
+    )
 
 
 def describe(error: object) -> str:

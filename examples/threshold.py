@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cvtrack
 import numpy as np
 import pandas as pd
 from sklearn.impute import SimpleImputer
@@ -10,8 +11,6 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-import cvtrack
 
 
 def cost(y_true, y_pred, pos_label):

@@ -4,16 +4,16 @@ import re
 import shutil
 from contextlib import nullcontext
 
+import cvtrack
+import cvtrack.api.reproduce.rerun  # now, or it would bind the patched `prepare` for good
 import mlflow
 import numpy as np
 import pytest
-
-import cvtrack
-import cvtrack.api.reproduce.rerun  # now, or it would bind the patched `prepare` for good
 from cvtrack.api import run as api
 from cvtrack.config.options import Options
 from cvtrack.evaluation.from_file import load_source, read_source
 from cvtrack.evaluation.prepare import prepare
+
 from tests.support.models import labelled, logistic
 from tests.support.running import EXAMPLES, ROOT
 

@@ -4,13 +4,13 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-
-from benchmarks.coverage.scenarios import SCENARIOS
-from benchmarks.scratch import scratch
 from cvtrack.data.tasks.task import Target
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.metrics.predictions import Predictions, Scored
+
+from benchmarks.coverage.scenarios import SCENARIOS
+from benchmarks.scratch import scratch
 
 HOLDOUT_ROWS = 100
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
-from benchmarks.coverage.draws import Draw
 from cvtrack.config.names import BASELINE, SELECTED
 from cvtrack.metrics.differences import differences
 from cvtrack.metrics.intervals import Estimate, estimate
 from cvtrack.metrics.metric import KNOWN
+
+from benchmarks.coverage.draws import Draw
 
 METHODS = ("jackknife", "corrected_t")
 

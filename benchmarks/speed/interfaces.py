@@ -5,11 +5,11 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from tests.support.servers import mlflow_server
 
 from benchmarks.drill.proxy import Action, proxy_to
 from benchmarks.speed.jobs import JOBS
 from benchmarks.speed.processes import ROOT, empty_folder, header, recipe, row, timed
-from tests.support.servers import mlflow_server
 
 _PYTHON = """
 import pandas as pd, cvtrack

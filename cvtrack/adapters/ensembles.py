@@ -45,7 +45,9 @@ def _xgboost(booster: Any, method: str, X: Any, sizes: tuple[int, ...]) -> Itera
 def _plain_lightgbm(booster: Any, n_rows: int) -> bool:
     # Native aliases can override the size, the kind of boosting and early stopping.
     native = set(booster.get_params()) - set(type(booster)().get_params())
-    risky = any(word in name for name in native for word in ("boost", "iter", "round", "tree", "stop"))
+    risky = any(
+        word in name for name in native for word in ("boost", "iter", "round", "tree", "stop")
+    )
     return booster.boosting_type == "gbdt" and not risky
 
 
@@ -65,7 +67,9 @@ _ALLOWED = {
     ("sklearn", "RandomForest"): _FOREST,
     ("sklearn", "ExtraTrees"): _FOREST,
     ("sklearn", "HistGradientBoosting"): _HISTOGRAM,
-    ("sklearn", "GradientBoosting"): Ensemble("n_estimators", True, _staged, lambda it, _: not it.n_iter_no_change),
+    ("sklearn", "GradientBoosting"): Ensemble(
+        "n_estimators", True, _staged, lambda it, _: not it.n_iter_no_change
+    ),
     ("lightgbm", "LGBM"): Ensemble("n_estimators", True, _lightgbm, _plain_lightgbm),
     ("xgboost", "XGB"): Ensemble("n_estimators", True, _xgboost, _plain_xgboost),
 }

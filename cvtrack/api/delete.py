@@ -29,7 +29,10 @@ class Deletion:
             return f"The evaluation {self.run_id} was deleted already."
         parts = [f"{self.runs:,} run{'s' * (self.runs != 1)}"]
         parts += ["its model"] * bool(self.models) + ["its journal"] * self.journal
-        return f"Deleted the evaluation {self.run_id}: {', '.join(parts)}. `mlflow gc` frees the space."
+        return (
+            f"Deleted the evaluation {self.run_id}: {', '.join(parts)}. `mlflow gc` frees the "
+            "space."
+        )
 
 
 def delete_evaluation(run_id: str, tracking_uri: str | None) -> Deletion:
@@ -39,7 +42,9 @@ def delete_evaluation(run_id: str, tracking_uri: str | None) -> Deletion:
             top = evaluation_run(client, run_id)
         run_id, experiment_id = _top_only(run_id, top.info.run_id), top.info.experiment_id
         folder = journal_of(top.data.tags.get(KEY, ""))
-        journal = folder and stack.enter_context(closing(Journal(folder)))  # refused while it runs here
+        journal = folder and stack.enter_context(
+            closing(Journal(folder))
+        )  # refused while it runs here
         with connected(tracking_uri) as client:
             _check_unregistered(client, run_id)
             runs = [run.info.run_id for run in child_runs(client, top)]
@@ -57,7 +62,10 @@ def delete_evaluation(run_id: str, tracking_uri: str | None) -> Deletion:
 
 def _top_only(given: str, top: str) -> str:
     if given.strip() != top:
-        raise InputError(f"The run {given} is only a part of an evaluation. To delete all of it: cvtrack delete {top}")
+        raise InputError(
+            f"The run {given} is only a part of an evaluation. To delete all of it: cvtrack delete "
+            f"{top}"
+        )
     return top
 
 
@@ -72,6 +80,6 @@ def _drop_view(client: Any, experiment_id: str, run_id: str) -> None:
 def _check_unregistered(client: Any, run_id: str) -> None:
     for version in registered_versions(client, run_id):
         raise InputError(
-            f"The evaluation's model is version {version.version} of the registered model {version.name!r}, and may "
-            "be in use. Delete that version first."
+            f"The evaluation's model is version {version.version} of the registered model "
+            f"{version.name!r}, and may be in use. Delete that version first."
         )

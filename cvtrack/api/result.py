@@ -65,7 +65,9 @@ class Result:
     def folds(self) -> pd.DataFrame:
         """A row for each model and outer fold. Folds count from 1."""
         searches = self.record.searches
-        return searches[(searches["fold"] != FINAL) & (searches["model"] != BASELINE)].reset_index(drop=True)
+        return searches[(searches["fold"] != FINAL) & (searches["model"] != BASELINE)].reset_index(
+            drop=True
+        )
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -136,14 +138,35 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. A number that does not exist is None."""
-        plain = ("run_id", "url", "metric", "score", "interval", "positive", "best_model", "best_params", "model_uri")
+        plain = (
+            "run_id",
+            "url",
+            "metric",
+            "score",
+            "interval",
+            "positive",
+            "best_model",
+            "best_params",
+            "model_uri",
+        )
         return jsonable(
             {name: getattr(self, name) for name in plain}
             | {name: getattr(self, name).to_dict("records") for name in ("summary", "folds")}
-            | {name: [asdict(it) for it in getattr(self.record.about, name)] for name in ("differences", "findings")}
-            | {"analyses": {name: table.to_dict("records") for name, table in self.analyses.items()}}
+            | {
+                name: [asdict(it) for it in getattr(self.record.about, name)]
+                for name in ("differences", "findings")
+            }
+            | {
+                "analyses": {
+                    name: table.to_dict("records") for name, table in self.analyses.items()
+                }
+            }
             | {"looks": None if self.looks is None else len(self.looks)}
-            | {"warnings": self.warnings, "tracking_errors": self.tracking_errors, "timing": asdict(self.timing)}
+            | {
+                "warnings": self.warnings,
+                "tracking_errors": self.tracking_errors,
+                "timing": asdict(self.timing),
+            }
         )
 
     def _repr_html_(self) -> str:

@@ -43,7 +43,10 @@ def how_to_resume(evaluation: "Evaluation", run_id: str) -> str:
         return f'the same call with resume="{run_id}"'
     words, options = ["cvtrack", "resume", run_id], evaluation.options
     if options.tracking_uri or launcher_run():  # the user's own shell does not know it
-        words += ["--tracking-uri", redact(resolve_uri(None if launcher_run() else options.tracking_uri))]
+        words += [
+            "--tracking-uri",
+            redact(resolve_uri(None if launcher_run() else options.tracking_uri)),
+        ]
     if isinstance(options.cluster, str):
         words += ["--cluster", redact(options.cluster)]
     return shlex.join(words)
@@ -51,7 +54,11 @@ def how_to_resume(evaluation: "Evaluation", run_id: str) -> str:
 
 def journal_of(key: str) -> Path | None:
     """The key comes from a tag, which anyone may have set to a path."""
-    return journal_folder(key) if re.fullmatch("[0-9a-f]{32}", key) and has_journal(journal_folder(key)) else None
+    return (
+        journal_folder(key)
+        if re.fullmatch("[0-9a-f]{32}", key) and has_journal(journal_folder(key))
+        else None
+    )
 
 
 def find_resumed(run_id: str, tracking_uri: str | None) -> Resumed:
@@ -70,19 +77,23 @@ def find_resumed(run_id: str, tracking_uri: str | None) -> Resumed:
     if FORMAT in tags:
         return resumed
     raise InputError(
-        f"There is no journal for {run_id} under {journal_folder('')}. Resume it as the user and on the machine that "
-        "started it, or start a new evaluation."
+        f"There is no journal for {run_id} under {journal_folder('')}. Resume it as the user and "
+        "on the machine that started it, or start a new evaluation."
     )
 
 
-def check_unchanged(resumed: Resumed, evaluation: "Evaluation", before: dict[str, Any], now: dict[str, Any]) -> None:
+def check_unchanged(
+    resumed: Resumed, evaluation: "Evaluation", before: dict[str, Any], now: dict[str, Any]
+) -> None:
     """Raise `InputError` unless this is the evaluation that is being resumed, finished or not.
 
     `before` and `now` are the facts of their provenance, with the option `track` added.
     """
     original = evaluation.options.tags.get(REPRODUCES)
     if original and resumed.reproduces != original:
-        raise InputError(f"The run {resumed.run_id} is not a reproduction of {original}. Leave `resume` out.")
+        raise InputError(
+            f"The run {resumed.run_id} is not a reproduction of {original}. Leave `resume` out."
+        )
     # Whether another cvtrack's fits still hold is for the journal's format to say.
     changed = changes(before, now, but=["cvtrack"])
     for option in ("track", "analyses") if resumed.finished else ("track",):
@@ -90,7 +101,9 @@ def check_unchanged(resumed: Resumed, evaluation: "Evaluation", before: dict[str
             changed.append(f"The option {option} was {before[option]}, and is {now[option]}.")
     if changed:
         listed = "".join(f"\n  {change}" for change in changed)
-        raise InputError(f"Cannot resume {resumed.run_id}. Undo what changed, or start a new evaluation:{listed}")
+        raise InputError(
+            f"Cannot resume {resumed.run_id}. Undo what changed, or start a new evaluation:{listed}"
+        )
 
 
 def resume_finished(resumed: Resumed, evaluation: "Evaluation") -> Result:
@@ -103,19 +116,35 @@ def resume_finished(resumed: Resumed, evaluation: "Evaluation") -> Result:
     now: dict[str, Any] = {**collect(evaluation, gate).facts, "track": options.track}
     # Provenance from 0.2.0 has no analyses, and the record has only their names.
     analyses = {name: now["analyses"].get(name) for name in result.analyses}
-    check_unchanged(resumed, evaluation, {"analyses": analyses, "track": track} | result.record.about.provenance, now)
+    check_unchanged(
+        resumed,
+        evaluation,
+        {"analyses": analyses, "track": track} | result.record.about.provenance,
+        now,
+    )
     tags = options.tags | ({"mlflow.runName": options.name} if options.name else {})
-    return amend(result, options.tracking_uri, gate.plain(tags), options.log_model, options.register_as)
+    return amend(
+        result, options.tracking_uri, gate.plain(tags), options.log_model, options.register_as
+    )
 
 
 def amend(
-    result: Result, tracking_uri: str | None, tags: dict[str, str], log_model: bool | None, register_as: str | None
+    result: Result,
+    tracking_uri: str | None,
+    tags: dict[str, str],
+    log_model: bool | None,
+    register_as: str | None,
 ) -> Result:
     """Apply to a finished evaluation the settings that can still change."""
     if (log_model or register_as) and not result.model_uri:
-        raise InputError(f"The evaluation {result.run_id} is finished, and has no logged model. Start a new one.")
+        raise InputError(
+            f"The evaluation {result.run_id} is finished, and has no logged model. Start a new one."
+        )
     if log_model is False and result.model_uri:
-        raise InputError(f"The evaluation {result.run_id} is finished, and its model is logged. Leave `log_model` out.")
+        raise InputError(
+            f"The evaluation {result.run_id} is finished, and its model is logged. Leave "
+            "`log_model` out."
+        )
     with connected(tracking_uri) as client:
         from cvtrack.tracking.model.logged_model import register_model
 

@@ -9,7 +9,13 @@ from cvtrack.exceptions import InputError
 if TYPE_CHECKING:
     from cvtrack.api.result import Result
 
-_OTHER_WORDS = {"cv": "outer", "random_state": "seed", "param_grid": "space", "n_iter": "trials", "n_trials": "trials"}
+_OTHER_WORDS = {
+    "cv": "outer",
+    "random_state": "seed",
+    "param_grid": "space",
+    "n_iter": "trials",
+    "n_trials": "trials",
+}
 
 
 @warning_filters_restored()
@@ -43,14 +49,16 @@ def run(
     """Estimate how well a tuning procedure predicts, by nested cross-validation, and track it in MLflow.
 
     Args:
-        model: An estimator, a function from an Optuna trial to one, or `{name: either, or (estimator, space)}`.
+        model: An estimator, a function from an Optuna trial to one, or `{name: either, or
+            (estimator, space)}`.
         X: A DataFrame, array, sparse matrix or list of texts.
         y: One label or value for each row.
-        space: Parameter paths to Optuna distributions, lists of choices, or SciPy's `uniform`, `loguniform` or
-            `randint`. Without one, this is plain cross-validation.
-        scoring: A scikit-learn scorer or its name, or a list or dict of them. The first drives the search.
-        outer: A fold count, `"loo"`, a dict such as `{"folds": 5, "repeats": 2}`, a scikit-learn splitter, or a list
-            of (train, test) positions.
+        space: Parameter paths to Optuna distributions, lists of choices, or SciPy's `uniform`,
+            `loguniform` or `randint`. Without one, this is plain cross-validation.
+        scoring: A scikit-learn scorer or its name, or a list or dict of them. The first drives the
+            search.
+        outer: A fold count, `"loo"`, a dict such as `{"folds": 5, "repeats": 2}`, a scikit-learn
+            splitter, or a list of (train, test) positions.
         inner: As `outer`, except for the list.
         groups: One value for each row. No group is ever on both sides of a split.
         time: One date or number for each row. Training always comes before testing.
@@ -58,7 +66,8 @@ def run(
         holdout: A fraction of the rows to seal away before anything else.
         trials: Trials in each search.
         sampler: `"tpe"`, `"random"`, `"grid"`, or a function from a seed to an Optuna sampler.
-        prune: Stop trials that are behind. False scores each in full, exactly as scikit-learn would.
+        prune: Stop trials that are behind. False scores each in full, exactly as scikit-learn
+            would.
         seed: Every split, sampler and unseeded estimator derives from it.
         n_jobs: Worker processes, by default one for each core. It changes no number.
         cluster: A Dask client or scheduler address, to use in place of local workers.
@@ -68,7 +77,8 @@ def run(
         tags: Tags for that run.
         track: How deep the run tree goes: `"outer"`, `"folds"` or `"trials"`.
         resume: The run id of an unfinished evaluation that was started with the same arguments.
-        **options: The rarer options of `cvtrack.spec.options.Options`, such as `positive` and `fit_timeout`.
+        **options: The rarer options of `cvtrack.spec.options.Options`, such as `positive` and
+            `fit_timeout`.
 
     Raises:
         CvtrackError: With the cause and the remedy, whenever there is no estimate.
@@ -76,7 +86,9 @@ def run(
     given = locals() | options
     for word in options.keys() & _OTHER_WORDS.keys():
         raise InputError(f"`cvtrack.run` takes no `{word}`. Use `{_OTHER_WORDS[word]}`.")
-    arguments = {key: it for key, it in given.items() if it is not None and key not in ("options", "resume")}
+    arguments = {
+        key: it for key, it in given.items() if it is not None and key not in ("options", "resume")
+    }
     with head_start(n_jobs, cluster):
         from cvtrack.api.resume import find_resumed
         from cvtrack.api.session import run_tracked
@@ -90,7 +102,8 @@ def run(
 def load(run_id: str, *, tracking_uri: str | None = None, trust: bool = False) -> "Result":
     """Read an evaluation back from MLflow.
 
-    `Result.model` is fetched on first use. Unless `trust` is set, it loads only if all its types are known.
+    `Result.model` is fetched on first use. Unless `trust` is set, it loads only if all its types
+    are known.
     """
     from cvtrack.api.load import fetch
 

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from cvtrack.api.result import Result
-from cvtrack.api.resume import Resumed, check_unchanged, how_to_resume, report_tracking_errors, resume_finished
+from cvtrack.api.resume import (
+    Resumed,
+    check_unchanged,
+    how_to_resume,
+    report_tracking_errors,
+    resume_finished,
+)
 from cvtrack.api.stopping import disk_errors, signals_raise
 from cvtrack.common.host import importable
 from cvtrack.common.messages import redact, say
@@ -21,7 +27,14 @@ from cvtrack.engine.workers.local import Pool, local_pool
 from cvtrack.evaluation.nested_cv import Computed
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.run import evaluate
-from cvtrack.exceptions import USER_ERRORS, CvtrackError, FitError, InputError, PausedError, TrackingError
+from cvtrack.exceptions import (
+    USER_ERRORS,
+    CvtrackError,
+    FitError,
+    InputError,
+    PausedError,
+    TrackingError,
+)
 from cvtrack.report.progress import Progress
 from cvtrack.report.terminal import headline
 from cvtrack.tracking.autolog import autolog_paused
@@ -72,17 +85,36 @@ def _check_names(evaluation: Evaluation) -> None:
     if options.register_as is not None:
         check_registered_name(options.register_as)
         if options.log_model is False:
-            raise InputError("`register_as` needs a logged model, and `log_model` is false. Leave one of them out.")
+            raise InputError(
+                "`register_as` needs a logged model, and `log_model` is false. Leave one of them "
+                "out."
+            )
 
 
 class _Session:
-    def __init__(self, evaluation: Evaluation, gate: Gate, journal: Journal, key: str, resumed: Resumed | None) -> None:
-        self._evaluation, self._gate, self._journal, self._resumed = evaluation, gate, journal, resumed
+    def __init__(
+        self,
+        evaluation: Evaluation,
+        gate: Gate,
+        journal: Journal,
+        key: str,
+        resumed: Resumed | None,
+    ) -> None:
+        self._evaluation, self._gate, self._journal, self._resumed = (
+            evaluation,
+            gate,
+            journal,
+            resumed,
+        )
         self._resumed_run = resumed.run_id if resumed else None
         self._layout = Layout(evaluation, gate)
-        self._progress = Progress(evaluation.n_trials, len(evaluation.models) * len(evaluation.plan.folds))
+        self._progress = Progress(
+            evaluation.n_trials, len(evaluation.models) * len(evaluation.plan.folds)
+        )
         surroundings = Surroundings.here(evaluation.options, self._resumed_run)
-        self._uploader = Uploader(surroundings, key, self._layout.top, journal.mark_placed, gate.text)
+        self._uploader = Uploader(
+            surroundings, key, self._layout.top, journal.mark_placed, gate.text
+        )
         self._attempts: dict[str, Attempt] = {}
         self._computed: Computed | None = None
         self._start = monotonic()
@@ -100,7 +132,10 @@ class _Session:
         models = [(model.example, dict(model.space)) for model in evaluation.models]
         logs_model = self._may_log(models)
         if evaluation.options.register_as and not logs_model:
-            raise InputError("`register_as` needs a logged model. Set `log_model` to true, or leave `register_as` out.")
+            raise InputError(
+                "`register_as` needs a logged model. Set `log_model` to true, or leave "
+                "`register_as` out."
+            )
         with autolog_paused(), closing(self._uploader), ExitStack() as workers:
             pool = workers.enter_context(self._pool())
             provenance = self._provenance()
@@ -108,7 +143,17 @@ class _Session:
                 self._open_run(provenance)
                 self._start = monotonic()
                 with workers, closing(self._progress), disk_errors():
-                    self._keep(evaluate(evaluation, pool, self._journal, self._notify, self._tick, say, self._keep))
+                    self._keep(
+                        evaluate(
+                            evaluation,
+                            pool,
+                            self._journal,
+                            self._notify,
+                            self._tick,
+                            say,
+                            self._keep,
+                        )
+                    )
                 return self._publish(provenance, logs_model)
             except BaseException as error:
                 self._abandon(error, provenance)
@@ -117,10 +162,13 @@ class _Session:
     def _open_run(self, provenance: Provenance) -> None:
         """Make the run and upload its first files, so that a store which cannot take them fails before any fit.
 
-        Waiting also keeps fits from meeting the libraries that MLflow imports while they are half imported.
+        Waiting also keeps fits from meeting the libraries that MLflow imports while they are half
+        imported.
         """
         uploader, top = self._uploader, self._layout.top
-        files = Attempt(lambda tree: tree.write(replace(top, files=provenance.files).cleaned(self._gate.text)))
+        files = Attempt(
+            lambda tree: tree.write(replace(top, files=provenance.files).cleaned(self._gate.text))
+        )
         self._attempts["experiment file"] = files
         self._attempts["dataset"] = Attempt(lambda tree: _log_dataset(tree, provenance))
         uploader.put([*self._layout.opening(), replace(top, tags=provenance.tags)])
@@ -131,7 +179,10 @@ class _Session:
         if files.cause:
             raise TrackingError(f"Cannot write to the experiment's artifact store. {files.cause}")
         if self._is_outdated(provenance):
-            say("The built-in models have changed since this evaluation began, so it starts over in the same run.")
+            say(
+                "The built-in models have changed since this evaluation began, so it starts over "
+                "in the same run."
+            )
             uploader.then(lambda tree: tree.start_over())
             uploader.wait()
             uploader.put(self._layout.opening())
@@ -145,7 +196,10 @@ class _Session:
         if options.cluster is not None:
             return dask_pool(options.cluster, say)
         if options.fit_timeout and not options.n_jobs:
-            say("`fit_timeout` has no effect with n_jobs=0, since a fit in this process cannot be stopped.")
+            say(
+                "`fit_timeout` has no effect with n_jobs=0, since a fit in this process cannot be "
+                "stopped."
+            )
         return local_pool(options.n_jobs, options.threads, self._journal.folder)
 
     def _provenance(self) -> Provenance:
@@ -165,10 +219,16 @@ class _Session:
 
     def _is_outdated(self, provenance: Provenance) -> bool:
         """Return whether the settings that began this evaluation give other models now, as cvtrack was upgraded."""
-        before, now, origin = self._journal.note("provenance"), provenance.facts, self._journal.note("origin")
+        before, now, origin = (
+            self._journal.note("provenance"),
+            provenance.facts,
+            self._journal.note("origin"),
+        )
         if not origin or not self._evaluation.origin or before["models"] == now["models"]:
             return False
-        same_settings = origin["settings"].get("models") == self._evaluation.origin.settings.get("models")
+        same_settings = origin["settings"].get("models") == self._evaluation.origin.settings.get(
+            "models"
+        )
         return same_settings and before["packages"].get("cvtrack") != now["packages"].get("cvtrack")
 
     def _notify(self, event: Event) -> None:
@@ -182,7 +242,9 @@ class _Session:
         if trouble and not self._troubled:
             say(f"{trouble}\nFitting goes on, and the upload will be tried again.")
         self._troubled = bool(trouble)
-        if not self._warmed_up and self._evaluation.options.n_jobs:  # never beside a fit in this process
+        if (
+            not self._warmed_up and self._evaluation.options.n_jobs
+        ):  # never beside a fit in this process
             self._warmed_up = True
             self._uploader.then(_warm_up)
         self._progress.show()
@@ -195,8 +257,15 @@ class _Session:
         if tree and not self._announced:
             self._announced = True
             name = tree.experiment.name
-            instead = f" (that of the run it was started in, not {asked!r})" if asked not in (None, name) else ""
-            say(f"Run {tree.run_id} in experiment {name!r}{instead}, at {redact(self._uploader.uri)}")
+            instead = (
+                f" (that of the run it was started in, not {asked!r})"
+                if asked not in (None, name)
+                else ""
+            )
+            say(
+                f"Run {tree.run_id} in experiment {name!r}{instead}, at "
+                f"{redact(self._uploader.uri)}"
+            )
 
     def _publish(self, provenance: Provenance, logs_model: bool) -> Result:
         from cvtrack.tracking.artifacts import Publication
@@ -209,7 +278,9 @@ class _Session:
             except USER_ERRORS as error:
                 errors["model"] = explain(error)
         record = self._gate.record(result.record)
-        publication = Publication(self._layout.top, record, model, evaluation.data.X, evaluation.options.register_as)
+        publication = Publication(
+            self._layout.top, record, model, evaluation.data.X, evaluation.options.register_as
+        )
         uploader.put(self._layout.closing(record))
         for step in publication.steps:
             uploader.then(step)
@@ -217,10 +288,15 @@ class _Session:
 
         attempts = self._attempts | publication.optional
         errors |= {part: attempt.cause for part, attempt in attempts.items() if attempt.cause}
-        result = replace(result, model_uri=publication.model_uri, looks=publication.looks, tracking_errors=errors)
+        result = replace(
+            result, model_uri=publication.model_uri, looks=publication.looks, tracking_errors=errors
+        )
         report_tracking_errors(result)
         if not errors.keys().isdisjoint({"model", "registration"}):
-            say(f"To try again, or without it, change the setting in: {how_to_resume(evaluation, result.run_id)}")
+            say(
+                "To try again, or without it, change the setting in: "
+                f"{how_to_resume(evaluation, result.run_id)}"
+            )
         return result
 
     def _result(self, provenance: Provenance) -> Result:
@@ -249,13 +325,27 @@ class _Session:
             self._uploader.abandon("KILLED" if stopped else "FAILED")
         except CvtrackError:
             if self.run_id:
-                say("MLflow could not be told that the evaluation has stopped, and may show it as RUNNING.")
+                say(
+                    "MLflow could not be told that the evaluation has stopped, and may show it as "
+                    "RUNNING."
+                )
         finally:  # a second Ctrl-C ends the wait for MLflow, and the command is still needed
             if run_id := self.run_id:
-                how = "Unless the fix changes the data or a model, go" if isinstance(error, FitError) else "Go"
-                lines.append(f"Finished fits are kept. {how} on with: {how_to_resume(self._evaluation, run_id)}")
+                how = (
+                    "Unless the fix changes the data or a model, go"
+                    if isinstance(error, FitError)
+                    else "Go"
+                )
+                lines.append(
+                    f"Finished fits are kept. {how} on with: "
+                    f"{how_to_resume(self._evaluation, run_id)}"
+                )
                 if isinstance(error, CvtrackError) and sys.exception() is error:
-                    error.run_id, error.result, error.args = run_id, result, ("\n".join([str(error), *lines]),)
+                    error.run_id, error.result, error.args = (
+                        run_id,
+                        result,
+                        ("\n".join([str(error), *lines]),),
+                    )
                 else:
                     say("\n".join(lines))
 
@@ -278,6 +368,7 @@ def _outline(evaluation: Evaluation) -> str:
     models = ", ".join(model.name for model in evaluation.models)
     target, plan = evaluation.data.target, evaluation.plan
     return (
-        f"Evaluating {models} on {plan.final.train.size:,} rows: {target.task} of {target.name!r}, scored by "
-        f"{evaluation.metrics[0].name}, on {len(plan.folds)} outer folds from {plan.scheme}"
+        f"Evaluating {models} on {plan.final.train.size:,} rows: {target.task} of {target.name!r}, "
+        f"scored by {evaluation.metrics[0].name}, on {len(plan.folds)} outer folds from "
+        f"{plan.scheme}"
     )

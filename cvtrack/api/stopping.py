@@ -19,7 +19,8 @@ def signals_raise() -> Iterator[None]:
     """SIGTERM and a closed terminal end the program as Ctrl-C does, unless it has its own plans for them."""
 
     def stop(number: int, frame: Any) -> None:
-        # `mlflow run` follows Ctrl-C with SIGTERM, which must not cut short the ending that is under way.
+        # `mlflow run` follows Ctrl-C with SIGTERM, which must not cut short the ending that is
+        # under way.
         if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
             raise Terminated(130)
 
@@ -42,6 +43,6 @@ def disk_errors() -> Iterator[None]:
         raise
     except (OSError, sqlite3.DatabaseError) as error:
         raise CvtrackError(
-            f"Cannot keep the journal under {home()}: {error}. Free some space there, or move that folder and set "
-            "CVTRACK_HOME to its new place."
+            f"Cannot keep the journal under {home()}: {error}. Free some space there, or move that "
+            "folder and set CVTRACK_HOME to its new place."
         ) from error

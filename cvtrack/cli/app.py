@@ -25,7 +25,12 @@ _COMMANDS = {
     "ui": "ui",
 }
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 for _name, _module in _COMMANDS.items():
     app.command(_name)(getattr(import_module(f"cvtrack.cli.{_module}"), _module))
 
@@ -40,7 +45,9 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _program(
-    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
 ) -> None:
     """Nested cross-validation with Optuna, tracked in MLflow."""
 

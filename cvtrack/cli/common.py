@@ -12,9 +12,15 @@ from cvtrack.exceptions import CvtrackError
 
 RunId = Annotated[str, typer.Argument(metavar="RUN_ID", help="The run id of an evaluation.")]
 TrackingUri = Annotated[
-    str | None, typer.Option(metavar="URI", help="The MLflow store. By default MLFLOW_TRACKING_URI, or ./mlflow.db.")
+    str | None,
+    typer.Option(
+        metavar="URI", help="The MLflow store. By default MLFLOW_TRACKING_URI, or ./mlflow.db."
+    ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
+Json = Annotated[
+    bool,
+    typer.Option("--json", help="Print one JSON object, and nothing else, on standard output."),
+]
 
 
 def report(work: Callable[[], Any], as_json: bool) -> Any:

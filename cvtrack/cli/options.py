@@ -19,10 +19,17 @@ def _option(help_text: str, metavar: str, name: str = "") -> Any:
     return typer.Option(*names, help=help_text, metavar=metavar, show_default=False)
 
 
-Jobs = Annotated[int | None, _option("Worker processes. By default, one for each core.", "N", "n_jobs")]
+Jobs = Annotated[
+    int | None, _option("Worker processes. By default, one for each core.", "N", "n_jobs")
+]
 Cluster = Annotated[str | None, _option("Fit on the workers of this Dask scheduler.", "ADDRESS")]
-TimeBudget = Annotated[float | None, _option("Pause after this long, to resume later.", "SECONDS", "time_budget")]
-Tags = Annotated[list[str] | None, typer.Option("--tag", "--tags", metavar="KEY=VALUE", help="A tag. Repeatable.")]
+TimeBudget = Annotated[
+    float | None, _option("Pause after this long, to resume later.", "SECONDS", "time_budget")
+]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", "--tags", metavar="KEY=VALUE", help="A tag. Repeatable."),
+]
 LogModel = Annotated[bool | None, typer.Option(help="Log the final model.", show_default=False)]
 RegisterAs = Annotated[str | None, _option("Register the final model.", "NAME", "register_as")]
 
@@ -31,34 +38,57 @@ def command(act: Callable[["Source"], Any], fits: bool = False) -> Callable[...,
     """A command that hands its settings to `act`, and prints what that returns."""
 
     def invoke(
-        file: Annotated[Path, typer.Argument(metavar="FILE", help="An experiment file (.yaml), or a table.")],
+        file: Annotated[
+            Path, typer.Argument(metavar="FILE", help="An experiment file (.yaml), or a table.")
+        ],
         target: Annotated[str | None, _option("The column to predict.", "COLUMN")] = None,
-        groups: Annotated[str | None, _option("Keep rows with the same value together.", "COLUMN")] = None,
+        groups: Annotated[
+            str | None, _option("Keep rows with the same value together.", "COLUMN")
+        ] = None,
         time: Annotated[str | None, _option("Train only on earlier rows.", "COLUMN")] = None,
-        sample_weight: Annotated[str | None, _option("Weigh rows by this.", "COLUMN", "sample_weight")] = None,
+        sample_weight: Annotated[
+            str | None, _option("Weigh rows by this.", "COLUMN", "sample_weight")
+        ] = None,
         drop: Annotated[list[str] | None, _option("Columns that are not features.", "A,B")] = None,
-        read: Annotated[list[str] | None, _option("Settle how the table is read. Repeatable.", "KEY=VALUE")] = None,
+        read: Annotated[
+            list[str] | None, _option("Settle how the table is read. Repeatable.", "KEY=VALUE")
+        ] = None,
         task: Annotated[str | None, _option("classification or regression.", "TASK")] = None,
         positive: Annotated[str | None, _option("The positive class of two.", "LABEL")] = None,
-        models: Annotated[list[str] | None, _option("Models of the file, or built-in ones.", "A,B")] = None,
-        scoring: Annotated[list[str] | None, _option("Metrics. The first drives the search.", "A,B")] = None,
+        models: Annotated[
+            list[str] | None, _option("Models of the file, or built-in ones.", "A,B")
+        ] = None,
+        scoring: Annotated[
+            list[str] | None, _option("Metrics. The first drives the search.", "A,B")
+        ] = None,
         outer: Annotated[str | None, _option("Outer folds: a count, or loo.", "N")] = None,
         inner: Annotated[str | None, _option("Inner folds: a count, or loo.", "N")] = None,
-        holdout: Annotated[float | None, _option("Seal this share of the rows away.", "FRACTION")] = None,
+        holdout: Annotated[
+            float | None, _option("Seal this share of the rows away.", "FRACTION")
+        ] = None,
         trials: Annotated[int | None, _option("Trials in each search.", "N")] = None,
         sampler: Annotated[str | None, _option("tpe, random or grid.", "NAME")] = None,
-        prune: Annotated[bool | None, typer.Option(help="Stop trials that are behind.", show_default=False)] = None,
-        select: Annotated[str | None, _option("Choose between models by best or one_se.", "RULE")] = None,
+        prune: Annotated[
+            bool | None, typer.Option(help="Stop trials that are behind.", show_default=False)
+        ] = None,
+        select: Annotated[
+            str | None, _option("Choose between models by best or one_se.", "RULE")
+        ] = None,
         seed: Annotated[int | None, _option("The seed that all others derive from.", "N")] = None,
         analyses: Annotated[
             list[str] | None,
             typer.Option(
-                "--analysis", "--analyses", metavar="NAME=N", help="permutation_test, learning_curve or importance."
+                "--analysis",
+                "--analyses",
+                metavar="NAME=N",
+                help="permutation_test, learning_curve or importance.",
             ),
         ] = None,
         n_jobs: Jobs = None,
         cluster: Cluster = None,
-        open_trials: Annotated[int | None, _option("Trials open at once in each search.", "N", "open_trials")] = None,
+        open_trials: Annotated[
+            int | None, _option("Trials open at once in each search.", "N", "open_trials")
+        ] = None,
         fit_timeout: Annotated[
             float | None, _option("Fail a trial whose fit takes longer.", "SECONDS", "fit_timeout")
         ] = None,
@@ -67,16 +97,22 @@ def command(act: Callable[["Source"], Any], fits: bool = False) -> Callable[...,
         tracking_uri: TrackingUri = None,
         name: Annotated[str | None, _option("The name of the run.", "TEXT")] = None,
         tags: Tags = None,
-        track: Annotated[str | None, _option("Runs down to: outer, folds or trials.", "DEPTH")] = None,
+        track: Annotated[
+            str | None, _option("Runs down to: outer, folds or trials.", "DEPTH")
+        ] = None,
         log_model: LogModel = None,
         register_as: RegisterAs = None,
         as_json: Json = False,
     ) -> None:
         given = {
-            key: it for key, it in locals().items() if it is not None and key not in ("file", "as_json", "act", "fits")
+            key: it
+            for key, it in locals().items()
+            if it is not None and key not in ("file", "as_json", "act", "fits")
         }
         for key in given.keys() & {"drop", "models", "scoring"}:
-            given[key] = [part.strip() for it in given[key] for part in it.split(",") if part.strip()]
+            given[key] = [
+                part.strip() for it in given[key] for part in it.split(",") if part.strip()
+            ]
         for key in given.keys() & {"read", "tags", "analyses"}:
             given[key] = key_values(given[key])
 

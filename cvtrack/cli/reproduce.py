@@ -17,14 +17,22 @@ _TRUST = "Import the modules and load the pickles that the run names. Both can r
 
 def reproduce(
     run_id: RunId,
-    data: Annotated[Path | None, typer.Option(metavar="PATH", help="Your copy of the run's table.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Your copy of the run's table.")
+    ] = None,
     trust: Annotated[bool, typer.Option("--trust", help=_TRUST)] = False,
     fresh_env: Annotated[bool, typer.Option("--fresh-env", help=_FRESH)] = False,
-    tolerance: Annotated[float | None, typer.Option(metavar="X", help="Relative. By default 1e-6.")] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="X", help="Relative. By default 1e-6.")
+    ] = None,
     n_jobs: Jobs = None,
     cluster: Cluster = None,
-    experiment: Annotated[str | None, typer.Option(metavar="NAME", help="By default the original's.")] = None,
-    resume: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Finish this reproduction.")] = None,
+    experiment: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default the original's.")
+    ] = None,
+    resume: Annotated[
+        str | None, typer.Option(metavar="RUN_ID", help="Finish this reproduction.")
+    ] = None,
     tracking_uri: TrackingUri = None,
     as_json: Json = False,
 ) -> None:
@@ -33,15 +41,27 @@ def reproduce(
     from cvtrack.api.reproduce.changed import ChangedDataError
     from cvtrack.tracking.context import as_typed
 
-    given = {"data": data and as_typed(data), "tolerance": tolerance, "n_jobs": n_jobs, "cluster": cluster}
+    given = {
+        "data": data and as_typed(data),
+        "tolerance": tolerance,
+        "n_jobs": n_jobs,
+        "cluster": cluster,
+    }
     given |= {"experiment": experiment, "resume": resume}
     options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     if fresh_env:
         typed = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-        raise typer.Exit(_afresh(run_id, tracking_uri, trust, [*typed, *["--trust"] * trust, *["--json"] * as_json]))
+        raise typer.Exit(
+            _afresh(
+                run_id, tracking_uri, trust, [*typed, *["--trust"] * trust, *["--json"] * as_json]
+            )
+        )
 
     try:
-        outcome = report(lambda: rerun.reproduce(run_id, trust=trust, tracking_uri=tracking_uri, **options), as_json)
+        outcome = report(
+            lambda: rerun.reproduce(run_id, trust=trust, tracking_uri=tracking_uri, **options),
+            as_json,
+        )
     except ChangedDataError as error:
         print(json.dumps(error.to_dict()) if as_json else f"Verdict: {error.verdict}\n{error}")
         raise typer.Exit(1) from None

@@ -20,7 +20,9 @@ def resume(
     tags: Tags = None,
     log_model: LogModel = None,
     register_as: RegisterAs = None,
-    no_register: Annotated[bool, typer.Option("--no-register", help="Do not register the final model.")] = False,
+    no_register: Annotated[
+        bool, typer.Option("--no-register", help="Do not register the final model.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Finish an interrupted evaluation, or its upload."""
@@ -39,7 +41,9 @@ def resume(
     def work() -> Any:
         resumed = find_resumed(run_id, tracking_uri)
         if resumed.finished:
-            return amend(fetch(run_id, tracking_uri), tracking_uri, new_tags, log_model, register_as)
+            return amend(
+                fetch(run_id, tracking_uri), tracking_uri, new_tags, log_model, register_as
+            )
         if not resumed.origin:
             raise InputError(
                 f'This evaluation was started from Python. Repeat that call with resume="{resumed.run_id}".'
@@ -51,7 +55,9 @@ def resume(
         settings |= {key: value for key, value in given.items() if value is not None}
         settings |= {"tracking_uri": tracking_uri, "time_budget": time_budget, "cluster": cluster}
         settings["tags"] = new_tags or settings["tags"]
-        return run_tracked(load_source(Source(settings, Path(resumed.origin["folder"])))[0], resumed)
+        return run_tracked(
+            load_source(Source(settings, Path(resumed.origin["folder"])))[0], resumed
+        )
 
     report(work, as_json)
 
@@ -68,6 +74,13 @@ def _without_invalid_names(settings: dict[str, Any]) -> dict[str, Any]:
             return False
         return True
 
-    tags = {key: value for key, value in (settings.get("tags") or {}).items() if is_valid(check_tag, key, value)}
+    tags = {
+        key: value
+        for key, value in (settings.get("tags") or {}).items()
+        if is_valid(check_tag, key, value)
+    }
     name = settings.get("register_as")
-    return settings | {"tags": tags, "register_as": name if name and is_valid(check_registered_name, name) else None}
+    return settings | {
+        "tags": tags,
+        "register_as": name if name and is_valid(check_registered_name, name) else None,
+    }

@@ -8,7 +8,9 @@ from cvtrack.cli.common import TrackingUri
 
 Port = Annotated[
     int | None,
-    typer.Option(min=1, max=65_535, envvar="MLFLOW_PORT", help="By default the one in printed links, 5000."),
+    typer.Option(
+        min=1, max=65_535, envvar="MLFLOW_PORT", help="By default the one in printed links, 5000."
+    ),
 ]
 
 

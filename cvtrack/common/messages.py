@@ -13,7 +13,9 @@ def say(message: str) -> None:
 
 def printable(text: str) -> str:
     """Names come from files and servers, and must not steer the terminal."""
-    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+    return "".join(
+        char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text
+    )
 
 
 def redact(text: str) -> str:

@@ -74,7 +74,9 @@ def code_installed(code: Mapping[Name, Any]) -> Iterator[None]:
             members = {name: copy} if name else vars(copy)
             namespace = vars(_module(module_name, undo))
             for key, member in members.items():
-                if "." not in key and not key.startswith("__"):  # a nested class comes with its outer one
+                if "." not in key and not key.startswith(
+                    "__"
+                ):  # a nested class comes with its outer one
                     _set(namespace, key, member, undo)
         yield
 
@@ -90,9 +92,13 @@ def instructions(code: CodeType) -> Iterator[dis.Instruction]:
 class _Pickler(cloudpickle.Pickler):
     """Refers by name to the user's code in `by_name`, or to all of it if that is None, and copies the rest."""
 
-    def __init__(self, by_name: Collection[Name] | None, buffers: list[pickle.PickleBuffer] | None = None) -> None:
+    def __init__(
+        self, by_name: Collection[Name] | None, buffers: list[pickle.PickleBuffer] | None = None
+    ) -> None:
         self._file = io.BytesIO()
-        super().__init__(self._file, protocol=5, buffer_callback=None if buffers is None else buffers.append)
+        super().__init__(
+            self._file, protocol=5, buffer_callback=None if buffers is None else buffers.append
+        )
         self._by_name = by_name
         self._user_code: set[Name] = set()
         self._packages: set[str] = set()
@@ -119,7 +125,11 @@ class _Pickler(cloudpickle.Pickler):
             self._user_code.add(name)
             self._user_code.add((module_name, name[1].partition(".")[0]))
             if self._by_name is None or name in self._by_name:
-                return (import_module, (module_name,)) if isinstance(value, ModuleType) else NotImplemented
+                return (
+                    (import_module, (module_name,))
+                    if isinstance(value, ModuleType)
+                    else NotImplemented
+                )
         if module_name in sys.modules:
             self._undo.enter_context(_pickled_by_value(sys.modules[module_name]))
         if isinstance(value, _CachedFunction):  # cloudpickle would refer to it by name
@@ -148,7 +158,9 @@ def _modules_imported_by(function: FunctionType) -> Iterator[str]:
         if step.opname == "IMPORT_NAME":
             level, members = steps[position - 2].argval, steps[position - 1].argval
             with suppress(ImportError):
-                module = resolve_name("." * level + step.argval, function.__globals__.get("__package__"))
+                module = resolve_name(
+                    "." * level + step.argval, function.__globals__.get("__package__")
+                )
                 names = [module, *(f"{module}.{member}" for member in members or ())]
                 yield from (name for name in names if name in sys.modules and is_portable(name))
 

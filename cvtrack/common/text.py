@@ -14,7 +14,11 @@ def number(value: float, scale: float | None = None) -> str:
     if not isfinite(value):
         return "-"
     size = abs(value if scale is None or not isfinite(scale) else scale) or 1
-    return f"{value:.3e}" if size < 1e-5 or size >= 1e12 else f"{value:z,.{max(0, 3 - floor(log10(size)))}f}"
+    return (
+        f"{value:.3e}"
+        if size < 1e-5 or size >= 1e12
+        else f"{value:z,.{max(0, 3 - floor(log10(size)))}f}"
+    )
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -24,7 +28,9 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def wrapped(text: str) -> str:
-    return textwrap.fill(text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(
+        text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def span(low: float, high: float, scale: float) -> str:

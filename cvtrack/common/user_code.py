@@ -16,7 +16,11 @@ def user_file(module: str) -> Path | None:
     top_level = module.partition(".")[0]
     if top_level == "cvtrack" or top_level in sys.builtin_module_names:
         return None
-    file = getattr(sys.modules[module], "__file__", None) if module in sys.modules else _find_file(module)
+    file = (
+        getattr(sys.modules[module], "__file__", None)
+        if module in sys.modules
+        else _find_file(module)
+    )
     return Path(file) if isinstance(file, str) and not _is_library_file(file) else None
 
 
@@ -42,7 +46,11 @@ def is_portable(module: str) -> bool:
 
 def loaded_user_modules() -> list[str]:
     """Return the names of the user's modules that have been imported, without the main script."""
-    return [name for name in list(sys.modules) if name not in ("__main__", "__mp_main__") and user_file(name)]
+    return [
+        name
+        for name in list(sys.modules)
+        if name not in ("__main__", "__mp_main__") and user_file(name)
+    ]
 
 
 def _find_file(module: str) -> str | None:
@@ -76,11 +84,15 @@ def _installed_paths(folder: Path) -> frozenset[Path]:
     paths: set[Path] = set()
     with suppress(OSError):
         for record in folder.glob("*.dist-info/RECORD"):
-            paths.update(Path(row[0]) for row in csv.reader(record.read_text("utf-8").splitlines()) if row)
+            paths.update(
+                Path(row[0]) for row in csv.reader(record.read_text("utf-8").splitlines()) if row
+            )
     return frozenset(paths | {path.parent for path in paths})
 
 
 @cache
 def _has_compiled_code(place: str) -> bool:
     suffixes = tuple(EXTENSION_SUFFIXES)
-    return place.endswith(suffixes) or any(name.endswith(suffixes) for *_, names in os.walk(place) for name in names)
+    return place.endswith(suffixes) or any(
+        name.endswith(suffixes) for *_, names in os.walk(place) for name in names
+    )

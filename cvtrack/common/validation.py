@@ -10,7 +10,9 @@ Form = TypeVar("Form", bound=BaseModel)
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
 
 
 def validated(form: type[Form], values: Any, *at: str | int) -> Form:
@@ -21,7 +23,9 @@ def validated(form: type[Form], values: Any, *at: str | int) -> Form:
         # An unknown key comes first: it is usually the misspelling of one that is then missing.
         mistake = min(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
     path, given = mistake["loc"], mistake["input"]
-    inside: Any = getattr(form.model_fields.get(str(path[0])), "annotation", None) if len(path) > 1 else None
+    inside: Any = (
+        getattr(form.model_fields.get(str(path[0])), "annotation", None) if len(path) > 1 else None
+    )
     if isinstance(inside, type) and issubclass(inside, BaseModel):
         validated(inside, values[path[0]], *at, path[0])
     if mistake["type"] == "extra_forbidden":

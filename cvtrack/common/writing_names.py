@@ -17,7 +17,9 @@ def name_of(value: Any) -> str | None:
     elif isinstance(home, str) and home != "__main__":
         # A library's private modules move between versions. The user's own module is named as it is.
         modules = [home.partition("._")[0], home]
-        modules = [home.partition(".")[0], *modules] if home.startswith(("numpy", "pandas")) else modules
+        modules = (
+            [home.partition(".")[0], *modules] if home.startswith(("numpy", "pandas")) else modules
+        )
     else:
         return None
     for module in modules if isinstance(path, str) else ():

@@ -1,6 +1,7 @@
 """The built-in models: for each name, a pipeline from raw rows to predictions, and its search space.
 
-None of them stops early or calibrates itself, because that takes a hidden split which knows no groups or time.
+None of them stops early or calibrates itself, because that takes a hidden split which knows no
+groups or time.
 """
 
 from collections.abc import Callable
@@ -40,7 +41,8 @@ def with_preprocessing(estimator: Any, X: pd.DataFrame) -> Pipeline:
 
 def default_models(target: Target) -> tuple[str, ...]:
     """The models to evaluate when none is named, simplest first."""
-    # The cost of boosting rises with the number of classes. A forest's trees serve all of them at once.
+    # The cost of boosting rises with the number of classes. A forest's trees serve all of them at
+    # once.
     return ("linear", "forest" if len(target.classes) > 5 else "boosting")
 
 
@@ -52,12 +54,19 @@ def _linear(X: pd.DataFrame, target: Target) -> Tunable:
 
 def _forest(X: pd.DataFrame, target: Target) -> Tunable:
     kind = ensemble.RandomForestClassifier if target.classes else ensemble.RandomForestRegressor
-    space = {"max_features": _log(0.1, 0.6 if target.classes else 1), "min_samples_leaf": _whole(1, 20)}
+    space = {
+        "max_features": _log(0.1, 0.6 if target.classes else 1),
+        "min_samples_leaf": _whole(1, 20),
+    }
     return kind(n_estimators=100), space
 
 
 def _boosting(X: pd.DataFrame, target: Target) -> Tunable:
-    kind = ensemble.HistGradientBoostingClassifier if target.classes else ensemble.HistGradientBoostingRegressor
+    kind = (
+        ensemble.HistGradientBoostingClassifier
+        if target.classes
+        else ensemble.HistGradientBoostingRegressor
+    )
     categories = list(range(sum(column_kind(column) == "category" for _, column in X.items())))
     space = {
         "learning_rate": _log(0.02, 0.3),
@@ -68,7 +77,9 @@ def _boosting(X: pd.DataFrame, target: Target) -> Tunable:
     }
     # Past two classes, each round grows a tree for every class.
     rounds = max(50, 300 // max(2, len(target.classes)))
-    return kind(max_iter=rounds, early_stopping=False, categorical_features=categories or None), space
+    return kind(
+        max_iter=rounds, early_stopping=False, categorical_features=categories or None
+    ), space
 
 
 def _svm(X: pd.DataFrame, target: Target) -> Tunable:
@@ -82,11 +93,19 @@ def _knn(X: pd.DataFrame, target: Target) -> Tunable:
     kind = neighbors.KNeighborsClassifier if target.classes else neighbors.KNeighborsRegressor
     # The first inner fold of a time-ordered evaluation can train on a thirtieth of the rows.
     most = min(100, max(3, len(X) // 30))
-    return kind(n_neighbors=3), {"n_neighbors": _whole(1, most), "weights": ["uniform", "distance"], "p": [2, 1]}
+    return kind(n_neighbors=3), {
+        "n_neighbors": _whole(1, most),
+        "weights": ["uniform", "distance"],
+        "p": [2, 1],
+    }
 
 
 def _mlp(X: pd.DataFrame, target: Target) -> Tunable:
-    space = {"hidden_layer_sizes": [32, 64, 128], "alpha": _log(1e-4, 10), "learning_rate_init": _log(1e-3, 3e-2)}
+    space = {
+        "hidden_layer_sizes": [32, 64, 128],
+        "alpha": _log(1e-4, 10),
+        "learning_rate_init": _log(1e-3, 3e-2),
+    }
     if target.classes:
         return neural_network.MLPClassifier(max_iter=300, tol=1e-3), space
     return _on_scaled_target(neural_network.MLPRegressor(max_iter=300, tol=1e-3), space)
@@ -102,8 +121,11 @@ def _lightgbm(X: pd.DataFrame, target: Target) -> Tunable:
         "colsample_bytree": FloatDistribution(0.3, 1),
         "reg_lambda": _log(1e-2, 10),
     }
-    # Left alone, LightGBM times two ways of summing and takes the faster, so that results could vary between runs.
-    return kind(n_estimators=200, n_jobs=1, verbose=-1, deterministic=True, force_col_wise=True), space
+    # Left alone, LightGBM times two ways of summing and takes the faster, so that results could
+    # vary between runs.
+    return kind(
+        n_estimators=200, n_jobs=1, verbose=-1, deterministic=True, force_col_wise=True
+    ), space
 
 
 def _xgboost(X: pd.DataFrame, target: Target) -> Tunable:
@@ -117,7 +139,8 @@ def _xgboost(X: pd.DataFrame, target: Target) -> Tunable:
     }
     if not target.classes:
         return library.XGBRegressor(n_estimators=200, n_jobs=1), space
-    # XGBoost takes only the labels 0, 1, 2 and so on. A vote of one translates them, and needs no class of ours.
+    # XGBoost takes only the labels 0, 1, 2 and so on. A vote of one translates them, and needs no
+    # class of ours.
     voter = ("xgboost", library.XGBClassifier(n_estimators=200, n_jobs=1))
     return ensemble.VotingClassifier([voter], voting="soft"), _under("xgboost", space)
 
@@ -127,14 +150,16 @@ def _optional(package: str) -> ModuleType:
         return import_module(package)
     except ModuleNotFoundError:
         raise InputError(
-            f"The model {package!r} needs a package that is not installed. Run `pip install {package}`, "
-            "or use the model 'boosting'."
+            f"The model {package!r} needs a package that is not installed. Run `pip install "
+            f"{package}`, or use the model 'boosting'."
         ) from None
 
 
 def _on_scaled_target(regressor: Any, space: dict[str, Any]) -> Tunable:
     """For regressors whose penalties and step sizes are in the target's units."""
-    return TransformedTargetRegressor(regressor, transformer=StandardScaler()), _under("regressor", space)
+    return TransformedTargetRegressor(regressor, transformer=StandardScaler()), _under(
+        "regressor", space
+    )
 
 
 def _under(step: str, space: dict[str, Any]) -> dict[str, Any]:

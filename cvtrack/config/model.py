@@ -33,14 +33,18 @@ class Model:
     def build(self, trial: BaseTrial) -> tuple[Any, dict[str, Any]]:
         """A new unfitted estimator, and the params that the trial chose for it."""
         if self.function:
-            return clone(self.function(trial)), {name: unboxed(it) for name, it in trial.params.items()}
+            return clone(self.function(trial)), {
+                name: unboxed(it) for name, it in trial.params.items()
+            }
         params = suggest(self.space, trial)
         return clone(self.estimator).set_params(**clone(params, safe=False)), params
 
     @cached_property
     def example(self) -> Any:
         """One estimator of this model, to learn what kind it is."""
-        if not self.function and not any(isinstance(dimension, Choices) for dimension in self.space.values()):
+        if not self.function and not any(
+            isinstance(dimension, Choices) for dimension in self.space.values()
+        ):
             return self.estimator
         errors = []
         with quiet_optuna():
@@ -51,8 +55,8 @@ class Model:
                 except USER_ERRORS as error:
                     errors.append(error)
         raise InputError(
-            f"The model {self.name!r} gave no estimator in {len(errors)} trials. Fix the first cause: "
-            f"{describe(errors[0])}"
+            f"The model {self.name!r} gave no estimator in {len(errors)} trials. Fix the first "
+            f"cause: {describe(errors[0])}"
         ) from errors[0]
 
 
@@ -60,32 +64,48 @@ def make_models(given: Any, space: Any = None) -> tuple[Model, ...]:
     """Models from the first argument of `cvtrack.run`."""
     if not isinstance(given, Mapping):
         name = getattr(given, "__name__", type(last_step(given)).__name__)
-        return (_model(name if name.isidentifier() and name not in (BASELINE, SELECTED) else "model", given, space),)
+        return (
+            _model(
+                name if name.isidentifier() and name not in (BASELINE, SELECTED) else "model",
+                given,
+                space,
+            ),
+        )
     if space is not None or not given:
-        raise InputError("Give several models as {name: (estimator, space)}, with at least one, and leave `space` out.")
+        raise InputError(
+            "Give several models as {name: (estimator, space)}, with at least one, and leave "
+            "`space` out."
+        )
     for name in given:
         if not isinstance(name, str) or name in (BASELINE, SELECTED, "") or len(name) > 100:
             raise InputError(
-                f"A model cannot be named {name!r}. Use a short text other than {BASELINE!r} and {SELECTED!r}, "
-                "which name the baseline and the choice between models."
+                f"A model cannot be named {name!r}. Use a short text other than {BASELINE!r} and "
+                f"{SELECTED!r}, which name the baseline and the choice between models."
             )
-    return tuple(_model(name, *(it if isinstance(it, tuple) else (it, None))) for name, it in given.items())
+    return tuple(
+        _model(name, *(it if isinstance(it, tuple) else (it, None))) for name, it in given.items()
+    )
 
 
 def _model(name: str, given: Any, space: Any = None) -> Model:
     if isinstance(given, type):
-        raise InputError(f"The model {name!r} is a class. Give an instance, such as {given.__name__}().")
+        raise InputError(
+            f"The model {name!r} is a class. Give an instance, such as {given.__name__}()."
+        )
     if hasattr(given, "fit") and hasattr(given, "get_params"):
         model = Model(name, given, make_space({} if space is None else space))
         check_paths(given, model.space)
         return model
     if not callable(given):
         raise InputError(
-            f"The model {name!r} is a {type(given).__name__}. Give a scikit-learn-compatible estimator (with `fit` "
-            "and `get_params`), or a function from an Optuna trial to one."
+            f"The model {name!r} is a {type(given).__name__}. Give a scikit-learn-compatible "
+            "estimator (with `fit` and `get_params`), or a function from an Optuna trial to one."
         )
     if space:
-        raise InputError(f"The model {name!r} is a function, which suggests its own parameters. Leave `space` out.")
+        raise InputError(
+            f"The model {name!r} is a function, which suggests its own parameters. Leave `space` "
+            "out."
+        )
     return Model(name, function=given)
 
 
@@ -100,7 +120,9 @@ def check_paths(estimator: Any, space: Space) -> None:
             raise InputError(f"{type(estimator).__name__} has no parameter {path!r}. {hint}")
         if isinstance(dimension, Choices):
             for position, branch in dimension.under.items():
-                chosen = clone(estimator).set_params(**{path: clone(dimension.values[position], safe=False)})
+                chosen = clone(estimator).set_params(
+                    **{path: clone(dimension.values[position], safe=False)}
+                )
                 check_paths(chosen, branch)
 
 

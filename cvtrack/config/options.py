@@ -61,7 +61,9 @@ class Options(Procedure):
     @field_validator("tags", mode="before")
     @classmethod
     def _as_text(cls, given: Any) -> Any:
-        return {key: str(value) for key, value in given.items()} if isinstance(given, dict) else given
+        return (
+            {key: str(value) for key, value in given.items()} if isinstance(given, dict) else given
+        )
 
     @field_validator("tracking_uri", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """Turn a raw table into numbers, inside each training fold.
 
-Only the kind of each column is read from the whole table. Every step comes from scikit-learn, NumPy or pandas, so
-that a fitted pipeline loads where cvtrack is not installed.
+Only the kind of each column is read from the whole table. Every step comes from scikit-learn, NumPy
+or pandas, so that a fitted pipeline loads where cvtrack is not installed.
 """
 
 from collections import defaultdict
@@ -15,7 +15,13 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, SplineTransformer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    SplineTransformer,
+    StandardScaler,
+)
 
 from cvtrack.exceptions import InputError
 
@@ -44,7 +50,8 @@ def column_kind(column: pd.Series) -> Kind:
         return "duration"
     if inferred != "string":
         return "category"
-    # Free text seldom repeats and has several words. "New York" and the answers of a questionnaire are categories.
+    # Free text seldom repeats and has several words. "New York" and the answers of a questionnaire
+    # are categories.
     present = column.dropna()
     distinct = pd.Series(present.unique())
     varied = len(distinct) > min(100, len(present) / 2)
@@ -54,7 +61,10 @@ def column_kind(column: pd.Series) -> Kind:
 def preprocessing(X: pd.DataFrame, style: Style) -> ColumnTransformer:
     """The transformer for this table. Categories come first in its output, in the table's order."""
     if not isinstance(X, pd.DataFrame) or not X.shape[1]:
-        raise InputError("The default preprocessing needs a table with at least one feature column. Give a DataFrame.")
+        raise InputError(
+            "The default preprocessing needs a table with at least one feature column. Give a "
+            "DataFrame."
+        )
     columns: dict[Kind, list[Any]] = defaultdict(list)
     for position, (name, column) in enumerate(X.items()):
         # ColumnTransformer takes any label but a string for a position.
@@ -62,11 +72,23 @@ def preprocessing(X: pd.DataFrame, style: Style) -> ColumnTransformer:
     parts = [
         ("categories", _categories(style), columns["category"]),
         ("numbers", _numbers(), columns["number"]),
-        ("durations", Pipeline([*_seconds("timedelta64[s]"), ("scale", StandardScaler())]), columns["duration"]),
-        *((f"date_{number}", _date(X, label), [label]) for number, label in enumerate(columns["date"])),
-        *((f"text_{number}", _text(style), [label]) for number, label in enumerate(columns["text"])),
+        (
+            "durations",
+            Pipeline([*_seconds("timedelta64[s]"), ("scale", StandardScaler())]),
+            columns["duration"],
+        ),
+        *(
+            (f"date_{number}", _date(X, label), [label])
+            for number, label in enumerate(columns["date"])
+        ),
+        *(
+            (f"text_{number}", _text(style), [label])
+            for number, label in enumerate(columns["text"])
+        ),
     ]
-    return ColumnTransformer([part for part in parts if part[2]], sparse_threshold=0.2 if style == "sparse" else 0)
+    return ColumnTransformer(
+        [part for part in parts if part[2]], sparse_threshold=0.2 if style == "sparse" else 0
+    )
 
 
 def _as(dtype: str) -> FunctionTransformer:
@@ -75,15 +97,22 @@ def _as(dtype: str) -> FunctionTransformer:
 
 
 def _strings() -> list[tuple[str, Any]]:
-    # Objects first, or a missing value would turn the category 1 into 1.0. Then an array, because pandas' constructor
-    # cannot make strings of a DataFrame with several object columns.
-    return [("objects", _as("object")), ("array", FunctionTransformer(np.asarray)), ("strings", _as("str"))]
+    # Objects first, or a missing value would turn the category 1 into 1.0. Then an array, because
+    # pandas' constructor cannot make strings of a DataFrame with several object columns.
+    return [
+        ("objects", _as("object")),
+        ("array", FunctionTransformer(np.asarray)),
+        ("strings", _as("str")),
+    ]
 
 
 def _categories(style: Style) -> Pipeline:
     if style == "trees":
         encoder = OrdinalEncoder(
-            handle_unknown="use_encoded_value", unknown_value=-1, min_frequency=MIN_ROWS, max_categories=250
+            handle_unknown="use_encoded_value",
+            unknown_value=-1,
+            min_frequency=MIN_ROWS,
+            max_categories=250,
         )
     else:
         encoder = OneHotEncoder(
@@ -96,7 +125,8 @@ def _categories(style: Style) -> Pipeline:
 
 
 def _numbers() -> Pipeline:
-    # Trees get no NaN either: HistGradientBoosting fails on a column that is empty in one training fold.
+    # Trees get no NaN either: HistGradientBoosting fails on a column that is empty in one training
+    # fold.
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     return Pipeline([("floats", _as("float64")), ("fill", fill), ("scale", StandardScaler())])
 
@@ -104,12 +134,21 @@ def _numbers() -> Pipeline:
 def _date(X: pd.DataFrame, label: str | int) -> Pipeline:
     """A trend, and the place in the year, the week and the day, all from seconds since 1970 (UTC)."""
     column = X[label] if isinstance(label, str) else X.iloc[:, label]
-    dtype = "datetime64[s, UTC]" if isinstance(column.dtype, pd.DatetimeTZDtype) else "datetime64[s]"
+    dtype = (
+        "datetime64[s, UTC]" if isinstance(column.dtype, pd.DatetimeTZDtype) else "datetime64[s]"
+    )
     cycles = [
-        (name, SplineTransformer(degree=1, knots=np.linspace([0], [length], n + 1).tolist(), extrapolation="periodic"))
+        (
+            name,
+            SplineTransformer(
+                degree=1, knots=np.linspace([0], [length], n + 1).tolist(), extrapolation="periodic"
+            ),
+        )
         for name, (length, n) in _CYCLES.items()
     ]
-    return Pipeline([*_seconds(dtype), ("expand", FeatureUnion([("trend", StandardScaler()), *cycles]))])
+    return Pipeline(
+        [*_seconds(dtype), ("expand", FeatureUnion([("trend", StandardScaler()), *cycles]))]
+    )
 
 
 def _seconds(dtype: str) -> list[tuple[str, Any]]:
@@ -118,7 +157,8 @@ def _seconds(dtype: str) -> list[tuple[str, Any]]:
 
 
 def _text(style: Style) -> Pipeline:
-    # Hashing keeps no vocabulary: the training rows' words stay out of the logged model, and no fold is left wordless.
+    # Hashing keeps no vocabulary: the training rows' words stay out of the logged model, and no
+    # fold is left wordless.
     steps = [
         *_strings(),
         ("fill", SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True)),
@@ -126,4 +166,6 @@ def _text(style: Style) -> Pipeline:
         ("count", HashingVectorizer(n_features=2**14, alternate_sign=False, norm=None)),
         ("weigh", TfidfTransformer(sublinear_tf=True)),
     ]
-    return Pipeline(steps if style == "sparse" else [*steps, ("reduce", TruncatedSVD(24, n_iter=2))])
+    return Pipeline(
+        steps if style == "sparse" else [*steps, ("reduce", TruncatedSVD(24, n_iter=2))]
+    )

@@ -16,7 +16,9 @@ def quiet_optuna() -> Iterator[None]:
     logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Choices for a categorical")  # about storages, and ours is in memory
+            warnings.filterwarnings(
+                "ignore", "Choices for a categorical"
+            )  # about storages, and ours is in memory
             warnings.filterwarnings("ignore", "Argument ``group``", ExperimentalWarning)
             yield
     finally:

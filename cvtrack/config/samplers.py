@@ -1,7 +1,7 @@
 """Where a search's candidates come from.
 
-Grid points, random points and TPE's start-up points depend on no data. They are drawn once for each model and
-tried in all of its searches, which lets those searches share fits.
+Grid points, random points and TPE's start-up points depend on no data. They are drawn once for each
+model and tried in all of its searches, which lets those searches share fits.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +11,12 @@ from typing import Any
 
 import numpy as np
 from optuna import Study, create_study
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial
 
@@ -43,7 +48,10 @@ class Sampling:
         """Return up to `count` points from all over the space, in Optuna's terms."""
         count = min(count, self.trials)
         if self.common:
-            return [self.common[position] for position in np.linspace(0, len(self.common) - 1, count, dtype=int)]
+            return [
+                self.common[position]
+                for position in np.linspace(0, len(self.common) - 1, count, dtype=int)
+            ]
         study = create_study(sampler=RandomSampler(self.seed))
         return [_point(self.model, study.ask()) for _ in range(count)]
 
@@ -53,7 +61,11 @@ class Sampling:
             sampler = self.sampler(seed)
         else:
             nested = any(isinstance(it, Choices) and it.under for it in self.model.space.values())
-            sampler = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, group=nested or bool(self.model.function))
+            sampler = TPESampler(
+                seed=seed,
+                n_startup_trials=STARTUP_TRIALS,
+                group=nested or bool(self.model.function),
+            )
         return create_study(sampler=sampler, direction="minimize" if loss else "maximize")
 
 
@@ -61,9 +73,13 @@ def make_sampling(model: Model, sampler: Any, trials: int, seed: int) -> Samplin
     seed = derive(seed, "sampler", model.name)
     if callable(sampler):
         if isinstance(sampler, type) or not isinstance(sampler(seed), BaseSampler):
-            raise KeyedError(("sampler",), "must be a function such as `lambda seed: TPESampler(seed=seed)`.")
+            raise KeyedError(
+                ("sampler",), "must be a function such as `lambda seed: TPESampler(seed=seed)`."
+            )
     elif isinstance(sampler, BaseSampler):
-        raise KeyedError(("sampler",), "is one sampler, but each search needs its own. Give `lambda seed: ...`.")
+        raise KeyedError(
+            ("sampler",), "is one sampler, but each search needs its own. Give `lambda seed: ...`."
+        )
     elif not isinstance(sampler, str) or sampler not in NAMES:
         raise KeyedError(("sampler",), f"is {show_argument(sampler)}. {suggestion(sampler, NAMES)}")
 
@@ -73,9 +89,17 @@ def make_sampling(model: Model, sampler: Any, trials: int, seed: int) -> Samplin
         if sampler == "grid":
             points = _grid(model)
             return Sampling(model, sampler, len(points), points, seed)
-        count = 0 if callable(sampler) else trials if sampler == "random" else min(trials, STARTUP_TRIALS)
+        count = (
+            0
+            if callable(sampler)
+            else trials
+            if sampler == "random"
+            else min(trials, STARTUP_TRIALS)
+        )
         study = create_study(sampler=RandomSampler(seed))
-        return Sampling(model, sampler, trials, tuple(_point(model, study.ask()) for _ in range(count)), seed)
+        return Sampling(
+            model, sampler, trials, tuple(_point(model, study.ask()) for _ in range(count)), seed
+        )
 
 
 def _point(model: Model, trial: Trial) -> dict[str, Any]:
@@ -92,13 +116,13 @@ def _grid(model: Model) -> tuple[dict[str, Any], ...]:
         points.append(_point(model, study.ask()))
         if odometer.continuous:
             raise InputError(
-                f"The grid sampler needs a finite set of values for {odometer.continuous!r}. Give it choices or a "
-                "step, or use the 'tpe' sampler."
+                f"The grid sampler needs a finite set of values for {odometer.continuous!r}. Give "
+                "it choices or a step, or use the 'tpe' sampler."
             )
         if len(points) > MAX_GRID:
             raise InputError(
-                f"The grid of {model.name!r} has more than {MAX_GRID:,} points. Give each parameter fewer values, "
-                "or use the 'tpe' sampler."
+                f"The grid of {model.name!r} has more than {MAX_GRID:,} points. Give each "
+                "parameter fewer values, or use the 'tpe' sampler."
             )
     return tuple(points)
 
@@ -107,7 +131,9 @@ class _Odometer(BaseSampler):
     """Walks a space that may reveal itself only as it is walked, with the last parameter turning fastest."""
 
     def __init__(self) -> None:
-        self.wheels: list[list[int]] = []  # for each parameter: its position, and its number of values
+        self.wheels: list[
+            list[int]
+        ] = []  # for each parameter: its position, and its number of values
         self.depth = 0
         self.continuous = ""
 
@@ -120,7 +146,11 @@ class _Odometer(BaseSampler):
         return bool(self.wheels)
 
     def sample_independent(
-        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
     ) -> Any:
         it = param_distribution
         if isinstance(it, CategoricalDistribution):
@@ -129,7 +159,10 @@ class _Odometer(BaseSampler):
         if it.step is None:
             self.continuous = param_name
             return it.low
-        return min(it.high, round(it.low + it.step * self._position(round((it.high - it.low) / it.step) + 1), 12))
+        return min(
+            it.high,
+            round(it.low + it.step * self._position(round((it.high - it.low) / it.step) + 1), 12),
+        )
 
     def _position(self, count: int) -> int:
         if self.depth == len(self.wheels):
@@ -137,8 +170,12 @@ class _Odometer(BaseSampler):
         self.depth += 1
         return self.wheels[self.depth - 1][0]
 
-    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
         return {}
 
-    def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Any) -> dict[str, Any]:
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: Any
+    ) -> dict[str, Any]:
         return {}

@@ -27,7 +27,9 @@ class Choices:
             return self.values
         names = [label(value) for value in self.values]
         counts = Counter(names)
-        return tuple(name if counts[name] == 1 else f"{name} #{at + 1}" for at, name in enumerate(names))
+        return tuple(
+            name if counts[name] == 1 else f"{name} #{at + 1}" for at, name in enumerate(names)
+        )
 
 
 Space = Mapping[str, FloatDistribution | IntDistribution | Choices]
@@ -35,7 +37,10 @@ Space = Mapping[str, FloatDistribution | IntDistribution | Choices]
 
 def make_space(given: Any) -> Space:
     if not isinstance(given, Mapping):
-        raise InputError(f"`space` is a {type(given).__name__}. Give a dict from parameter paths to ranges or choices.")
+        raise InputError(
+            f"`space` is a {type(given).__name__}. Give a dict from parameter paths to ranges or "
+            "choices."
+        )
     return {path: _dimension(path, dimension) for path, dimension in given.items()}
 
 
@@ -52,8 +57,8 @@ def _dimension(path: str, given: Any) -> FloatDistribution | IntDistribution | C
     if family in ("uniform", "loguniform", "reciprocal"):
         return FloatDistribution(given.support()[0], given.support()[1], log=family != "uniform")
     raise InputError(
-        f"`space` has {family or show_argument(given)} for {path!r}. Give an Optuna distribution, a list of "
-        "at least one choice, or SciPy's uniform, loguniform or randint."
+        f"`space` has {family or show_argument(given)} for {path!r}. Give an Optuna distribution, "
+        "a list of at least one choice, or SciPy's uniform, loguniform or randint."
     )
 
 
@@ -82,8 +87,14 @@ def suggest(space: Space, trial: BaseTrial, branch: str = "") -> dict[str, Any]:
         if isinstance(dimension, Choices):
             chosen = dimension.labels.index(trial.suggest_categorical(name, dimension.labels))
             params[path] = dimension.values[chosen]
-            params |= suggest(dimension.under.get(chosen, {}), trial, f"{name}={dimension.labels[chosen]}/")
+            params |= suggest(
+                dimension.under.get(chosen, {}), trial, f"{name}={dimension.labels[chosen]}/"
+            )
         else:
-            draw: Any = trial.suggest_int if isinstance(dimension, IntDistribution) else trial.suggest_float
-            params[path] = draw(name, dimension.low, dimension.high, step=dimension.step, log=dimension.log)
+            draw: Any = (
+                trial.suggest_int if isinstance(dimension, IntDistribution) else trial.suggest_float
+            )
+            params[path] = draw(
+                name, dimension.low, dimension.high, step=dimension.step, log=dimension.log
+            )
     return params

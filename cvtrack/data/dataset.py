@@ -48,7 +48,9 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The data set of those rows alone, with the same classes and group codes."""
-        parts = {role: getattr(self, role) for role in ("X", "y", "groups", "time", "weight", "index")}
+        parts = {
+            role: getattr(self, role) for role in ("X", "y", "groups", "time", "weight", "index")
+        }
         return replace(self, **{role: take(part, rows) for role, part in parts.items()})
 
 
@@ -75,7 +77,9 @@ def make_dataset(
     X = _features(X)
     labels = _column("y", y, X)
     roles = {"groups": groups, "time": time, "sample_weight": sample_weight}
-    codes, group_labels = (None, None) if groups is None else pd.factorize(_column("groups", groups, X), sort=True)
+    codes, group_labels = (
+        (None, None) if groups is None else pd.factorize(_column("groups", groups, X), sort=True)
+    )
     return Dataset(
         X,
         labels,
@@ -83,8 +87,14 @@ def make_dataset(
         groups=codes,
         group_labels=None if group_labels is None else np.asarray(group_labels),
         time=None if time is None else _time(_column("time", time, X)),
-        weight=None if sample_weight is None else _weight(_column("sample_weight", sample_weight, X)),
-        names={role: str(it.name) for role, it in roles.items() if getattr(it, "name", None) is not None},
+        weight=None
+        if sample_weight is None
+        else _weight(_column("sample_weight", sample_weight, X)),
+        names={
+            role: str(it.name)
+            for role, it in roles.items()
+            if getattr(it, "name", None) is not None
+        },
         index=(X if isinstance(X, _PANDAS) else y).index if isinstance(y, _PANDAS) else None,
     )
 
@@ -98,7 +108,9 @@ def _features(X: Any) -> Any:
         return X
     if hasattr(X, "to_pandas"):
         return X.to_pandas()
-    raise InputError(f"`X` is a {type(X).__name__}. Give a DataFrame, an array, a sparse matrix or a list of texts.")
+    raise InputError(
+        f"`X` is a {type(X).__name__}. Give a DataFrame, an array, a sparse matrix or a list of texts."
+    )
 
 
 def _column(role: str, values: Any, X: Any) -> pd.Series:
@@ -111,7 +123,9 @@ def _column(role: str, values: Any, X: Any) -> pd.Series:
         array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         if array.shape[1:] not in ((), (1,)) or not array.ndim:
             given = f"has the shape {array.shape}" if array.ndim else f"is {show_argument(values)}"
-            raise InputError(f"`{role}` {given}. Give one value for each row, such as a column of your table.")
+            raise InputError(
+                f"`{role}` {given}. Give one value for each row, such as a column of your table."
+            )
         values = pd.Series(array.ravel())
     elif isinstance(X, _PANDAS) and _reordered(X.index, values.index):
         raise InputError(
@@ -119,7 +133,9 @@ def _column(role: str, values: Any, X: Any) -> pd.Series:
             f"`{role}.loc[X.index]`, or pass `{role}.to_numpy()` if the positions are right."
         )
     if len(values) != n_rows:
-        raise InputError(f"`{role}` has {len(values):,} values, but `X` has {n_rows:,} rows. Give one for each row.")
+        raise InputError(
+            f"`{role}` has {len(values):,} values, but `X` has {n_rows:,} rows. Give one for each row."
+        )
     missing = values.isna().to_numpy()
     if not missing.any():
         # Categorical, nullable and object columns become the plain type of their values.
@@ -153,5 +169,7 @@ def _time(values: pd.Series) -> np.ndarray:
 
 def _weight(values: pd.Series) -> np.ndarray:
     if values.dtype.kind not in "biuf" or (values < 0).any() or not values.any():
-        raise InputError("`sample_weight` must hold numbers that are not negative, and not all zero.")
+        raise InputError(
+            "`sample_weight` must hold numbers that are not negative, and not all zero."
+        )
     return values.to_numpy(dtype=float)

@@ -16,12 +16,22 @@ from cvtrack.data.dataset import Dataset
 MAX_COLUMNS = 20_000
 """A wider array is hashed whole, as a sparse matrix is."""
 _BLOCK_BYTES = 1 << 20
-ROLES = {"target": "The target", "groups": "`groups`", "time": "`time`", "sample_weight": "`sample_weight`"}
+ROLES = {
+    "target": "The target",
+    "groups": "`groups`",
+    "time": "`time`",
+    "sample_weight": "`sample_weight`",
+}
 
 
 def fingerprint(data: Dataset) -> dict[str, Any]:
     """Plain JSON. A column is `[name, type, hash]`. Groups are hashed as codes, so no identifier can be guessed."""
-    values = {"target": data.y, "groups": data.groups, "time": data.time, "sample_weight": data.weight}
+    values = {
+        "target": data.y,
+        "groups": data.groups,
+        "time": data.time,
+        "sample_weight": data.weight,
+    }
     form, features = feature_columns(data.X)
     roles = {role: list(hashed(column)) for role, column in values.items() if column is not None}
     found = {"rows": len(data), "form": form, "features": features, "roles": roles}
@@ -36,18 +46,25 @@ def feature_columns(X: Any) -> tuple[str, list[list[Any]]]:
     """The kind of container, and its columns."""
     if isinstance(X, pd.DataFrame):
         names = [name if isinstance(name, str | int) else str(name) for name in X.columns.tolist()]
-        return "table", [[name, *hashed(column)] for name, (_, column) in zip(names, X.items(), strict=True)]
+        return "table", [
+            [name, *hashed(column)] for name, (_, column) in zip(names, X.items(), strict=True)
+        ]
     if sparse.issparse(X):
         X = X.tocsr(copy=not X.has_canonical_format) if X.format == "csr" else X.tocsr()
         X.sum_duplicates()
-        parts = [X.shape, *(hashed(part)[1] for part in (X.data, X.indices.astype("i8"), X.indptr.astype("i8")))]
+        parts = [
+            X.shape,
+            *(hashed(part)[1] for part in (X.data, X.indices.astype("i8"), X.indptr.astype("i8"))),
+        ]
         return "sparse", [["X", str(X.dtype), digest_of(parts)[:16]]]
     if isinstance(X, list):
         return "list", [["X", *hashed(np.fromiter(X, dtype=object, count=len(X)))]]
     if X.ndim == 1:
         return "series" if isinstance(X, pd.Series) else "vector", [["X", *hashed(X)]]
     if X.ndim > 2 or X.shape[1] > MAX_COLUMNS:
-        return "tensor", [["X", str(X.dtype), digest_of([X.shape, hashed(np.asarray(X).ravel())])[:16]]]
+        return "tensor", [
+            ["X", str(X.dtype), digest_of([X.shape, hashed(np.asarray(X).ravel())])[:16]]
+        ]
     return "array", [[at, *it] for at, it in enumerate(_array_columns(np.asarray(X)))]
 
 
@@ -139,8 +156,16 @@ def data_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     found = [f"{label} is missing." for label in old if label not in new]
     found += [f"{label} is new." for label in new if label not in old]
     shared = [label for label in old if label in new]
-    found += [f"{it} had the type {old[it][0]}, and has {new[it][0]}." for it in shared if old[it][0] != new[it][0]]
-    edited = [label for label in shared if old[label][0] == new[label][0] and old[label][1] != new[label][1]]
+    found += [
+        f"{it} had the type {old[it][0]}, and has {new[it][0]}."
+        for it in shared
+        if old[it][0] != new[it][0]
+    ]
+    edited = [
+        label
+        for label in shared
+        if old[label][0] == new[label][0] and old[label][1] != new[label][1]
+    ]
     if len(edited) == len(old):
         return ["Every column has other values, as it would with the rows in another order."]
     found += [f"{label} has other values." for label in edited]

@@ -71,7 +71,9 @@ class Finished:
 
     @property
     def seconds(self) -> float:
-        return sum(trial.verdict.seconds for trial in self.trials) + (self.refit.seconds if self.refit else 0)
+        return sum(trial.verdict.seconds for trial in self.trials) + (
+            self.refit.seconds if self.refit else 0
+        )
 
     def scores(self, side: Literal["test", "train"]) -> list[float]:
         """A value for each metric, or none at all."""

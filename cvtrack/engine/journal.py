@@ -31,8 +31,12 @@ class Journal:
             try:
                 opened.enter_context(_lock(folder))
             except Timeout:
-                raise InputError("This evaluation is running in another process. Wait for it, or stop it.") from None
-            self._db = sqlite3.connect(folder / "fits.sqlite", isolation_level=None, check_same_thread=False)
+                raise InputError(
+                    "This evaluation is running in another process. Wait for it, or stop it."
+                ) from None
+            self._db = sqlite3.connect(
+                folder / "fits.sqlite", isolation_level=None, check_same_thread=False
+            )
             opened.callback(self._db.close)
             self._db.executescript("""
                 PRAGMA locking_mode = EXCLUSIVE;
@@ -44,7 +48,9 @@ class Journal:
                 COMMIT;
             """)
             if self.settle("format", FORMAT) > FORMAT:
-                raise InputError("A newer cvtrack started this evaluation. Resume it with that version.")
+                raise InputError(
+                    "A newer cvtrack started this evaluation. Resume it with that version."
+                )
             self._opened = opened.pop_all()
 
     def mark_placed(self) -> None:
@@ -74,17 +80,28 @@ class Journal:
         try:
             with np.load(self.folder / f"{key}.npz") as arrays:
                 responses: Any = dict(arrays)
-        except (OSError, ValueError, EOFError, BadZipFile):  # a power cut can keep the row and lose the file
+        except (
+            OSError,
+            ValueError,
+            EOFError,
+            BadZipFile,
+        ):  # a power cut can keep the row and lose the file
             return None
         return replace(outcome, model=responses.pop("model").tobytes(), responses=responses)
 
     def put(self, key: str, outcome: Outcome) -> None:
-        plain = {name: value for name, value in vars(outcome).items() if name not in ("responses", "model")}
+        plain = {
+            name: value
+            for name, value in vars(outcome).items()
+            if name not in ("responses", "model")
+        }
         files = bool(outcome.responses or outcome.model)
         if files:  # these can pass SQLite's limit on the size of a value
             arrays: Any = {"model": np.frombuffer(outcome.model, np.uint8), **outcome.responses}
             np.savez(self.folder / f"{key}.npz", **arrays)
-        self._db.execute("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", (key, json.dumps(plain), files))
+        self._db.execute(
+            "INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", (key, json.dumps(plain), files)
+        )
 
     def drop_failures(self) -> None:
         """So that resuming tries them again, once their cause is gone."""
@@ -97,7 +114,9 @@ class Journal:
 
     def remove(self) -> None:
         self._db.close()
-        (self.folder / "fits.sqlite").unlink(missing_ok=True)  # under the lock, so that no resume finds half of it
+        (self.folder / "fits.sqlite").unlink(
+            missing_ok=True
+        )  # under the lock, so that no resume finds half of it
         self.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -110,7 +129,10 @@ def sweep(journals: Path) -> None:
     """Remove the journals of processes that were killed before they had a run. Nothing could ever resume them."""
     for folder in journals.glob("[0-9a-f]" * 32):
         with suppress(OSError):  # which includes a lock that is held
-            if not (folder / _PLACED).exists() and time() - folder.stat().st_mtime > _STARTING_SECONDS:
+            if (
+                not (folder / _PLACED).exists()
+                and time() - folder.stat().st_mtime > _STARTING_SECONDS
+            ):
                 with _lock(folder):
                     shutil.rmtree(folder)
 

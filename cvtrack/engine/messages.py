@@ -58,7 +58,13 @@ class Fit:
 
     @cached_property
     def key(self) -> str:
-        parts = (self.candidate.key, self.train.key, [rows.key for rows in self.tests], self.purpose, self.sizes)
+        parts = (
+            self.candidate.key,
+            self.train.key,
+            [rows.key for rows in self.tests],
+            self.purpose,
+            self.sizes,
+        )
         return sha256(repr(parts).encode()).hexdigest()[:32]
 
 
@@ -82,7 +88,9 @@ class Outcome:
     @property
     def cause(self) -> str:
         """Why the fit gave no finite score at all, if it gave none."""
-        if any(not isinstance(scores, str) and all(map(isfinite, scores)) for scores in self.scores):
+        if any(
+            not isinstance(scores, str) and all(map(isfinite, scores)) for scores in self.scores
+        ):
             return ""
         errors = [self.error, *(scores for scores in self.scores if isinstance(scores, str))]
         return next(filter(None, errors), "The score was not a finite number.")

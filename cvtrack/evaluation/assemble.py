@@ -24,13 +24,25 @@ from cvtrack.metrics.metric import Metric
 from cvtrack.metrics.predictions import Predictions, Scored
 
 
-def assemble(evaluation: Evaluation, nested: Nested, timing: Timing, warnings: dict[str, int]) -> Record:
-    plan, metrics, names = evaluation.plan, evaluation.metrics, [model.name for model in evaluation.models]
+def assemble(
+    evaluation: Evaluation, nested: Nested, timing: Timing, warnings: dict[str, int]
+) -> Record:
+    plan, metrics, names = (
+        evaluation.plan,
+        evaluation.metrics,
+        [model.name for model in evaluation.models],
+    )
     with_baseline = all((BASELINE, fold.number) in nested.finished for fold in plan.folds)
     outer = {
-        name: [nested.finished[name, fold.number] for fold in plan.folds] for name in names + [BASELINE] * with_baseline
+        name: [nested.finished[name, fold.number] for fold in plan.folds]
+        for name in names + [BASELINE] * with_baseline
     }
-    searches = [it for name, folds in outer.items() for it in (*folds, nested.finished.get((name, FINAL))) if it]
+    searches = [
+        it
+        for name, folds in outer.items()
+        for it in (*folds, nested.finished.get((name, FINAL)))
+        if it
+    ]
     chosen = {fold.number: nested.chosen(fold.number) for fold in plan}
     about = About(
         name=evaluation.name,
@@ -46,7 +58,12 @@ def assemble(evaluation: Evaluation, nested: Nested, timing: Timing, warnings: d
     record = Record(
         about,
         plan,
-        pd.DataFrame([search_row(it, metrics) | {"chosen": it is chosen[it.search.fold.number]} for it in searches]),
+        pd.DataFrame(
+            [
+                search_row(it, metrics) | {"chosen": it is chosen[it.search.fold.number]}
+                for it in searches
+            ]
+        ),
         _trials([trial for search in searches for trial in search.trials]),
         {
             name: Predictions.concat([_predictions(it, evaluation.data) for it in folds])
@@ -82,7 +99,18 @@ def search_row(finished: Finished, metrics: tuple[Metric, ...]) -> dict[str, Any
 
 
 def _trials(trials: list[Trial]) -> pd.DataFrame:
-    columns = ["model", "fold", "number", "state", "score", "params", "projected_score", "error", "seconds", "optuna"]
+    columns = [
+        "model",
+        "fold",
+        "number",
+        "state",
+        "score",
+        "params",
+        "projected_score",
+        "error",
+        "seconds",
+        "optuna",
+    ]
     table = pd.DataFrame([_trial_row(trial) for trial in trials], columns=columns)
     inner = pd.DataFrame(dict(enumerate(trial.verdict.inner_scores)) for trial in trials)
     inner.columns = [f"inner_{at + 1}" for at in range(inner.shape[1])]
@@ -91,16 +119,23 @@ def _trials(trials: list[Trial]) -> pd.DataFrame:
 
 def _trial_row(trial: Trial) -> tuple[Any, ...]:
     search, it = trial.search, trial.verdict
-    asked = {name: _as_asked(value, trial.distributions[name]) for name, value in trial.suggested.items()}
+    asked = {
+        name: _as_asked(value, trial.distributions[name]) for name, value in trial.suggested.items()
+    }
     what = (search.model, search.fold.number, trial.number, it.state, it.score, trial.params)
     return *what, it.projected, it.error, it.seconds, json.dumps(asked, default=float)
 
 
 def _as_asked(value: Any, distribution: BaseDistribution) -> list[Any]:
     """Optuna only warns of choices that it could not store."""
-    if isinstance(distribution, CategoricalDistribution) and not all(map(is_plain, distribution.choices)):
+    if isinstance(distribution, CategoricalDistribution) and not all(
+        map(is_plain, distribution.choices)
+    ):
         labels = Choices(tuple(distribution.choices)).labels
-        value, distribution = labels[int(distribution.to_internal_repr(value))], CategoricalDistribution(labels)
+        value, distribution = (
+            labels[int(distribution.to_internal_repr(value))],
+            CategoricalDistribution(labels),
+        )
     return [value, distribution_to_json(distribution)]
 
 
@@ -115,12 +150,22 @@ def _predictions(finished: Finished, data: Dataset) -> Predictions:
 
 def _estimates(record: Record) -> dict[str, Any]:
     about, first = record.about, record.metrics[0]
-    scored = {(name, it): record.scored(name, it) for name in record.scored_models for it in record.metrics}
-    pairs = [(record.headline, BASELINE)] * (BASELINE in record.predictions) + list(combinations(about.models, 2))
+    scored = {
+        (name, it): record.scored(name, it)
+        for name in record.scored_models
+        for it in record.metrics
+    }
+    pairs = [(record.headline, BASELINE)] * (BASELINE in record.predictions) + list(
+        combinations(about.models, 2)
+    )
     on_first = {name: scored[name, first] for name in record.scored_models}
     return {
-        "summary": tuple(_summary_row(record, name, metric, it) for (name, metric), it in scored.items()),
-        "differences": tuple(differences(first, about.target, on_first, pairs, about.procedure.interval)),
+        "summary": tuple(
+            _summary_row(record, name, metric, it) for (name, metric), it in scored.items()
+        ),
+        "differences": tuple(
+            differences(first, about.target, on_first, pairs, about.procedure.interval)
+        ),
     }
 
 
@@ -130,6 +175,12 @@ def _summary_row(record: Record, model: str, metric: Metric, scored: Scored) -> 
     test, train = folds[f"test_{metric.name}"], folds[f"train_{metric.name}"]
     inner = folds["inner_score"].mean(skipna=False) if metric == record.metrics[0] else nan
     mean = test.mean(skipna=False)
-    spread = mean, test.std(skipna=False), train.mean(skipna=False), inner, metric.sign * (inner - mean)
+    spread = (
+        mean,
+        test.std(skipna=False),
+        train.mean(skipna=False),
+        inner,
+        metric.sign * (inner - mean),
+    )
     values: list[Any] = [found.value, found.low, found.high, *map(float, spread), found.method]
     return SummaryRow(model, metric.name, *values)

@@ -38,7 +38,11 @@ class Source:
         return self.folder / Path(text).expanduser()
 
     def origin(self, notes: tuple[str, ...] = ()) -> Origin:
-        settings = {key: value for key, value in self.settings.items() if key not in ("tracking_uri", "cluster")}
+        settings = {
+            key: value
+            for key, value in self.settings.items()
+            if key not in ("tracking_uri", "cluster")
+        }
         return Origin(settings, str(self.folder), notes)
 
     @contextmanager
@@ -48,10 +52,14 @@ class Source:
             yield
         except KeyedError as error:
             if error.path and error.path[0] in self.overridden:
-                option = " ".join([f"--{str(error.path[0]).replace('_', '-')}", *map(str, error.path[1:])])
+                option = " ".join(
+                    [f"--{str(error.path[0]).replace('_', '-')}", *map(str, error.path[1:])]
+                )
                 raise InputError(f"{option} {error.problem}") from error
             line = self.document and self.document.line(error.path)
-            raise InputError(f"{self.file or 'Settings'}{f', line {line}' if line else ''}: {error}") from error
+            raise InputError(
+                f"{self.file or 'Settings'}{f', line {line}' if line else ''}: {error}"
+            ) from error
 
 
 def read_source(path: Path, overrides: dict[str, Any]) -> Source:
@@ -59,21 +67,25 @@ def read_source(path: Path, overrides: dict[str, Any]) -> Source:
     if path.suffix.lower() not in (".yaml", ".yml"):
         if "target" not in overrides:
             raise InputError(
-                f"Name the column of {path} to predict, with --target. Or give an experiment file (.yaml)."
+                f"Name the column of {path} to predict, with --target. Or give an experiment file "
+                "(.yaml)."
             )
         source = Source({"data": str(path)}, Path.cwd())
     else:
         document = read_yaml(path)
         if not isinstance(document.values, dict):
             raise InputError(
-                f"{path} holds no keys. An experiment file needs at least `data: FILE` and `target: COLUMN`."
+                f"{path} holds no keys. An experiment file needs at least `data: FILE` and "
+                "`target: COLUMN`."
             )
         source = Source(document.values, path.absolute().parent, path, document)
 
     settings = source.settings | overrides
     if "models" in overrides:
         own = source.settings.get("models")
-        settings["models"] = {name: own.get(name) if isinstance(own, dict) else None for name in overrides["models"]}
+        settings["models"] = {
+            name: own.get(name) if isinstance(own, dict) else None for name in overrides["models"]
+        }
     for key in ("read", "tags", "analyses"):
         if key in overrides and isinstance(source.settings.get(key), dict):
             settings[key] = source.settings[key] | overrides[key]
@@ -93,8 +105,13 @@ def load_source(source: Source) -> tuple[Evaluation, Table]:
 def _check_second_table(source: Source, holdout: str, data: Any) -> None:
     """It is not opened until someone asks for a look."""
     path = source.path(holdout)
-    if not path.is_file() or (isinstance(data, str) and path.resolve() == source.path(data).resolve()):
-        raise KeyedError(("holdout",), f"is {holdout!r}. Give a fraction, or the path of a second table that exists.")
+    if not path.is_file() or (
+        isinstance(data, str) and path.resolve() == source.path(data).resolve()
+    ):
+        raise KeyedError(
+            ("holdout",),
+            f"is {holdout!r}. Give a fraction, or the path of a second table that exists.",
+        )
 
 
 def read_data(source: Source, file: ExperimentFile, data: Any) -> Table:
@@ -102,7 +119,9 @@ def read_data(source: Source, file: ExperimentFile, data: Any) -> Table:
     read = validated(ReadOptions, file.read, "read")
     content = source.path(data) if isinstance(data, str) else _loaded(source.builder, data)
     roles = file.model_dump(include={"target", "groups", "time", "sample_weight", "drop"})
-    return load_table(content, **roles, task=file.task or _task_of_classes(source.builder, file), read=read)
+    return load_table(
+        content, **roles, task=file.task or _task_of_classes(source.builder, file), read=read
+    )
 
 
 def _loaded(builder: Builder, data: dict[str, Any]) -> pd.DataFrame:
@@ -110,9 +129,14 @@ def _loaded(builder: Builder, data: dict[str, Any]) -> pd.DataFrame:
     try:
         frame = loader()
     except Exception as error:
-        raise KeyedError(("data",), f"names a function that failed. Fix the cause: {describe(error)}") from error
+        raise KeyedError(
+            ("data",), f"names a function that failed. Fix the cause: {describe(error)}"
+        ) from error
     if not isinstance(frame, pd.DataFrame):
-        raise KeyedError(("data",), f"names a function that gave a {type(frame).__name__}. Make it return a DataFrame.")
+        raise KeyedError(
+            ("data",),
+            f"names a function that gave a {type(frame).__name__}. Make it return a DataFrame.",
+        )
     return frame
 
 
@@ -137,11 +161,16 @@ def run_arguments(source: Source, file: ExperimentFile, table: Table) -> dict[st
     sampler: Any = file.sampler
     if isinstance(sampler, dict):
         sampler = (
-            builder.value(sampler, ("sampler",)) if "function" in sampler else builder.seeded(sampler, ("sampler",))
+            builder.value(sampler, ("sampler",))
+            if "function" in sampler
+            else builder.seeded(sampler, ("sampler",))
         )
     return file.model_dump(include=set(Options.model_fields)) | {
         "model": {name: models.model(name, given) for name, given in spelled.items()},
-        **{role: getattr(table, role) for role in ("X", "y", "groups", "time", "sample_weight", "task")},
+        **{
+            role: getattr(table, role)
+            for role in ("X", "y", "groups", "time", "sample_weight", "task")
+        },
         **{key: builder.value(getattr(file, key), (key,)) for key in ("scoring", "outer", "inner")},
         "holdout": None if isinstance(file.holdout, str) else file.holdout,
         "sampler": sampler,

@@ -42,9 +42,20 @@ class Computed:
 
 def setting_of(evaluation: Evaluation) -> Setting:
     options, gap = evaluation.options, getattr(evaluation.outer, "gap", None)
-    examples = tuple(example for model in evaluation.models for example in (model.example, *all_choices(model.space)))
+    examples = tuple(
+        example
+        for model in evaluation.models
+        for example in (model.example, *all_choices(model.space))
+    )
     return Setting(
-        evaluation.data, evaluation.metrics, options.seed, options.threads, get_config(), examples, gap, options.prune
+        evaluation.data,
+        evaluation.metrics,
+        options.seed,
+        options.threads,
+        get_config(),
+        examples,
+        gap,
+        options.prune,
     )
 
 
@@ -70,8 +81,12 @@ def compute(
 
     seconds = perf_counter() - start
     verdicts = [trial.verdict for search in nested.finished.values() for trial in search.trials]
-    pruned = sum(isnan(score) for it in verdicts if it.state == "PRUNED" for score in it.inner_scores)
+    pruned = sum(
+        isnan(score) for it in verdicts if it.state == "PRUNED" for score in it.inner_scores
+    )
     share = scheduler.seconds / (seconds * scheduler.n_workers)
-    timing = Timing(seconds, scheduler.n_workers, scheduler.fits_run, scheduler.fits_reused, pruned, share)
+    timing = Timing(
+        seconds, scheduler.n_workers, scheduler.fits_run, scheduler.fits_reused, pruned, share
+    )
     warnings = dict(scheduler.warnings.most_common(20))
     return Computed(assemble(evaluation, nested, timing, warnings), nested.final_fit)

@@ -64,7 +64,10 @@ class Evaluation:
 
     @property
     def name(self) -> str:
-        return self.options.name or f"{self.data.target.name}: {', '.join(model.name for model in self.models)}"[:250]
+        return (
+            self.options.name
+            or f"{self.data.target.name}: {', '.join(model.name for model in self.models)}"[:250]
+        )
 
     @property
     def sampler_name(self) -> str:
@@ -72,16 +75,22 @@ class Evaluation:
 
     @property
     def baseline(self) -> Model:
-        return Model(BASELINE, best_baseline(self.metrics[0], self.data, self.plan.final.train.positions()))
+        return Model(
+            BASELINE, best_baseline(self.metrics[0], self.data, self.plan.final.train.positions())
+        )
 
     @property
     def n_trials(self) -> int:
-        return sum(sampling.trials for sampling in self.samplings) * sum(bool(fold.inner) for fold in self.plan)
+        return sum(sampling.trials for sampling in self.samplings) * sum(
+            bool(fold.inner) for fold in self.plan
+        )
 
     @property
     def n_fits(self) -> int:
         """With nothing pruned or reused, and without the baseline."""
-        inner = sum(len(fold.inner) for fold in self.plan) * sum(sampling.trials for sampling in self.samplings)
+        inner = sum(len(fold.inner) for fold in self.plan) * sum(
+            sampling.trials for sampling in self.samplings
+        )
         analyses = self.options.analyses
         passes = analyses.permutation_test + max(1, analyses.learning_curve)
         return passes * (inner + len(self.samplings) * len(self.plan.folds) + 1)
@@ -120,7 +129,9 @@ def prepare(
     holdout = unboxed(holdout)
     choosing = len(models) > 1 or models[0].tuned
     plan = plan or draw_plan(data, outer, inner if choosing else None, options.seed, holdout)
-    metrics = resolve_metrics(_default_metric(data.target, models, plan) if scoring is None else scoring)
+    metrics = resolve_metrics(
+        _default_metric(data.target, models, plan) if scoring is None else scoring
+    )
     for metric in metrics:
         check_suits(metric, data.target)
     for each in models:
@@ -132,8 +143,9 @@ def prepare(
     evaluation = Evaluation(data, samplings, metrics, plan, options, outer, inner, sampler, holdout)
     if evaluation.n_fits > MAX_FITS or evaluation.n_runs > MAX_RUNS:
         raise InputError(
-            f"This would take {evaluation.n_fits:,} fits and {evaluation.n_runs:,} MLflow runs, and the limits are "
-            f"{MAX_FITS:,} and {MAX_RUNS:,}. Use fewer folds or trials, or track: outer."
+            f"This would take {evaluation.n_fits:,} fits and {evaluation.n_runs:,} MLflow runs, "
+            f"and the limits are {MAX_FITS:,} and {MAX_RUNS:,}. Use fewer folds or trials, or "
+            "track: outer."
         )
     return evaluation
 
@@ -141,15 +153,22 @@ def prepare(
 def task_of(estimator: Any) -> Task | None:
     if not hasattr(estimator, "__sklearn_tags__"):
         return None
-    return "classification" if is_classifier(estimator) else "regression" if is_regressor(estimator) else None
+    return (
+        "classification"
+        if is_classifier(estimator)
+        else "regression"
+        if is_regressor(estimator)
+        else None
+    )
 
 
 def _task(models: Sequence[Model]) -> Task:
     task = next(filter(None, (task_of(model.example) for model in models)), None)
     if task is None:
         raise InputError(
-            f"{models[0].name} does not say whether it is a classifier or a regressor. Derive it from scikit-learn's "
-            "ClassifierMixin or RegressorMixin (listed before BaseEstimator), or pass `task`."
+            f"{models[0].name} does not say whether it is a classifier or a regressor. Derive it "
+            "from scikit-learn's ClassifierMixin or RegressorMixin (listed before BaseEstimator), "
+            "or pass `task`."
         )
     return task
 
@@ -158,12 +177,16 @@ def _default_metric(target: Target, models: Sequence[Model], plan: Plan) -> str:
     if not target.classes:
         return "root_mean_squared_error"
     ranked = all(_can(model.example, "decision") for model in models)
-    one_row = any(rows.size == 1 for fold in plan for rows in (fold.test, *(pair.test for pair in fold.inner)))
+    one_row = any(
+        rows.size == 1 for fold in plan for rows in (fold.test, *(pair.test for pair in fold.inner))
+    )
     return "roc_auc" if len(target.classes) == 2 and ranked and not one_row else "accuracy"
 
 
 def _can(estimator: Any, response: str) -> bool:
-    if getattr(last_step(estimator), "final_estimator", ...) is None:  # a stack shows no methods until it is fitted
+    if (
+        getattr(last_step(estimator), "final_estimator", ...) is None
+    ):  # a stack shows no methods until it is fitted
         return True
     methods = {"prediction": ["predict"], "proba": ["predict_proba"]}.get(
         response, ["decision_function", "predict_proba"]
@@ -176,10 +199,14 @@ def _check_able(model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
     name = type(last_step(estimator)).__name__
     if task_of(estimator) not in (None, data.target.task):
         raise InputError(
-            f"{name} is not for {data.target.task}, which is the task here. Use another model, or set `task`."
+            f"{name} is not for {data.target.task}, which is the task here. Use another model, or "
+            "set `task`."
         )
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
-        raise InputError(f"{name} takes a precomputed matrix, which cannot be split by rows. Give it the features.")
+        raise InputError(
+            f"{name} takes a precomputed matrix, which cannot be split by rows. Give it the "
+            "features."
+        )
     varies = model.function or any(
         hasattr(value, "fit") for it in model.space.values() for value in getattr(it, "values", ())
     )
@@ -187,13 +214,20 @@ def _check_able(model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
         # Where the space changes the estimator, it is each trial that can or cannot.
         if metric.function and not varies and not _can(estimator, metric.response):
             raise InputError(
-                f"{metric.name} needs {'predictions' if metric.response == 'prediction' else 'probabilities'}, which "
-                f"{name} does not give. Wrap it in CalibratedClassifierCV, or choose another metric."
+                f"{metric.name} needs "
+                f"{'predictions' if metric.response == 'prediction' else 'probabilities'}, which "
+                f"{name} does not give. Wrap it in CalibratedClassifierCV, or choose another "
+                "metric."
             )
         if metric.scorer and data.weight is not None and not _takes_weights(metric.scorer):
-            raise InputError(f"The scorer {metric.name} takes no `sample_weight`. Add that argument to it.")
+            raise InputError(
+                f"The scorer {metric.name} takes no `sample_weight`. Add that argument to it."
+            )
     if data.weight is not None and weight_argument(estimator) is None:
-        raise InputError(f"{name} cannot be fitted with weights. Use another model, or leave `sample_weight` out.")
+        raise InputError(
+            f"{name} cannot be fitted with weights. Use another model, or leave `sample_weight` "
+            "out."
+        )
 
 
 def _takes_weights(scorer: Any) -> bool:

@@ -89,7 +89,9 @@ class Record:
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        return tuple(KNOWN.get(name) or Metric(name, loss) for name, loss in self.about.losses.items())
+        return tuple(
+            KNOWN.get(name) or Metric(name, loss) for name, loss in self.about.losses.items()
+        )
 
     @property
     def headline(self) -> str:
@@ -99,7 +101,10 @@ class Record:
     @property
     def scored_models(self) -> list[str]:
         """The headline first, and the baseline last."""
-        return [*dict.fromkeys([self.headline, *self.about.models]), *[BASELINE] * (BASELINE in self.predictions)]
+        return [
+            *dict.fromkeys([self.headline, *self.about.models]),
+            *[BASELINE] * (BASELINE in self.predictions),
+        ]
 
     @property
     def final(self) -> pd.Series:
@@ -112,7 +117,9 @@ class Record:
 
     def folds(self, model: str) -> pd.DataFrame:
         outer = self.searches[self.searches["fold"] != FINAL]
-        return outer[outer["chosen"] if model == SELECTED else outer["model"] == model].sort_values("fold")
+        return outer[outer["chosen"] if model == SELECTED else outer["model"] == model].sort_values(
+            "fold"
+        )
 
     def predictions_of(self, model: str) -> Predictions:
         if model != SELECTED:
@@ -120,7 +127,10 @@ class Record:
         folds = self.folds(SELECTED)
         picked = {name: self.predictions[name] for name in folds["model"].unique()}
         joined = Predictions.concat(
-            [it.take(np.isin(it.fold, folds["fold"][folds["model"] == name])) for name, it in picked.items()]
+            [
+                it.take(np.isin(it.fold, folds["fold"][folds["model"] == name]))
+                for name, it in picked.items()
+            ]
         )
         return joined.take(np.argsort(joined.fold, kind="stable"))
 
@@ -130,4 +140,8 @@ class Record:
 
     def scored(self, model: str, metric: Metric) -> Scored:
         folds = self.folds(model)
-        return Scored(self.predictions_of(model), folds[f"test_{metric.name}"].to_numpy(), folds["n_train"].to_numpy())
+        return Scored(
+            self.predictions_of(model),
+            folds[f"test_{metric.name}"].to_numpy(),
+            folds["n_train"].to_numpy(),
+        )

@@ -40,7 +40,10 @@ def read_record(file: Callable[[str], Path]) -> Record:
     """Read a record, given a function from the name of each of its files to a local copy."""
     stored = json.loads(file("evaluation.json").read_text(encoding="utf-8"))
     if stored["format"] > FORMAT:
-        raise InputError(f"A newer cvtrack stored this evaluation (format {stored['format']}). Upgrade to read it.")
+        raise InputError(
+            f"A newer cvtrack stored this evaluation (format {stored['format']}). Upgrade to read "
+            "it."
+        )
     about = About.model_validate(stored)
 
     def table(name: str) -> pd.DataFrame:
@@ -58,16 +61,23 @@ def read_record(file: Callable[[str], Path]) -> Record:
 
 
 def _with_params(table: pd.DataFrame, convert: Callable[[Any], Any]) -> pd.DataFrame:
-    return table.assign(params=pd.Series([convert(params) for params in table["params"]], table.index, dtype=object))
+    return table.assign(
+        params=pd.Series([convert(params) for params in table["params"]], table.index, dtype=object)
+    )
 
 
 def _encode(params: dict[str, Any]) -> str:
     """JSON has no tuples or whole-number keys, so such values are kept as Python literals, and objects as labels."""
-    return json.dumps({path: it if is_plain(it) else {"python": label(it)} for path, it in params.items()})
+    return json.dumps(
+        {path: it if is_plain(it) else {"python": label(it)} for path, it in params.items()}
+    )
 
 
 def _decode(text: str) -> dict[str, Any]:
-    return {path: _literal(it["python"]) if isinstance(it, dict) else it for path, it in json.loads(text).items()}
+    return {
+        path: _literal(it["python"]) if isinstance(it, dict) else it
+        for path, it in json.loads(text).items()
+    }
 
 
 def _literal(text: str) -> Any:
@@ -87,7 +97,9 @@ def _split_table(plan: Plan) -> pd.DataFrame:
         facts = {name: getattr(fold, name) for name in _FOLD_FACTS}
         table += [row("train", fold.train, **facts), row("test", fold.test, number=fold.number)]
         for pair in fold.inner:
-            table.append(row("inner_train", pair.train, number=fold.number, turn=pair.turn, seed=pair.seed))
+            table.append(
+                row("inner_train", pair.train, number=fold.number, turn=pair.turn, seed=pair.seed)
+            )
             table.append(row("inner_test", pair.test, number=fold.number))
     return pd.DataFrame(table, dtype=object).convert_dtypes().rename(columns={"number": "fold"})
 
@@ -105,7 +117,11 @@ def _plan(table: pd.DataFrame, scheme: str) -> Plan:
         parts.setdefault(train["number"], []).append((train, test))
     folds = {}
     for number, ((train, test), *inner) in parts.items():
-        pairs = tuple(Pair(rows(fit), rows(check), fit["turn"], fit["seed"]) for fit, check in inner)
-        folds[number] = Fold(train=rows(train), test=rows(test), inner=pairs, **{it: train[it] for it in _FOLD_FACTS})
+        pairs = tuple(
+            Pair(rows(fit), rows(check), fit["turn"], fit["seed"]) for fit, check in inner
+        )
+        folds[number] = Fold(
+            train=rows(train), test=rows(test), inner=pairs, **{it: train[it] for it in _FOLD_FACTS}
+        )
     final = folds.pop(FINAL)
     return Plan(tuple(folds.values()), final, rows(sealed), scheme)

@@ -34,5 +34,7 @@ def evaluate(
     if evaluation.options.analyses != Analyses():
         from cvtrack.evaluation.analyses.run_analyses import run_analyses
 
-        computed = replace(computed, record=run_analyses(evaluation, computed, pool, journal, tick, tell))
+        computed = replace(
+            computed, record=run_analyses(evaluation, computed, pool, journal, tick, tell)
+        )
     return computed

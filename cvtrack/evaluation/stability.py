@@ -32,7 +32,9 @@ class Axis:
     def place(self, value: float) -> float:
         """From 0 at the low end to 1 at the high end, on the scale that was searched."""
         if self.levels:
-            return self.levels.index(value) / (len(self.levels) - 1) if value in self.levels else nan
+            return (
+                self.levels.index(value) / (len(self.levels) - 1) if value in self.levels else nan
+            )
         scale: Any = log if self.log else float
         return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
 
@@ -43,7 +45,10 @@ def suggested(trials: pd.DataFrame) -> dict[str, tuple[Axis | None, list[Any]]]:
     found = {}
     for name in dict.fromkeys(name for trial in asked for name in trial):
         axes = {_axis(trial[name][1]) for trial in asked if name in trial}
-        found[name] = axes.pop() if len(axes) == 1 else None, [trial.get(name, [None])[0] for trial in asked]
+        found[name] = (
+            axes.pop() if len(axes) == 1 else None,
+            [trial.get(name, [None])[0] for trial in asked],
+        )
     return found
 
 
@@ -57,7 +62,9 @@ def _axis(distribution: str) -> Axis | None:
     if len(it["choices"]) < 3 or not all(map(_is_number, it["choices"])):
         return None
     levels = tuple(sorted(it["choices"]))
-    return Axis(levels[0], levels[-1], whole=all(isinstance(level, int) for level in levels), levels=levels)
+    return Axis(
+        levels[0], levels[-1], whole=all(isinstance(level, int) for level in levels), levels=levels
+    )
 
 
 def _is_number(value: Any) -> bool:
@@ -67,9 +74,10 @@ def _is_number(value: Any) -> bool:
 def stability(record: "Record") -> pd.DataFrame:
     """A row for each model and tuned parameter.
 
-    `folds` counts the outer folds whose choice has the parameter. `typical` is their median, or their commonest choice,
-    and `low` and `high` are their extremes, for numbers. `agreement` is the share of them that made the typical choice
-    or, in a range, came within a tenth of that range of it. `final` is the final search's choice.
+    `folds` counts the outer folds whose choice has the parameter. `typical` is their median, or
+    their commonest choice, and `low` and `high` are their extremes, for numbers. `agreement` is the
+    share of them that made the typical choice or, in a range, came within a tenth of that range of
+    it. `final` is the final search's choice.
     """
     rows = []
     for model in record.about.models:
@@ -79,9 +87,14 @@ def stability(record: "Record") -> pd.DataFrame:
         axes: dict[str, set[Axis | None]] = {}
         for name, (axis, _) in suggested(record.trials[record.trials["model"] == model]).items():
             # Under a choice, Optuna's name for a path starts with that choice.
-            axes.setdefault(name if any(name in it for it in outer) else name.rpartition("/")[2], set()).add(axis)
+            axes.setdefault(
+                name if any(name in it for it in outer) else name.rpartition("/")[2], set()
+            ).add(axis)
         for name in dict.fromkeys(name for params in outer for name in params):
-            values, its = [params[name] for params in outer if name in params], axes.get(name, set())
+            values, its = (
+                [params[name] for params in outer if name in params],
+                axes.get(name, set()),
+            )
             found = _agreement(values, its.pop() if len(its) == 1 else None)
             rows.append([model, name, len(values), *found, _shown(final.get(name))])
     kinds = {"folds": int, "low": float, "high": float, "agreement": float}
@@ -93,7 +106,9 @@ def _agreement(values: list[Any], axis: Axis | None) -> tuple[Any, float, float,
     low, high = (min(values), max(values)) if numeric else (nan, nan)
     if numeric and axis and not axis.levels:
         typical = sorted(values)[(len(values) - 1) // 2]
-        count = sum(abs(axis.place(value) - axis.place(typical)) <= _NEAR + 1e-9 for value in values)
+        count = sum(
+            abs(axis.place(value) - axis.place(typical)) <= _NEAR + 1e-9 for value in values
+        )
     else:
         typical, count = Counter(map(_shown, values)).most_common(1)[0]
     return typical, low, high, count / len(values)

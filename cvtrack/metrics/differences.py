@@ -52,13 +52,19 @@ def differences(
         better = None
         if gap.low > 0 or gap.high < 0:
             better = first if gap.value * metric.sign > 0 else second
-        how = f"paired {gap.method}" + (f", corrected for {len(pairs)} comparisons" if len(pairs) > 1 else "")
+        how = f"paired {gap.method}" + (
+            f", corrected for {len(pairs)} comparisons" if len(pairs) > 1 else ""
+        )
         how = gap.method if isnan(gap.low) else how
-        found.append(Difference(first, second, metric.name, gap.value, gap.low, gap.high, how, better))
+        found.append(
+            Difference(first, second, metric.name, gap.value, gap.low, gap.high, how, better)
+        )
     return found
 
 
-def _gap(metric: Metric, target: Target, first: Scored, second: Scored, method: Method, comparisons: int) -> Estimate:
+def _gap(
+    metric: Metric, target: Target, first: Scored, second: Scored, method: Method, comparisons: int
+) -> Estimate:
     by_fold = first.fold_scores - second.fold_scores
     span = metric.bounds[1] - metric.bounds[0]
     if uses_folds(metric, first, by_fold, method):
@@ -68,7 +74,11 @@ def _gap(metric: Metric, target: Target, first: Scored, second: Scored, method: 
         for spread in spreads(metric, target, first.predictions, second.predictions):
             value = float(by_fold.mean()) if is_ranking(metric) else spread.value
             # Models that agree on every tested row may still differ on about one row in as many.
-            least = span / (spread.rows if spread.variance else spread.independent) if is_bounded(metric) else 0
+            least = (
+                span / (spread.rows if spread.variance else spread.independent)
+                if is_bounded(metric)
+                else 0
+            )
             reach = spread.quantile(comparisons) * sqrt(spread.variance + least**2)
             candidates.append(from_spread(value, (value - reach, value + reach), spread))
         found = widest(candidates)

@@ -24,7 +24,9 @@ class Estimate:
     """How the interval was made. Where its ends are NaN, why there is none."""
 
 
-def estimate(metric: Metric, target: Target, scored: Scored, method: Method = "jackknife") -> Estimate:
+def estimate(
+    metric: Metric, target: Target, scored: Scored, method: Method = "jackknife"
+) -> Estimate:
     """`method` is a wish: where it cannot give an interval the other one is tried, and the result says which."""
     if uses_folds(metric, scored, scored.fold_scores, method):
         found = corrected_t(scored.fold_scores, scored)
@@ -34,7 +36,11 @@ def estimate(metric: Metric, target: Target, scored: Scored, method: Method = "j
     for spread in spreads(metric, target, scored.predictions):
         value = float(scored.fold_scores.mean()) if is_ranking(metric) else spread.value
         if not is_bounded(metric) and value in metric.bounds:
-            candidates.append(no_interval(value, "no tested row has any error, so its size on new rows is unknown"))
+            candidates.append(
+                no_interval(
+                    value, "no tested row has any error, so its size on new rows is unknown"
+                )
+            )
         else:
             candidates.append(from_spread(value, _ends(metric, value, spread), spread))
     return widest(candidates)
@@ -46,7 +52,9 @@ def uses_folds(metric: Metric, scored: Scored, fold_scores: np.ndarray, method: 
     if not np.isfinite(fold_scores).all() or _tied(fold_scores):
         return False
     tested = scored.predictions
-    return method == "corrected_t" or any(np.bincount(tested.row[each]).max() > 1 for each in stretches(tested.repeat))
+    return method == "corrected_t" or any(
+        np.bincount(tested.row[each]).max() > 1 for each in stretches(tested.repeat)
+    )
 
 
 def corrected_t(fold_scores: np.ndarray, scored: Scored, comparisons: int = 1) -> Estimate:
@@ -59,7 +67,11 @@ def corrected_t(fold_scores: np.ndarray, scored: Scored, comparisons: int = 1) -
     if _tied(fold_scores):
         return no_interval(value, "this scorer is known only by fold, and the folds do not vary")
     tested_share = len(scored.predictions.row) / scored.n_train.sum()
-    reach = student(count - 1, comparisons) * float(fold_scores.std(ddof=1)) * sqrt(1 / count + tested_share)
+    reach = (
+        student(count - 1, comparisons)
+        * float(fold_scores.std(ddof=1))
+        * sqrt(1 / count + tested_share)
+    )
     return Estimate(value, value - reach, value + reach, "corrected t over folds")
 
 
@@ -75,7 +87,9 @@ def from_spread(value: float, ends: tuple[float, float], spread: Spread) -> Esti
     if not np.isfinite(value):
         return no_interval(nan, "the metric is undefined on the tested rows")
     if np.isnan(spread.variance) or not np.isfinite(ends).all():
-        return no_interval(value, f"too few {spread.units} were tested, or the score rests on one of them")
+        return no_interval(
+            value, f"too few {spread.units} were tested, or the score rests on one of them"
+        )
     return Estimate(value, float(ends[0]), float(ends[1]), f"jackknife over {spread.units}")
 
 
@@ -89,7 +103,9 @@ def _ends(metric: Metric, value: float, spread: Spread) -> tuple[float, float]:
     floor, ceiling = metric.bounds
     if is_bounded(metric):
         span = ceiling - floor
-        low, high = _wilson(min(max((value - floor) / span, 0), 1), spread.variance / span**2, spread)
+        low, high = _wilson(
+            min(max((value - floor) / span, 0), 1), spread.variance / span**2, spread
+        )
         return min(floor + span * low, value), max(floor + span * high, value)
     with np.errstate(over="ignore"):
         if metric.loss:
@@ -103,7 +119,11 @@ def _ends(metric: Metric, value: float, spread: Spread) -> tuple[float, float]:
 
 def _wilson(share: float, variance: float, spread: Spread) -> tuple[float, float]:
     binomial = share * (1 - share)
-    trials = min(spread.rows, binomial / variance) if variance > 0 and binomial > 0 else spread.independent
+    trials = (
+        min(spread.rows, binomial / variance)
+        if variance > 0 and binomial > 0
+        else spread.independent
+    )
     pull = spread.quantile() ** 2 / trials
     centre, reach = share + pull / 2, sqrt(pull * binomial + pull**2 / 4)
     return max((centre - reach) / (1 + pull), 0), min((centre + reach) / (1 + pull), 1)

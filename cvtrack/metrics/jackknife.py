@@ -45,27 +45,40 @@ def is_bounded(metric: Metric) -> bool:
     return bool(np.isfinite(metric.bounds).all())
 
 
-def spreads(metric: Metric, target: Target, first: Predictions, second: Predictions | None = None) -> list[Spread]:
+def spreads(
+    metric: Metric, target: Target, first: Predictions, second: Predictions | None = None
+) -> list[Spread]:
     """A spread for each kind of unit. Repeats test the same rows again, so they are averaged and add no evidence."""
     found: dict[str, list[tuple[float, ...]]] = {}
     for repeat in stretches(first.repeat):
         models = [model.take(repeat) for model in (first, second) if model is not None]
         moments = {units: _moments(metric, target, models, units) for units in units_of(models[0])}
-        surplus = _surplus(metric, target, models, max(variance for _, variance, _ in moments.values()))
+        surplus = _surplus(
+            metric, target, models, max(variance for _, variance, _ in moments.values())
+        )
         for units, (value, variance, freedom) in moments.items():
             sizes = np.min([_sizes(metric, target, model, units) for model in models], axis=0)
-            found.setdefault(units.kind, []).append((value, variance + UNSTEADINESS * surplus, freedom, *sizes))
-    # One fold tests one fitted model, so nothing is missed. Unbounded metrics still need the margin for their tails.
+            found.setdefault(units.kind, []).append(
+                (value, variance + UNSTEADINESS * surplus, freedom, *sizes)
+            )
+    # One fold tests one fitted model, so nothing is missed. Unbounded metrics still need the margin
+    # for their tails.
     fixed = first.fold[0] == first.fold[-1] and second is None and is_bounded(metric)
     inflation = 1 if fixed else INFLATION
-    return [Spread(kind, inflation, *np.mean(repeats, axis=0).tolist()) for kind, repeats in found.items()]
+    return [
+        Spread(kind, inflation, *np.mean(repeats, axis=0).tolist())
+        for kind, repeats in found.items()
+    ]
 
 
-def _moments(metric: Metric, target: Target, models: list[Predictions], units: Units) -> tuple[float, float, float]:
+def _moments(
+    metric: Metric, target: Target, models: list[Predictions], units: Units
+) -> tuple[float, float, float]:
     """The value for one model, or the difference between two, with its variance and degrees of freedom."""
     each = [leave_out(metric, target, model, units, paired=len(models) > 1) for model in models]
     if metric.name.startswith("root_"):
-        # To first order in the mean square, on which scale one large error cannot blow the interval up.
+        # To first order in the mean square, on which scale one large error cannot blow the interval
+        # up.
         each = [it[0] + (it**2 - it[0] ** 2) / (2 * it[0]) if it[0] else it for it in each]
     with np.errstate(invalid="ignore"):
         values, count, scale = each[0] - sum(each[1:]), units.count, max(abs(it[0]) for it in each)
@@ -81,13 +94,17 @@ def _moments(metric: Metric, target: Target, models: list[Predictions], units: U
 
 def _surplus(metric: Metric, target: Target, models: list[Predictions], explained: float) -> float:
     """The variance between folds that their units do not explain."""
-    if metric.name == "accuracy":  # it is covered well without, as no row can weigh more than another
+    if (
+        metric.name == "accuracy"
+    ):  # it is covered well without, as no row can weigh more than another
         return 0.0
     _, between, _ = _moments(metric, target, models, dealt("folds", models[0].fold))
     return np.fmax(between - explained, 0)
 
 
-def _sizes(metric: Metric, target: Target, tested: Predictions, units: Units) -> tuple[float, float]:
+def _sizes(
+    metric: Metric, target: Target, tested: Predictions, units: Units
+) -> tuple[float, float]:
     """The effective numbers of rows and of independent units. A metric of a rare class rests on that class."""
     weight = np.ones(len(tested.y)) if tested.weight is None else tested.weight.astype(float)
 
@@ -96,7 +113,10 @@ def _sizes(metric: Metric, target: Target, tested: Predictions, units: Units) ->
         return np.array([_effective(each), _effective(np.bincount(units.source[chosen], each))])
 
     sizes = among(slice(None))
-    if metric.name == "precision" and (alarms := tested.responses["prediction"] == target.positive).any():
+    if (
+        metric.name == "precision"
+        and (alarms := tested.responses["prediction"] == target.positive).any()
+    ):
         sizes = among(alarms)
     elif metric.name == "recall":
         sizes = among(tested.y == target.positive)

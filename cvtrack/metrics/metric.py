@@ -46,27 +46,49 @@ class Metric:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """By name where it has one: under `mlflow.autolog()`, scikit-learn's functions would bring MLflow along."""
-        return (_resolve, (self.name,)) if KNOWN.get(self.name) is self else super().__reduce_ex__(protocol)
+        return (
+            (_resolve, (self.name,))
+            if KNOWN.get(self.name) is self
+            else super().__reduce_ex__(protocol)
+        )
 
-    def value(self, target: Target, y: np.ndarray, responses: Responses, weight: np.ndarray | None = None) -> float:
+    def value(
+        self, target: Target, y: np.ndarray, responses: Responses, weight: np.ndarray | None = None
+    ) -> float:
         assert self.function is not None
         return float(self.function(target, y, responses[self.response], weight))
 
 
-def _plain(function: Callable[..., float], target: Target, y: Any, response: Any, weight: Any, **options: Any) -> float:
+def _plain(
+    function: Callable[..., float],
+    target: Target,
+    y: Any,
+    response: Any,
+    weight: Any,
+    **options: Any,
+) -> float:
     return function(y, response, sample_weight=weight, **options)
 
 
-def _of_positive(function: Callable[..., float], target: Target, y: Any, response: Any, weight: Any) -> float:
+def _of_positive(
+    function: Callable[..., float], target: Target, y: Any, response: Any, weight: Any
+) -> float:
     response = response[:, target.positive] if response.ndim == 2 else response
     return function(y, response, sample_weight=weight, pos_label=target.positive)
 
 
 def _by_class(
-    function: Callable[..., float], target: Target, y: Any, response: Any, weight: Any, **options: Any
+    function: Callable[..., float],
+    target: Target,
+    y: Any,
+    response: Any,
+    weight: Any,
+    **options: Any,
 ) -> float:
     response = response[:, 1] if len(target.classes) == 2 else response
-    return function(y, response, sample_weight=weight, labels=np.arange(len(target.classes)), **options)
+    return function(
+        y, response, sample_weight=weight, labels=np.arange(len(target.classes)), **options
+    )
 
 
 def _known() -> dict[str, Metric]:
@@ -79,15 +101,26 @@ def _known() -> dict[str, Metric]:
         share("balanced_accuracy", function=partial(_plain, sk.balanced_accuracy_score)),
         share("matthews_corrcoef", bounds=(-1, 1), function=partial(_plain, sk.matthews_corrcoef)),
         ranking("roc_auc", suits="binary", function=partial(_by_class, sk.roc_auc_score)),
-        ranking("average_precision", suits="binary", function=partial(_of_positive, sk.average_precision_score)),
+        ranking(
+            "average_precision",
+            suits="binary",
+            function=partial(_of_positive, sk.average_precision_score),
+        ),
         proba_loss("log_loss", function=partial(_by_class, sk.log_loss)),
         proba_loss("brier_score", function=partial(_by_class, sk.brier_score_loss)),
     ]
-    for name, function in {"r2": sk.r2_score, "explained_variance": sk.explained_variance_score}.items():
-        known.append(share(name, bounds=(-inf, 1), suits="regression", function=partial(_plain, function)))
+    for name, function in {
+        "r2": sk.r2_score,
+        "explained_variance": sk.explained_variance_score,
+    }.items():
+        known.append(
+            share(name, bounds=(-inf, 1), suits="regression", function=partial(_plain, function))
+        )
     for error in ("mean_squared", "mean_squared_log", "root_mean_squared", "root_mean_squared_log", "mean_absolute",
                   "mean_absolute_percentage", "median_absolute"):  # fmt: skip
-        known.append(loss(f"{error}_error", function=partial(_plain, getattr(sk, f"{error}_error"))))
+        known.append(
+            loss(f"{error}_error", function=partial(_plain, getattr(sk, f"{error}_error")))
+        )
     for name in ("mean_poisson_deviance", "mean_gamma_deviance"):
         known.append(loss(name, function=partial(_plain, getattr(sk, name))))
     for name in ("f1", "precision", "recall", "jaccard"):
@@ -95,7 +128,13 @@ def _known() -> dict[str, Metric]:
         known.append(share(name, suits="binary", function=partial(_of_positive, function)))
         for average in ("macro", "micro", "weighted"):
             needs: Any = "nothing" if average == "micro" else "two values"
-            known.append(share(f"{name}_{average}", needs=needs, function=partial(_plain, function, average=average)))
+            known.append(
+                share(
+                    f"{name}_{average}",
+                    needs=needs,
+                    function=partial(_plain, function, average=average),
+                )
+            )
     for scheme in ("ovr", "ovo"):
         for suffix, average in (("", "macro"), ("_weighted", "weighted")):
             function = partial(_by_class, sk.roc_auc_score, multi_class=scheme, average=average)
@@ -116,11 +155,15 @@ def resolve_metrics(scoring: Any) -> tuple[Metric, ...]:
     """Metrics from a name, a scorer, or a list or dict of them."""
     found = []
     for item in scoring if isinstance(scoring, list | tuple) else [scoring]:
-        found += [_resolve(it, name) for name, it in (item.items() if isinstance(item, Mapping) else [(None, item)])]
+        found += [
+            _resolve(it, name)
+            for name, it in (item.items() if isinstance(item, Mapping) else [(None, item)])
+        ]
     names = [metric.name for metric in found]
     if not names or len(set(names)) < len(names):
         raise InputError(
-            f"`scoring` gives the metrics {names}. Give at least one, and each once; a dict names your own scorers."
+            f"`scoring` gives the metrics {names}. Give at least one, and each once; a dict names "
+            "your own scorers."
         )
     return tuple(found)
 
@@ -132,15 +175,18 @@ def _resolve(scorer: Any, name: str | None = None) -> Metric:
         if plain not in names:
             raise KeyedError(
                 ("scoring",),
-                f"names no known metric: {scorer!r}. {suggestion(_SHORT.get(plain.lower(), plain), names)}",
+                f"names no known metric: {scorer!r}. "
+                f"{suggestion(_SHORT.get(plain.lower(), plain), names)}",
             )
-        return KNOWN.get(plain) or Metric(plain, names[plain] != plain, scorer=sk.get_scorer(names[plain]))
+        return KNOWN.get(plain) or Metric(
+            plain, names[plain] != plain, scorer=sk.get_scorer(names[plain])
+        )
     if not callable(scorer) or _takes_predictions(scorer):
         shown = show_argument(getattr(scorer, "__name__", scorer))
         raise InputError(
             f"`scoring` holds {shown}, which is not a scorer. Give a name such as "
-            "'roc_auc', or wrap a function of (y_true, y_pred) in `sklearn.metrics.make_scorer`, with "
-            "greater_is_better=False if it is a loss."
+            "'roc_auc', or wrap a function of (y_true, y_pred) in `sklearn.metrics.make_scorer`, "
+            "with greater_is_better=False if it is a loss."
         )
     # A scorer's repr is the only public view of its function, sign and options.
     shown = repr(scorer)
@@ -149,30 +195,44 @@ def _resolve(scorer: Any, name: str | None = None) -> Metric:
         for plain, known in names.items():
             # The user's own function may have the name of one of scikit-learn's.
             theirs = sk.get_scorer(known)
-            if shown == repr(theirs) and scorer._score_func.__module__ == theirs._score_func.__module__:
+            if (
+                shown == repr(theirs)
+                and scorer._score_func.__module__ == theirs._score_func.__module__
+            ):
                 return _resolve(plain)
-    name = re.sub(r"[^\w.-]+", "_", name or (made[1] if made else getattr(scorer, "__name__", "score"))).strip("_")
+    name = re.sub(
+        r"[^\w.-]+", "_", name or (made[1] if made else getattr(scorer, "__name__", "score"))
+    ).strip("_")
     loss = bool(made) and "greater_is_better=False" in shown
     if made and not loss and re.search("_(error|loss|deviance)$", made[1]):
         raise InputError(
-            f"The scorer for {made[1]} says that greater is better, so the search would pick the worst model. "
-            "Pass greater_is_better=False to `make_scorer` or, if that is meant, give the function another name."
+            f"The scorer for {made[1]} says that greater is better, so the search would pick the "
+            "worst model. Pass greater_is_better=False to `make_scorer` or, if that is meant, give "
+            "the function another name."
         )
     # A known name always means the known metric, in MLflow and to whoever loads the run.
     return Metric(f"custom_{name}" if name in (*names, "score") else name, loss, scorer=scorer)
 
 
 def _takes_predictions(function: Callable[..., Any]) -> bool:
-    return next(iter(inspect.signature(function).parameters), "") in ("y_true", "y", "y1", "labels_true")
+    return next(iter(inspect.signature(function).parameters), "") in (
+        "y_true",
+        "y",
+        "y1",
+        "labels_true",
+    )
 
 
 def check_suits(metric: Metric, target: Target) -> None:
-    if metric.suits in ("any", target.task) or (metric.suits == "binary" and len(target.classes) == 2):
+    if metric.suits in ("any", target.task) or (
+        metric.suits == "binary" and len(target.classes) == 2
+    ):
         return
     fitting = [name for name, known in KNOWN.items() if known.suits == target.task]
     variants = [name for name in fitting if name.startswith(metric.name)] or fitting[:5]
     kind = f"has {len(target.classes)} classes" if target.classes else "is a quantity"
     wanted = "two classes" if metric.suits == "binary" else metric.suits
     raise InputError(
-        f"{metric.name} is for {wanted}, but the target {target.name!r} {kind}. Use {', '.join(variants)}."
+        f"{metric.name} is for {wanted}, but the target {target.name!r} {kind}. Use "
+        f"{', '.join(variants)}."
     )

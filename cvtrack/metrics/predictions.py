@@ -36,25 +36,47 @@ class Predictions:
 
     def take(self, index: np.ndarray | slice) -> "Predictions":
         plain = {name: values[index] for name, values in self._plain().items()}
-        return Predictions(responses={name: values[index] for name, values in self.responses.items()}, **plain)
+        return Predictions(
+            responses={name: values[index] for name, values in self.responses.items()}, **plain
+        )
 
     @classmethod
     def concat(cls, parts: Sequence["Predictions"]) -> "Predictions":
         """Join folds, keeping the responses that all of them have."""
-        shared = [name for name in parts[0].responses if all(name in part.responses for part in parts)]
-        plain = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._plain()}
-        return cls(responses={name: np.concatenate([p.responses[name] for p in parts]) for name in shared}, **plain)
+        shared = [
+            name for name in parts[0].responses if all(name in part.responses for part in parts)
+        ]
+        plain = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in parts[0]._plain()
+        }
+        return cls(
+            responses={name: np.concatenate([p.responses[name] for p in parts]) for name in shared},
+            **plain,
+        )
 
     def _plain(self) -> dict[str, Any]:
-        return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        return {
+            name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)
+        }
 
     def to_frame(self, target: Target) -> pd.DataFrame:
         """A table with the user's labels, and a `proba_LABEL` or `decision_LABEL` column for each class."""
-        columns = {"fold": self.fold, "repeat": self.repeat, "row": self.row, "y": target.decode(self.y)}
+        columns = {
+            "fold": self.fold,
+            "repeat": self.repeat,
+            "row": self.row,
+            "y": target.decode(self.y),
+        }
         columns["prediction"] = target.decode(self.responses["prediction"])
         for name in [name for name in _BY_CLASS if name in self.responses]:
-            columns |= {f"{name}_{label}": self.responses[name][:, code] for code, label in enumerate(target.classes)}
-        return pd.DataFrame(columns | {name: values for name, values in self._plain().items() if name in _OPTIONAL})
+            columns |= {
+                f"{name}_{label}": self.responses[name][:, code]
+                for code, label in enumerate(target.classes)
+            }
+        return pd.DataFrame(
+            columns | {name: values for name, values in self._plain().items() if name in _OPTIONAL}
+        )
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, target: Target) -> "Predictions":
@@ -63,7 +85,11 @@ class Predictions:
             columns = [f"{name}_{label}" for label in target.classes]
             if columns and columns[0] in frame and frame[columns[0]].notna().all():
                 responses[name] = frame[columns].to_numpy()
-        plain = {name: frame[name].to_numpy() for name in ("fold", "repeat", "row", *_OPTIONAL) if name in frame}
+        plain = {
+            name: frame[name].to_numpy()
+            for name in ("fold", "repeat", "row", *_OPTIONAL)
+            if name in frame
+        }
         return cls(y=target.encode(frame["y"]), responses=responses, **plain)
 
 

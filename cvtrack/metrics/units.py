@@ -21,7 +21,9 @@ class Units:
     """For each prediction, the unit that it is left out with, from 0 to `count - 1`."""
     count: int
 
-    def sums(self, values: np.ndarray | None, column: np.ndarray | None = None, width: int = 1) -> np.ndarray:
+    def sums(
+        self, values: np.ndarray | None, column: np.ndarray | None = None, width: int = 1
+    ) -> np.ndarray:
         return leave_out_sums(self.block, self.count, values, column, width)
 
 
@@ -41,7 +43,10 @@ def units_of(predictions: Predictions) -> list[Units]:
     if predictions.group is not None:
         found.append(dealt("groups", predictions.group))
     # Rows from a single moment have no order in time to respect.
-    if predictions.time is not None and (periods := _periods(predictions.time, predictions.fold)).count > 1:
+    if (
+        predictions.time is not None
+        and (periods := _periods(predictions.time, predictions.fold)).count > 1
+    ):
         found.append(periods)
     return found or [dealt("rows", predictions.row)]
 

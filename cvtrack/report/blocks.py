@@ -21,7 +21,9 @@ class Table:
     @property
     def filled(self) -> list[int]:
         """The columns that have something to show."""
-        return [at for at, column in enumerate(zip(*self.rows, strict=True)) if set(column) - {"", "-"}]
+        return [
+            at for at, column in enumerate(zip(*self.rows, strict=True)) if set(column) - {"", "-"}
+        ]
 
 
 Block = Plot | Table | str

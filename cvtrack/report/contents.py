@@ -26,5 +26,8 @@ _SECTIONS: dict[str, Callable[[Record], Iterator[Block]]] = {
 
 
 def sections(record: Record) -> list[Section]:
-    made = (Section(title, [block for block in blocks(record) if block]) for title, blocks in _SECTIONS.items())
+    made = (
+        Section(title, [block for block in blocks(record) if block])
+        for title, blocks in _SECTIONS.items()
+    )
     return [section for section in made if section.blocks]

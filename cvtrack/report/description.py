@@ -9,7 +9,9 @@ from cvtrack.report.summary import verdict
 
 _MOST_LETTERS = 5_000
 """Of the 8,000 that a tag holds. The rest is for the user's own words."""
-_SYNTAX = re.compile(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|\.(?=\.)", re.IGNORECASE)
+_SYNTAX = re.compile(
+    r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|\.(?=\.)", re.IGNORECASE
+)
 
 
 def description(record: Record, run_id: str, links: Mapping[str, str]) -> str:
@@ -18,10 +20,14 @@ def description(record: Record, run_id: str, links: Mapping[str, str]) -> str:
     lines = [
         f"**{literal(it.metric)} {it.estimate}, {literal(it.interval)}.** {literal(it.baseline)}",
         f"**Findings: {literal(codes)}.**" if codes else "The checks found nothing.",
-        " · ".join([f"Reproduce: `{it.command}`", *(f"[{text}]({link})" for text, link in links.items())]),
+        " · ".join(
+            [f"Reproduce: `{it.command}`", *(f"[{text}]({link})" for text, link in links.items())]
+        ),
     ]
     text, more = "  \n".join(lines), "\n\nThe report has the rest."
-    details = [f"**{literal(finding.code)}**: {literal(finding.message)}" for finding in it.findings]
+    details = [
+        f"**{literal(finding.code)}**: {literal(finding.message)}" for finding in it.findings
+    ]
     for detail in [*details, *map(literal, [*it.troubles, f"{it.subject}. {it.notes}"])]:
         if len(text) + len(detail) + len(more) + 2 > _MOST_LETTERS:
             return text + more

@@ -32,17 +32,32 @@ def figure(plot: Plot) -> Figure:
     axes = made.add_subplot()
     handles = {id(mark): _draw(axes, mark) for mark in plot.marks}
     across, up = scales(plot)
-    axes.set(xscale=_kind(across), yscale=_kind(up), xlim=(across.low, across.high), ylim=(up.low, up.high))
+    axes.set(
+        xscale=_kind(across),
+        yscale=_kind(up),
+        xlim=(across.low, across.high),
+        ylim=(up.low, up.high),
+    )
     _dress(axes.xaxis, across, slanted=sum(map(len, plot.x.names)) > 40)
     _dress(axes.yaxis, up)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     made.suptitle(plot.title, x=0.01, ha="left", fontweight="bold", **_LITERAL)
-    made.supxlabel(textwrap.fill(plot.note, width // 4), x=0.01, ha="left", fontsize=8, color=GREY, **_LITERAL)
+    made.supxlabel(
+        textwrap.fill(plot.note, width // 4), x=0.01, ha="left", fontsize=8, color=GREY, **_LITERAL
+    )
     if shown := plot.legend:
-        place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 5 if plot.wide else 3}
+        place: dict[str, Any] = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "ncols": 5 if plot.wide else 3,
+        }
         legend = axes.legend(
-            [handles[id(it)] for it in shown], [it.label for it in shown], frameon=False, fontsize=8, **place
+            [handles[id(it)] for it in shown],
+            [it.label for it in shown],
+            frameon=False,
+            fontsize=8,
+            **place,
         )
         for text in legend.get_texts():
             text.set(**_LITERAL)
@@ -56,9 +71,13 @@ def _draw(axes: Axes, mark: Mark) -> Any:
         return axes.plot(x, y, style, color=mark.colour, linewidth=mark.width * _POINTS_A_PIXEL)[0]
     if isinstance(mark, Points):
         size = mark.size * _POINTS_A_PIXEL
-        return axes.plot(x, y, _MARKERS[mark.shape], color=mark.colour, markersize=size, markeredgewidth=0)[0]
+        return axes.plot(
+            x, y, _MARKERS[mark.shape], color=mark.colour, markersize=size, markeredgewidth=0
+        )[0]
     for text, a, b in zip(mark.texts, x, y, strict=False):
-        axes.text(a, b, text, color=mark.text_colour, ha="center", va="center", fontsize=9, **_LITERAL)
+        axes.text(
+            a, b, text, color=mark.text_colour, ha="center", va="center", fontsize=9, **_LITERAL
+        )
     width, height = np.asarray(mark.width), np.asarray(mark.height)
     return axes.bar(x, height, width, y - height / 2, color=mark.colour, linewidth=0)
 

@@ -37,5 +37,15 @@ def render(record: Record, run_id: str) -> str:
 
 def page(record: Record, run_id: str, parts: list[Section], whole: bool, url: str = "") -> str:
     """A whole document, or a fragment to stand in another."""
-    grouped = [(it.title, [(kind.__name__, list(run)) for kind, run in groupby(it.blocks, type)]) for it in parts]
-    return _PAGE.render(verdict=verdict(record, run_id), sections=grouped, whole=whole, url=url, draw=draw, css=_STYLE)
+    grouped = [
+        (it.title, [(kind.__name__, list(run)) for kind, run in groupby(it.blocks, type)])
+        for it in parts
+    ]
+    return _PAGE.render(
+        verdict=verdict(record, run_id),
+        sections=grouped,
+        whole=whole,
+        url=url,
+        draw=draw,
+        css=_STYLE,
+    )

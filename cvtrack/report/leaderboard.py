@@ -49,31 +49,51 @@ class Leaderboard:
         return cls({group: _ranked(members, group.direction) for group, members in groups.items()})
 
     def to_dict(self) -> dict[str, Any]:
-        return {"groups": [asdict(it) | {"evaluations": list(map(asdict, self.groups[it]))} for it in self.groups]}
+        return {
+            "groups": [
+                asdict(it) | {"evaluations": list(map(asdict, self.groups[it]))}
+                for it in self.groups
+            ]
+        }
 
     def __str__(self) -> str:
         if not self.groups:
-            return "There are no evaluations here. Start one with `cvtrack run`, or try --experiment or --tracking-uri."
-        several = len({entry.experiment for entries in self.groups.values() for entry in entries}) > 1
+            return (
+                "There are no evaluations here. Start one with `cvtrack run`, or try --experiment "
+                "or --tracking-uri."
+            )
+        several = (
+            len({entry.experiment for entries in self.groups.values() for entry in entries}) > 1
+        )
         parts = [_section(group, entries, several) for group, entries in self.groups.items()]
         if any(len(entries) > 1 and entries[1].finished for entries in self.groups.values()):
-            parts.append("The best of many is partly the luckiest. Test a lead with: cvtrack compare RUN_ID RUN_ID")
+            parts.append(
+                "The best of many is partly the luckiest. Test a lead with: cvtrack compare RUN_ID "
+                "RUN_ID"
+            )
         return "\n\n".join(parts)
 
 
 def _ranked(entries: list[Entry], direction: str) -> list[Entry]:
     sign = 1 if direction == "minimize" else -1
-    return sorted(entries, key=lambda it: (not it.finished, it.score is None, sign * (it.score or 0)))
+    return sorted(
+        entries, key=lambda it: (not it.finished, it.score is None, sign * (it.score or 0))
+    )
 
 
 def _section(group: Group, entries: list[Entry], with_experiment: bool) -> str:
     better = "lower" if group.direction == "minimize" else "higher"
-    title = f"{group.metric or 'No metric yet'} ({better} is better), on rows and splits {group.comparable}"
+    title = (
+        f"{group.metric or 'No metric yet'} ({better} is better), on rows and splits "
+        f"{group.comparable}"
+    )
     looks = ["" if it.looks is None else str(it.looks) for it in entries]
     columns = {
         "run id": [it.run_id for it in entries],
         "score": [_number(it.score) if it.finished else "unfinished" for it in entries],
-        "interval": [" to ".join(map(_number, it.interval)) if it.finished else it.status for it in entries],
+        "interval": [
+            " to ".join(map(_number, it.interval)) if it.finished else it.status for it in entries
+        ],
         **({"looks": looks} if any(looks) else {}),
         "started (UTC)": [it.started[:16].replace("T", " ") for it in entries],
         "user": [it.user for it in entries],

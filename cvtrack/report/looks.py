@@ -19,4 +19,7 @@ def looks_sentence(looks: list[Look]) -> str:
         return "The sealed rows have been looked at once."
     models = len({look.run_id for look in looks})
     worn = " Choosing between models by these scores makes the winner's too good." * (models > 1)
-    return f"The sealed rows have been looked at {len(looks):,} times, for {models:,} model{'s' * (models > 1)}.{worn}"
+    return (
+        f"The sealed rows have been looked at {len(looks):,} times, for {models:,} "
+        f"model{'s' * (models > 1)}.{worn}"
+    )

@@ -54,30 +54,46 @@ class _Figures(Mapping[str, "Figure"]):
 
 def figures(record: Record) -> Mapping[str, "Figure"]:
     """The report's plots, by name."""
-    return _Figures({it.name: it for section in sections(record) for it in section.blocks if isinstance(it, Plot)})
+    return _Figures(
+        {
+            it.name: it
+            for section in sections(record)
+            for it in section.blocks
+            if isinstance(it, Plot)
+        }
+    )
 
 
 def study(record: Record, fold: int = FINAL, model: str | None = None) -> optuna.Study:
     """One search, rebuilt in memory. By default the final one, of the model that it chose."""
     searches = record.searches[record.searches["fold"] == fold]
     if searches.empty:
-        raise InputError(f"There is no fold {fold!r}. Give 1 to {len(record.plan.folds)}, or 0 for the final search.")
+        raise InputError(
+            f"There is no fold {fold!r}. Give 1 to {len(record.plan.folds)}, or 0 for the final "
+            "search."
+        )
     model = searches["model"][searches["chosen"]].iloc[0] if model is None else model
     if model not in record.about.models:
         raise InputError(f"There is no model {model!r}. {suggestion(model, record.about.models)}")
     trials = record.trials[(record.trials["model"] == model) & (record.trials["fold"] == fold)]
     if trials.empty:
-        raise InputError(f"{model!r} had nothing to tune, so there was no search. Give it a `space`.")
+        raise InputError(
+            f"{model!r} had nothing to tune, so there was no search. Give it a `space`."
+        )
     name = f"{model}, {'final' if fold == FINAL else f'fold {fold}'}"
     with quiet_optuna():
-        made = optuna.create_study(study_name=name, direction="minimize" if record.metrics[0].loss else "maximize")
+        made = optuna.create_study(
+            study_name=name, direction="minimize" if record.metrics[0].loss else "maximize"
+        )
     made.add_trials(map(_trial, trials.to_dict("records")))
     return made
 
 
 def _trial(row: dict[str, Any]) -> optuna.trial.FrozenTrial:
     asked = json.loads(row["optuna"])
-    inner = {name: value for name, value in row.items() if name.startswith("inner_") and isfinite(value)}
+    inner = {
+        name: value for name, value in row.items() if name.startswith("inner_") and isfinite(value)
+    }
     notes = {"projected_score": row["projected_score"]} if isfinite(row["projected_score"]) else {}
     return optuna.trial.create_trial(
         state=optuna.trial.TrialState[row["state"]],

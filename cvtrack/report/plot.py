@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike
 from cvtrack.common.messages import printable
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#d55e00",
+    "#cc79a7",
+    "#56b4e9",
+)
 PALETTE = BLUE, ORANGE, GREEN, RED, PURPLE, SKY
 INK, GREY, PALE_GREY, PALE_BLUE, GRID = "#1b2530", "#6b7580", "#c3c9cf", "#9cc8e3", "#e8ebee"
 
@@ -88,10 +95,18 @@ class Plot:
         return [mark for mark in self.marks if mark.label and len(coordinates(mark)[0])]
 
 
-def intervals(low: ArrayLike, high: ArrayLike, at: ArrayLike, colour: str = BLUE, label: str = "") -> Line:
+def intervals(
+    low: ArrayLike, high: ArrayLike, at: ArrayLike, colour: str = BLUE, label: str = ""
+) -> Line:
     """Level lines from `low` to `high`, at the heights `at`."""
     low, high, at, gap = np.broadcast_arrays(low, high, at, np.nan)
-    return Line(np.column_stack([low, high, gap]).ravel(), np.column_stack([at, at, gap]).ravel(), colour, label, 2.5)
+    return Line(
+        np.column_stack([low, high, gap]).ravel(),
+        np.column_stack([at, at, gap]).ravel(),
+        colour,
+        label,
+        2.5,
+    )
 
 
 def guide(x: ArrayLike, y: ArrayLike, label: str = "") -> Line:
@@ -101,7 +116,9 @@ def guide(x: ArrayLike, y: ArrayLike, label: str = "") -> Line:
 
 def coordinates(mark: Mark) -> tuple[np.ndarray, np.ndarray]:
     """Of equal length. Only a line keeps its gaps, as NaN on both axes."""
-    x, y = np.broadcast_arrays(*(np.atleast_1d(np.asarray(it, dtype=float)) for it in (mark.x, mark.y)))
+    x, y = np.broadcast_arrays(
+        *(np.atleast_1d(np.asarray(it, dtype=float)) for it in (mark.x, mark.y))
+    )
     known = np.isfinite(x) & np.isfinite(y)
     if isinstance(mark, Line) and known.any():
         return np.where(known, x, np.nan), np.where(known, y, np.nan)
@@ -121,4 +138,6 @@ def sample(count: int, most: int) -> np.ndarray:
 def short(text: object, most: int = 24) -> str:
     """One line that fits beside an axis. Long names tend to differ at their ends, so the middle goes."""
     line = printable(" ".join(str(text).split()))
-    return line if len(line) <= most else f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
+    return (
+        line if len(line) <= most else f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
+    )

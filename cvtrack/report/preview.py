@@ -52,17 +52,25 @@ class Preview:
 
     def __str__(self) -> str:
         it = self.to_dict()
-        splits, findings = it["splits"], [f"[{found.code}] {found.message}" for found in self.findings]
+        splits, findings = (
+            it["splits"],
+            [f"[{found.code}] {found.message}" for found in self.findings],
+        )
         more = [f"and {len(splits) - _MOST_FOLDS:,} more folds"] * (len(splits) > _MOST_FOLDS)
         blocks = [
             [_outline(it)],
             [_rows(it["columns"]), *map(wrapped, it["notes"])],
-            [f"Outer splits: {it['outer']}", f"Inner splits: {it['inner']}", _rows(splits[:_MOST_FOLDS]), *more],
+            [
+                f"Outer splits: {it['outer']}",
+                f"Inner splits: {it['inner']}",
+                _rows(splits[:_MOST_FOLDS]),
+                *more,
+            ],
             [line for model in it["models"] for line in _model_lines(model)],
             [*map(wrapped, findings)] or ["The checks that need no fit found nothing."],
             [
-                f"{it['n_trials']:,} trials, at most {it['n_fits']:,} fits (fewer with pruning and reuse) and "
-                f"{it['n_runs']:,} MLflow runs. Nothing was fitted or logged."
+                f"{it['n_trials']:,} trials, at most {it['n_fits']:,} fits (fewer with pruning and "
+                f"reuse) and {it['n_runs']:,} MLflow runs. Nothing was fitted or logged."
             ],
         ]
         return printable("\n\n".join(map("\n".join, blocks)))
@@ -70,7 +78,12 @@ class Preview:
 
 def _split(fold: Fold, data: Dataset) -> dict[str, Any]:
     train, test = fold.train.positions(), fold.test.positions()
-    row: dict[str, Any] = {"fold": fold.number, "n_train": len(train), "n_test": len(test), "n_inner": len(fold.inner)}
+    row: dict[str, Any] = {
+        "fold": fold.number,
+        "n_train": len(train),
+        "n_test": len(test),
+        "n_inner": len(fold.inner),
+    }
     if data.target.positive is not None:
         row["test_positives"] = int((data.codes[test] == data.target.positive).sum())
     if data.groups is not None:
@@ -82,7 +95,11 @@ def _split(fold: Fold, data: Dataset) -> dict[str, Any]:
 
 
 def _moment(time: Any) -> Any:
-    return str(np.datetime_as_string(time, unit="auto")) if isinstance(time, np.datetime64) else time.item()
+    return (
+        str(np.datetime_as_string(time, unit="auto"))
+        if isinstance(time, np.datetime64)
+        else time.item()
+    )
 
 
 def _model(sampling: Sampling, sampler: str) -> dict[str, Any]:
@@ -111,13 +128,17 @@ def _outline(it: dict[str, Any]) -> str:
     classes = classes if it["positive"] is None else f" (positive class: {it['positive']})"
     sealed = f", with {it['n_sealed']:,} more sealed" if it["n_sealed"] else ""
     return wrapped(
-        f"{it['task'].capitalize()} of {it['target']!r}{classes} on {it['n_rows']:,} rows{sealed}, scored by "
-        f"{', '.join(it['metrics'])}"
+        f"{it['task'].capitalize()} of {it['target']!r}{classes} on {it['n_rows']:,} rows{sealed}, "
+        f"scored by {', '.join(it['metrics'])}"
     )
 
 
 def _model_lines(model: dict[str, Any]) -> Iterator[str]:
-    search = f"{model['trials']:,} {model['sampler']} trials in each search" if model["sampler"] else "not tuned"
+    search = (
+        f"{model['trials']:,} {model['sampler']} trials in each search"
+        if model["sampler"]
+        else "not tuned"
+    )
     yield f"Model {model['name']}: {search}"
     for path, values in model["space"].items():
         yield wrapped(f"  {path}: {values}")
@@ -125,4 +146,6 @@ def _model_lines(model: dict[str, Any]) -> Iterator[str]:
 
 def _rows(records: list[dict[str, Any]]) -> str:
     header = [key.removeprefix("n_").replace("_", " ") for key in records[0]]
-    return table(header, [["-" if cell is None else str(cell) for cell in it.values()] for it in records])
+    return table(
+        header, [["-" if cell is None else str(cell) for cell in it.values()] for it in records]
+    )

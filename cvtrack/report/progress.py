@@ -44,22 +44,28 @@ class Progress:
             self._first_fit_started[event.model] = inf
         elif event.model not in self._crashed:
             self._crashed.add(event.model)
-            say(f"A worker died while fitting {event.model}, by a crash or for lack of memory. Trying again.")
+            say(
+                f"A worker died while fitting {event.model}, by a crash or for lack of memory. "
+                "Trying again."
+            )
 
     def _report_slow_fits(self) -> None:
         for model, started in list(self._first_fit_started.items()):
             if monotonic() - started > SLOW_FIT_SECONDS:
                 self._first_fit_started[model] = inf
                 say(
-                    f"The first fit of {model} is still running after a minute. To make the job smaller, stop it and "
-                    "use a sample of the rows, a quicker model such as linear or boosting, or fewer `trials`, `outer` "
-                    "and `inner` folds. `fit_timeout` gives up on slow trials."
+                    f"The first fit of {model} is still running after a minute. To make the job "
+                    "smaller, stop it and use a sample of the rows, a quicker model such as linear "
+                    "or boosting, or fewer `trials`, `outer` and `inner` folds. `fit_timeout` "
+                    "gives up on slow trials."
                 )
 
     def show(self) -> None:
         self._report_slow_fits()
         share = sum(self._done.values()) / sum(self._total.values())
-        counts = [f"{self._done[name]}/{total} {name}" for name, total in self._total.items() if total]
+        counts = [
+            f"{self._done[name]}/{total} {name}" for name, total in self._total.items() if total
+        ]
         text = ", ".join([f"{self._fits:,} fits", *counts])
         if 0 < share < 1:
             left = (monotonic() - self._first_done) * (1 - share) / share
@@ -76,7 +82,11 @@ class Progress:
 
         columns = progress.BarColumn(30), progress.TaskProgressColumn(), "{task.description}"
         self._bar = progress.Progress(
-            *columns, console=console.Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+            *columns,
+            console=console.Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
         )
         self._bar.add_task("", total=1)
         self._bar.start()

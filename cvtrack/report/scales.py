@@ -35,7 +35,9 @@ class Scale:
         values, step = _round_numbers(self.low, self.high, most, self.axis.kind == "count")
         size, digits = max(abs(self.low), abs(self.high)), max(0, -floor(log10(step)))
         form = (
-            f",.{digits}f" if size < 1e7 and digits < 7 else f".{max(1, floor(log10(size)) - floor(log10(step)) + 1)}g"
+            f",.{digits}f"
+            if size < 1e7 and digits < 7
+            else f".{max(1, floor(log10(size)) - floor(log10(step)) + 1)}g"
         )
         return [(it, format(it, form)) for it in values]
 
@@ -51,7 +53,9 @@ def _extent(mark: Mark) -> tuple[np.ndarray, np.ndarray]:
     if not isinstance(mark, Cells):
         return x, y
     sides = np.array([[-0.5], [0.5]])
-    return (x + sides * np.asarray(mark.width)).ravel(), (y + sides * np.asarray(mark.height)).ravel()
+    return (x + sides * np.asarray(mark.width)).ravel(), (
+        y + sides * np.asarray(mark.height)
+    ).ravel()
 
 
 def _scale(axis: Axis, values: np.ndarray) -> Scale:
@@ -77,7 +81,12 @@ def _round_numbers(low: float, high: float, most: int, whole: bool) -> tuple[lis
 def _decades(low: float, high: float, most: int) -> list[float]:
     powers = range(floor(log10(low)), ceil(log10(high)) + 1)
     multiples = (1, 2, 5) if high < 100 * low else (1,)
-    values = [it for power in powers for multiple in multiples if low <= (it := multiple * 10.0**power) <= high]
+    values = [
+        it
+        for power in powers
+        for multiple in multiples
+        if low <= (it := multiple * 10.0**power) <= high
+    ]
     return values[:: ceil(len(values) / most)]
 
 
@@ -88,7 +97,12 @@ def _dates(low: float, high: float, most: int) -> list[tuple[float, str]]:
         first, last = ends.astype(f"datetime64[{unit}]")
         if (count := (last - first).astype(int)) >= 3:
             break
-    dates = np.arange(first + 1, last + 1, max(1, ceil(count / (most // 2 if unit in "hms" else most - 1))))
+    dates = np.arange(
+        first + 1, last + 1, max(1, ceil(count / (most // 2 if unit in "hms" else most - 1)))
+    )
     days = dates.astype("datetime64[s]").astype("int64") / _SECONDS_A_DAY
     texts = np.datetime_as_string(dates.astype("datetime64[m]") if unit == "h" else dates)
-    return [(day, text.replace("T", " ")) for day, text in zip(days.tolist(), texts.tolist(), strict=True)]
+    return [
+        (day, text.replace("T", " "))
+        for day, text in zip(days.tolist(), texts.tolist(), strict=True)
+    ]

@@ -40,7 +40,10 @@ def verdict(record: Record, run_id: str) -> Verdict:
     )
     failed = Counter(record.trials["error"][record.trials["state"] == "FAIL"]).most_common(3)
     troubles = [f"{counted(count, 'trial')} failed: {cell(cause)}" for cause, count in failed]
-    troubles += [f"{counted(count, 'fit')} warned: {cell(text)}" for text, count in list(about.warnings.items())[:3]]
+    troubles += [
+        f"{counted(count, 'fit')} warned: {cell(text)}"
+        for text, count in list(about.warnings.items())[:3]
+    ]
     return Verdict(
         about.name,
         subject,
@@ -60,9 +63,19 @@ def _against_baseline(record: Record) -> tuple[str, bool]:
     gap = next((it for it in record.about.differences if it.second == BASELINE), None)
     if gap is None:
         return "The baseline could not be scored.", False
-    level = next(it.estimate for it in record.about.summary if (it.model, it.metric) == (BASELINE, top.metric))
-    baseline, by = f"the baseline ({number(level, top.estimate)})", f"the difference is {gap.value:+.3g}"
+    level = next(
+        it.estimate
+        for it in record.about.summary
+        if (it.model, it.metric) == (BASELINE, top.metric)
+    )
+    baseline, by = (
+        f"the baseline ({number(level, top.estimate)})",
+        f"the difference is {gap.value:+.3g}",
+    )
     if not isfinite(gap.low):
         return f"No verdict against {baseline}: {by}, with {gap.method}.", False
     words = {None: "No difference shown from", BASELINE: "Worse than"}.get(gap.better, "Beats")
-    return f"{words} {baseline}: {by}, likely between {gap.low:+.3g} and {gap.high:+.3g}.", words == "Beats"
+    return (
+        f"{words} {baseline}: {by}, likely between {gap.low:+.3g} and {gap.high:+.3g}.",
+        words == "Beats",
+    )

@@ -26,7 +26,9 @@ class Drawing:
 def draw(plot: Plot) -> Drawing:
     (width, height), (across, up) = plot.size, scales(plot)
     y_ticks = up.ticks(8)
-    left = round(_LETTER * max([4, *(len(text) for _, text in y_ticks)])) + (30 if plot.y.label else 12)
+    left = round(_LETTER * max([4, *(len(text) for _, text in y_ticks)])) + (
+        30 if plot.y.label else 12
+    )
     right, top = width - 14, 6
     x_ticks = across.ticks(10 if plot.wide else 6)
     longest = _LETTER * max((len(text) for _, text in x_ticks), default=0)
@@ -39,7 +41,10 @@ def draw(plot: Plot) -> Drawing:
     def to_y(values: np.ndarray) -> np.ndarray:
         return (bottom - up.share(values) * (bottom - top)).round(1)
 
-    xs, ys = (to(np.array([at for at, _ in ticks])).tolist() for to, ticks in ((to_x, x_ticks), (to_y, y_ticks)))
+    xs, ys = (
+        to(np.array([at for at, _ in ticks])).tolist()
+        for to, ticks in ((to_x, x_ticks), (to_y, y_ticks))
+    )
     grid = [f"M{x} {top}V{bottom}" for x in xs if not plot.x.names]
     grid += [f"M{left} {y}H{right}" for y in ys if not plot.y.names]
     paths: list[Attributes] = [{"d": "".join(grid), "stroke": GRID}]
@@ -47,9 +52,16 @@ def draw(plot: Plot) -> Drawing:
     paths += [_path(mark, to_x, to_y) for mark in plot.marks]
     texts = [_text(text, left - 6, y + 4, "end") for y, (_, text) in zip(ys, y_ticks, strict=True)]
     for x, (_, text) in zip(xs, x_ticks, strict=True):
-        texts.append(_text(text, x + 4, bottom + 13, "end", -30) if slanted else _text(text, x, bottom + 15))
-    texts += [_text(plot.x.label, (left + right) / 2, height - 6), _text(plot.y.label, 11, bottom / 2, turn=-90)]
-    texts += [it for mark in plot.marks if isinstance(mark, Cells) for it in _cell_texts(mark, to_x, to_y)]
+        texts.append(
+            _text(text, x + 4, bottom + 13, "end", -30) if slanted else _text(text, x, bottom + 15)
+        )
+    texts += [
+        _text(plot.x.label, (left + right) / 2, height - 6),
+        _text(plot.y.label, 11, bottom / 2, turn=-90),
+    ]
+    texts += [
+        it for mark in plot.marks if isinstance(mark, Cells) for it in _cell_texts(mark, to_x, to_y)
+    ]
     return Drawing(paths, texts, [(mark.label, _sample(mark)) for mark in plot.legend])
 
 
@@ -65,7 +77,12 @@ def _path(mark: Mark, to_x: _ToPixels, to_y: _ToPixels) -> Attributes:
         # After a move, further pairs of numbers are lines.
         stretches = "".join("M" if isnan(a) else f"{a} {b} " for a, b in points).split("M")
         path = "".join(f"M{it}" for it in stretches if it)
-        return {"d": path, "stroke": mark.colour, "stroke-width": mark.width, "stroke-dasharray": _dashes(mark)}
+        return {
+            "d": path,
+            "stroke": mark.colour,
+            "stroke-width": mark.width,
+            "stroke-dasharray": _dashes(mark),
+        }
     if mark.shape == "diamond":
         r = round(mark.size * 0.7, 1)
         path = "".join(f"M{a} {b}m0 -{r}l{r} {r} -{r} {r} -{r} -{r}z" for a, b in points)
@@ -95,5 +112,10 @@ def _cell_texts(cells: Cells, to_x: _ToPixels, to_y: _ToPixels) -> Iterator[tupl
         yield text, _text(text, a, b + 4)[1] | {"fill": cells.text_colour}
 
 
-def _text(text: str, x: float, y: float, anchor: str = "middle", turn: int = 0) -> tuple[str, Attributes]:
-    return text, {"transform": f"translate({x:.0f} {y:.0f})" + f"rotate({turn})" * bool(turn), "text-anchor": anchor}
+def _text(
+    text: str, x: float, y: float, anchor: str = "middle", turn: int = 0
+) -> tuple[str, Attributes]:
+    return text, {
+        "transform": f"translate({x:.0f} {y:.0f})" + f"rotate({turn})" * bool(turn),
+        "text-anchor": anchor,
+    }

@@ -17,15 +17,22 @@ _MOST_FOLDS = 12
 
 def show_params(params: dict[str, Any]) -> str:
     short = Counter(path.rpartition("__")[2] for path in params)
-    names = {path: path.rpartition("__")[2] if short[path.rpartition("__")[2]] == 1 else path for path in params}
-    return ", ".join(f"{names[k]}={f'{v:.3g}' if isinstance(v, float) else label(v)}" for k, v in params.items())
+    names = {
+        path: path.rpartition("__")[2] if short[path.rpartition("__")[2]] == 1 else path
+        for path in params
+    }
+    return ", ".join(
+        f"{names[k]}={f'{v:.3g}' if isinstance(v, float) else label(v)}" for k, v in params.items()
+    )
 
 
 def headline(record: Record) -> str:
     top, target = record.about.summary[0], record.about.target
     text = f"{top.metric} {number(top.estimate)}"
     if isfinite(top.low):
-        text += f", likely between {number(top.low, top.estimate)} and {number(top.high, top.estimate)}"
+        text += (
+            f", likely between {number(top.low, top.estimate)} and {number(top.high, top.estimate)}"
+        )
     notes = ["smaller is better"] * record.metrics[0].loss
     if target.positive is not None:
         notes.append(f"positive class: {target.positive_label}")
@@ -35,7 +42,10 @@ def headline(record: Record) -> str:
 def result_text(record: Record, run_id: str, url: str) -> str:
     about = record.about
     method = about.summary[0].method
-    verdict = [headline(record), f"Approximate 95% interval: {method}" if isfinite(about.summary[0].low) else method]
+    verdict = [
+        headline(record),
+        f"Approximate 95% interval: {method}" if isfinite(about.summary[0].low) else method,
+    ]
     blocks = [
         "\n".join([about.name, *verdict, *map(wrapped, map(str, about.differences))]),
         _summary(record),
@@ -60,8 +70,12 @@ def _summary(record: Record) -> str:
     for it in record.about.summary:
         values = (it.estimate, it.fold_mean, it.fold_sd, it.train_score, it.inner_score)
         estimate, *rest = (number(value, scales[it.metric]) for value in values)
-        rows.append([it.model, it.metric, estimate, span(it.low, it.high, scales[it.metric]), *rest])
-    return table(["model", "metric", "estimate", "interval", "fold mean", "SD", "train", "inner"], rows)
+        rows.append(
+            [it.model, it.metric, estimate, span(it.low, it.high, scales[it.metric]), *rest]
+        )
+    return table(
+        ["model", "metric", "estimate", "interval", "fold mean", "SD", "train", "inner"], rows
+    )
 
 
 def _folds(record: Record) -> str:
@@ -89,13 +103,17 @@ def _troubles(record: Record) -> Iterator[str]:
     for cause, count in Counter(failed).most_common(3):
         yield f"{count} of {len(record.trials)} trials failed: {cause}"
     for warning, count in list(record.about.warnings.items())[:3]:
-        yield f"{count} fit{'s' * (count > 1)} warned: {textwrap.shorten(warning, 200, placeholder=' ...')}"
+        yield (
+            f"{count} fit{'s' * (count > 1)} warned: "
+            f"{textwrap.shorten(warning, 200, placeholder=' ...')}"
+        )
 
 
 def _closing(record: Record) -> Iterator[str]:
     final, it = record.final, record.about.timing
     yield wrapped(f"Final model: {final['model']} {show_params(final['params'])}")
     yield (
-        f"{it.fits_run:,} fits run, {it.fits_reused:,} reused, {it.fits_pruned:,} pruned; {it.seconds:.1f} s on "
-        f"{it.workers} worker{'s' * (it.workers > 1)}, {it.estimator_share:.0%} of it inside estimators"
+        f"{it.fits_run:,} fits run, {it.fits_reused:,} reused, {it.fits_pruned:,} pruned; "
+        f"{it.seconds:.1f} s on {it.workers} worker{'s' * (it.workers > 1)}, "
+        f"{it.estimator_share:.0%} of it inside estimators"
     )

@@ -29,9 +29,17 @@ _DESCRIPTION = "mlflow.note.content"
 class Publication:
     """The steps that complete an evaluation's run. Only the record, the report and the last tags are required."""
 
-    def __init__(self, top: Node, record: Record, model: Any, X: Any, register_as: str | None) -> None:
+    def __init__(
+        self, top: Node, record: Record, model: Any, X: Any, register_as: str | None
+    ) -> None:
         """`record` has passed the gate. `model` is None if it is not to be logged."""
-        self._top, self._record, self._model, self._X, self._register_as = top, record, model, X, register_as
+        self._top, self._record, self._model, self._X, self._register_as = (
+            top,
+            record,
+            model,
+            X,
+            register_as,
+        )
         self._views: set[str] = set()
         self.model_uri = ""
         self.looks: list[Look] | None = None
@@ -64,7 +72,11 @@ class Publication:
             self._X,
             record.about.target,
             params=as_params(record.final["params"]),
-            metrics={name: it for name, it in estimates(record, record.headline).items() if name.startswith("nested_")},
+            metrics={
+                name: it
+                for name, it in estimates(record, record.headline).items()
+                if name.startswith("nested_")
+            },
         )
 
     def _register(self, tree: Tree) -> None:
@@ -75,13 +87,22 @@ class Publication:
 
     def _save_views(self, tree: Tree) -> None:
         with_trials = self._top.tags[TRACK] == "trials"
-        save_views(tree.client, tree.experiment.experiment_id, tree.run_id, self._record, with_trials, self._views)
+        save_views(
+            tree.client,
+            tree.experiment.experiment_id,
+            tree.run_id,
+            self._record,
+            with_trials,
+            self._views,
+        )
 
     def _finish(self, tree: Tree) -> None:
         experiment_id, run = tree.experiment.experiment_id, tree.client.get_run(tree.run_id)
         if SEALED in run.data.tags:  # looks from earlier evaluations count too
             self.looks = looks_at(tree.client.get_experiment(experiment_id), run)
-        own = description(self._record, tree.run_id, evaluation_links(experiment_id, tree.run_id, self._views))
+        own = description(
+            self._record, tree.run_id, evaluation_links(experiment_id, tree.run_id, self._views)
+        )
         tags = {_DESCRIPTION: _above(own, run.data.tags.get(_DESCRIPTION, ""))}
         tags |= {MODEL_URI: self.model_uri, FORMAT: str(FORMAT_VERSION)}
         tree.write(replace(self._top, status="FINISHED", tags=tags))
@@ -92,7 +113,9 @@ def _report(record: Record, run_id: str) -> str:
     try:
         return render(record, run_id)
     except Exception as error:
-        message = f"The report could not be drawn, which is a fault in cvtrack ({type(error).__name__})."
+        message = (
+            f"The report could not be drawn, which is a fault in cvtrack ({type(error).__name__})."
+        )
         say(f"{message} The result is not affected. {describe(error)}")
         return f'<meta charset="utf-8">{message}'
 

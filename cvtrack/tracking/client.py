@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 # By default one call to a dead server blocks for four minutes, and ending a run prints to standard output.
-_SETTINGS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
+_SETTINGS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
 _SETTINGS |= {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 _PAGE = 1000
 _SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
@@ -42,12 +45,18 @@ def is_remote(uri: str) -> bool:
 def resolve_uri(given: str | None) -> str:
     """The tracking URI, with a SQLite path made absolute."""
     # Importing MLflow takes seconds, which a dead server's report should not wait for.
-    uri = given or ("mlflow" not in sys.modules and os.environ.get("MLFLOW_TRACKING_URI")) or _mlflows_uri()
+    uri = (
+        given
+        or ("mlflow" not in sys.modules and os.environ.get("MLFLOW_TRACKING_URI"))
+        or _mlflows_uri()
+    )
     if (path := _sqlite_path(uri)) and not path.is_absolute():
         # `mlflow run` passes a relative path on as it is, to a process in another folder.
         base = Path.cwd() if given else launcher_folder() or Path.cwd()
         return f"sqlite:///{base / uri.removeprefix('sqlite:///')}"
-    if re.match(r"https?://[^/?#]*:[^/?#]*[/?#].*@", uri) or re.match(r"[\w+]+://[^/]*(:[^/]*@.*@|\s.*@)", uri):
+    if re.match(r"https?://[^/?#]*:[^/?#]*[/?#].*@", uri) or re.match(
+        r"[\w+]+://[^/]*(:[^/]*@.*@|\s.*@)", uri
+    ):
         # Parsers would take a part of the password for the host, and quote it in their errors.
         raise InputError(
             "The password in the tracking URI holds a character such as / ? # @ or a space. Percent-encode it, or "
@@ -63,7 +72,11 @@ def _mlflows_uri() -> str:
 
 
 def _sqlite_path(uri: str) -> Path | None:
-    return Path(unquote(uri.removeprefix("sqlite:///").partition("?")[0])) if uri.startswith("sqlite:///") else None
+    return (
+        Path(unquote(uri.removeprefix("sqlite:///").partition("?")[0]))
+        if uri.startswith("sqlite:///")
+        else None
+    )
 
 
 def open_client(uri: str, create: bool = False) -> "MlflowClient":
@@ -74,7 +87,9 @@ def open_client(uri: str, create: bool = False) -> "MlflowClient":
             "--tracking-uri or MLFLOW_TRACKING_URI."
         )
     if path and path.exists() and not (path.is_file() and os.access(path, os.R_OK)):
-        raise InputError(f"{path} is not a file that you can read. Name another store with --tracking-uri.")
+        raise InputError(
+            f"{path} is not a file that you can read. Name another store with --tracking-uri."
+        )
     if cause := probe(uri):
         raise store_error(uri, cause)
 
@@ -181,7 +196,9 @@ def download_file(client: "MlflowClient", location: str, name: str, folder: Path
 
     root, mark, query = location.partition("?")
     uri = f"{root.rstrip('/')}/{name}{mark}{query}"
-    return Path(patiently(download_artifacts, uri, dst_path=str(folder), tracking_uri=client.tracking_uri))
+    return Path(
+        patiently(download_artifacts, uri, dst_path=str(folder), tracking_uri=client.tracking_uri)
+    )
 
 
 def ui_root(uri: str) -> str:
@@ -191,4 +208,6 @@ def ui_root(uri: str) -> str:
 
 def run_url(uri: str, experiment_id: str, run_id: str) -> str:
     """Without the workflow type, a new browser opens the view for GenAI."""
-    return f"{ui_root(uri)}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+    return (
+        f"{ui_root(uri)}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+    )

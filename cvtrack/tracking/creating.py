@@ -12,7 +12,9 @@ from filelock import FileLock
 def creation_guarded(path: Path) -> Iterator[None]:
     """Around the opening of a store that may be missing or half made."""
     marker, lock = (path.with_name(f"{path.name}.{suffix}") for suffix in ("creating", "lock"))
-    if path.exists() and not marker.exists():  # in this order, since the marker is there before the store
+    if (
+        path.exists() and not marker.exists()
+    ):  # in this order, since the marker is there before the store
         yield
         return
     with FileLock(lock):

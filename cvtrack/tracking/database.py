@@ -26,18 +26,26 @@ def check_schema(uri: str, may_create: bool) -> None:
 
     with create_engine(uri, poolclass=NullPool).connect() as connection:
         revision = MigrationContext.configure(connection).get_current_revision()
-        has_tables = not {"experiments", "runs", "registered_models"}.isdisjoint(inspect(connection).get_table_names())
+        has_tables = not {"experiments", "runs", "registered_models"}.isdisjoint(
+            inspect(connection).get_table_names()
+        )
     if not has_tables and not revision and may_create:
         return
     shown = redact(uri)
     if not has_tables:
-        raise InputError(f"The database at {shown} is not an MLflow store. Name another with --tracking-uri.")
+        raise InputError(
+            f"The database at {shown} is not an MLflow store. Name another with --tracking-uri."
+        )
 
     migrations = ScriptDirectory(Path(mlflow.__file__).parent / "store" / "db_migrations")
     if revision == migrations.get_current_head():
         return
-    through_server = "Reach it through its own `mlflow server`, with --tracking-uri http://HOST:PORT."
-    if revision and revision not in {migration.revision for migration in migrations.walk_revisions()}:
+    through_server = (
+        "Reach it through its own `mlflow server`, with --tracking-uri http://HOST:PORT."
+    )
+    if revision and revision not in {
+        migration.revision for migration in migrations.walk_revisions()
+    }:
         raise InputError(
             f"The store at {shown} was made by an MLflow newer than this one ({mlflow.__version__}). "
             f"{through_server} Or upgrade MLflow here."

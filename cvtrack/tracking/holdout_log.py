@@ -40,7 +40,9 @@ def sealed_tags(evaluation: "Evaluation") -> dict[str, str]:
     if evaluation.plan.sealed.size:
         return {SEALED: " ".join(marks_of(evaluation.data))}
     if isinstance(table, str):
-        return {SEALED: _mark(json.dumps([PurePath(table).name, evaluation.data.target.name]).encode())}
+        return {
+            SEALED: _mark(json.dumps([PurePath(table).name, evaluation.data.target.name]).encode())
+        }
     return {}
 
 
@@ -51,7 +53,11 @@ def marks_of(data: "Dataset") -> list[str]:
     same rows in any order.
     """
     labels = _ranks(data.y)
-    paired = [np.sort(_ranks(role) * len(data) + labels) for role in (data.groups, data.time) if role is not None]
+    paired = [
+        np.sort(_ranks(role) * len(data) + labels)
+        for role in (data.groups, data.time)
+        if role is not None
+    ]
     return [_mark(ranks.astype("<i8").tobytes()) for ranks in (labels, *paired)]
 
 
@@ -69,7 +75,9 @@ def looks_at(experiment: "Experiment", run: "Run") -> list[Look] | None:
         return None
     noted = [json.loads(text) for key, text in experiment.tags.items() if key.startswith(_LOOK)]
     marks = set(run.data.tags[SEALED].split())
-    marks.update(*(it["marks"] for it in noted if not marks.isdisjoint(it["marks"])))  # from a name to the rows
+    marks.update(
+        *(it["marks"] for it in noted if not marks.isdisjoint(it["marks"]))
+    )  # from a name to the rows
     found = [it for it in noted if not marks.isdisjoint(it["marks"])]
     looks = [Look(**{name: it[name] for name in Look.__annotations__}) for it in found]
     return sorted(looks, key=lambda look: look.time)
@@ -79,14 +87,19 @@ def sealing_run(client: "MlflowClient", run_id: str) -> "Run":
     """The evaluation's run, if a look at its sealed rows can be recorded."""
     run = client.get_run(run_id)
     if SEALED not in run.data.tags:
-        raise InputError(f"The evaluation {run_id} sealed no rows. Run it again with `holdout`, such as --holdout 0.2.")
+        raise InputError(
+            f"The evaluation {run_id} sealed no rows. Run it again with `holdout`, such as --holdout 0.2."
+        )
     if run.info.lifecycle_stage != "active":
         raise InputError(f"The evaluation {run_id} is deleted. Run it again.")
     return run
 
 
 def record_look(
-    client: "MlflowClient", run: "Run", marks: Iterable[str], scores: dict[str, tuple[float, float, float]]
+    client: "MlflowClient",
+    run: "Run",
+    marks: Iterable[str],
+    scores: dict[str, tuple[float, float, float]],
 ) -> list[Look]:
     """Note a look, given each metric's score and the ends of its interval. Return all looks so far."""
     from mlflow.entities import Metric
@@ -94,7 +107,10 @@ def record_look(
     now, (metric, (score, _, _)) = datetime.now(UTC), next(iter(scores.items()))
     time = now.isoformat(timespec="microseconds")
     look = Look(time, user_name(), run.info.run_id, metric, score if isfinite(score) else None)
-    noted = asdict(look) | {"marks": sorted({*marks, *run.data.tags[SEALED].split()}), "format": _FORMAT}
+    noted = asdict(look) | {
+        "marks": sorted({*marks, *run.data.tags[SEALED].split()}),
+        "format": _FORMAT,
+    }
     # The look comes first, so that no score can be seen without it.
     client.set_experiment_tag(run.info.experiment_id, f"{_LOOK}{uuid4().hex}", json.dumps(noted))
     points = [

@@ -15,5 +15,9 @@ def log_dataset(client: MlflowClient, run_id: str, facts: dict[str, Any]) -> Non
     else:
         kind, where = "code", {"tags": {"mlflow.source.name": source["location"] or "Python"}}
     profile = json.dumps({"num_rows": data["rows"], "num_columns": len(data["features"])})
-    dataset = Dataset(source["name"][:250], data["digest"], kind, json.dumps(where), profile=profile)
-    client.log_inputs(run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "evaluation")])])
+    dataset = Dataset(
+        source["name"][:250], data["digest"], kind, json.dumps(where), profile=profile
+    )
+    client.log_inputs(
+        run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "evaluation")])]
+    )

@@ -16,10 +16,16 @@ if TYPE_CHECKING:
 PARENT = "mlflow.parentRunId"
 
 
-def runs_tagged(client: "MlflowClient", experiment_id: str, tag: str, value: str, **options: Any) -> list["Run"]:
+def runs_tagged(
+    client: "MlflowClient", experiment_id: str, tag: str, value: str, **options: Any
+) -> list["Run"]:
     """Return the experiment's runs that have this tag with this value."""
     found = every_page(client.search_runs, [experiment_id], f"tags.`{tag}` = '{value}'", **options)
-    return [run for run in found if run.data.tags.get(tag) == value and run.info.experiment_id == experiment_id]
+    return [
+        run
+        for run in found
+        if run.data.tags.get(tag) == value and run.info.experiment_id == experiment_id
+    ]
 
 
 def child_runs(client: "MlflowClient", top: "Run") -> list["Run"]:
@@ -27,7 +33,9 @@ def child_runs(client: "MlflowClient", top: "Run") -> list["Run"]:
     from mlflow.entities import ViewType
 
     # Deleted runs are fetched too, since an active run may hang below one.
-    tagged = runs_tagged(client, top.info.experiment_id, EVALUATION, top.info.run_id, run_view_type=ViewType.ALL)
+    tagged = runs_tagged(
+        client, top.info.experiment_id, EVALUATION, top.info.run_id, run_view_type=ViewType.ALL
+    )
     keys = {top.info.run_id: top.data.tags.get(KEY)}
     children = []
     for run in sorted(tagged, key=lambda run: run.data.tags.get(KEY, "").count("/")):
@@ -40,8 +48,14 @@ def child_runs(client: "MlflowClient", top: "Run") -> list["Run"]:
 
 def logged_models(client: "MlflowClient", experiment_id: str, run_id: str) -> list["LoggedModel"]:
     """Return the models that cvtrack logged for an evaluation. The tag tells them from the user's own in that run."""
-    found = every_page(client.search_logged_models, [experiment_id], f"tags.`{EVALUATION}` = '{run_id}'")
-    return [model for model in found if model.tags.get(EVALUATION) == run_id and model.source_run_id == run_id]
+    found = every_page(
+        client.search_logged_models, [experiment_id], f"tags.`{EVALUATION}` = '{run_id}'"
+    )
+    return [
+        model
+        for model in found
+        if model.tags.get(EVALUATION) == run_id and model.source_run_id == run_id
+    ]
 
 
 def registered_versions(client: "MlflowClient", run_id: str) -> list[Any]:

@@ -40,7 +40,9 @@ class Surroundings:
 
     def uri(self) -> str:
         """`mlflow run` has made its run before we start, so its store and experiment win over the options."""
-        return resolve_uri(None if launcher_run() and not self.resumed_run else self.options.tracking_uri)
+        return resolve_uri(
+            None if launcher_run() and not self.resumed_run else self.options.tracking_uri
+        )
 
     def place(self, client: "MlflowClient") -> Place:
         same_store = self.uri() == resolve_uri(None)
@@ -53,12 +55,16 @@ class Surroundings:
             return Place(experiment, around)
         if around == self.active_run:
             return Place(experiment, parent=around)
-        return Place(experiment, None if LEVEL in run.data.tags else around)  # a script may evaluate twice
+        return Place(
+            experiment, None if LEVEL in run.data.tags else around
+        )  # a script may evaluate twice
 
     def _experiment(self, client: "MlflowClient", same_store: bool) -> "Experiment":
         # `mlflow.set_experiment` leaves its choice in the environment.
         by_id = os.environ.get("MLFLOW_EXPERIMENT_ID") if same_store else None
-        name = self.options.experiment or (None if by_id else os.environ.get("MLFLOW_EXPERIMENT_NAME"))
+        name = self.options.experiment or (
+            None if by_id else os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        )
         experiment: Experiment | None
         if not name:
             experiment = client.get_experiment(by_id or "0")
@@ -66,7 +72,9 @@ class Surroundings:
             try:
                 experiment = client.get_experiment(client.create_experiment(name))
             except Exception:
-                if not (experiment := client.get_experiment_by_name(name)):  # unless a colleague was quicker
+                if not (
+                    experiment := client.get_experiment_by_name(name)
+                ):  # unless a colleague was quicker
                     raise
         if experiment.lifecycle_stage != "active":
             raise InputError(

@@ -31,7 +31,9 @@ def _web(uri: str) -> None:
 
     # Any answer will do, a failed handshake too: the real client has the certificates and credentials.
     with suppress(requests.exceptions.SSLError):
-        requests.get(f"{uri.rstrip('/')}/health", timeout=2 * SILENCE_SECONDS, allow_redirects=False)
+        requests.get(
+            f"{uri.rstrip('/')}/health", timeout=2 * SILENCE_SECONDS, allow_redirects=False
+        )
 
 
 def _ask(contact: Callable[[], object]) -> Exception | None:

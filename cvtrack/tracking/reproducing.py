@@ -10,7 +10,9 @@ from cvtrack.tracking.client import connected, download_file
 VERDICT = "cvtrack.verdict"
 
 
-def download_files(run_id: str, tracking_uri: str | None, names: Iterable[str], folder: Path) -> str:
+def download_files(
+    run_id: str, tracking_uri: str | None, names: Iterable[str], folder: Path
+) -> str:
     """Put those artifacts in `folder`, and return the name of the run's experiment."""
     with connected(tracking_uri) as client:
         run = client.get_run(run_id)

@@ -32,13 +32,16 @@ class Layout:
         self._models = {evaluation.models[0].name: self.top}
         if len(evaluation.models) > 1:
             self._models = {
-                it.name: Node((f"model-{at}",), "model", it.name) for at, it in enumerate(evaluation.models)
+                it.name: Node((f"model-{at}",), "model", it.name)
+                for at, it in enumerate(evaluation.models)
             }
 
     def opening(self) -> Iterator[Node]:
         it = self._evaluation
         target, options = it.data.target, it.options
-        params = options.procedure.model_dump(include={"seed", "trials", "prune", "open_trials", "threads"}) | {
+        params = options.procedure.model_dump(
+            include={"seed", "trials", "prune", "open_trials", "threads"}
+        ) | {
             "models": ", ".join(self._models),
             "target": target.name,
             "task": target.task,
@@ -55,8 +58,14 @@ class Layout:
             params["positive"] = target.positive_label
         tags = options.tags | ({"mlflow.runName": options.name} if options.name else {})
         tags |= {METRIC: self._metric, DIRECTION: "minimize" if it.metrics[0].loss else "maximize"}
-        yield replace(self.top, params=as_params(params), tags=tags | self.top.tags | sealed_tags(it))
-        yield from (replace(node, params={"model": name}) for name, node in self._models.items() if node.path)
+        yield replace(
+            self.top, params=as_params(params), tags=tags | self.top.tags | sealed_tags(it)
+        )
+        yield from (
+            replace(node, params={"model": name})
+            for name, node in self._models.items()
+            if node.path
+        )
 
     def of(self, event: Event) -> Iterator[Node]:
         if isinstance(event, Search):
@@ -70,22 +79,46 @@ class Layout:
         for name, node in self._models.items():
             if node.path:
                 yield replace(node, status="FINISHED", metrics=as_metrics(estimates(record, name)))
-        baseline = {f"baseline_{it.metric}": it.estimate for it in record.about.summary if it.model == BASELINE}
-        params = {"best_model": record.final["model"]} | {f"best.{k}": v for k, v in record.final["params"].items()}
-        tags = {FINDINGS: ", ".join(dict.fromkeys(it.code for it in record.about.findings)) or "none"}
+        baseline = {
+            f"baseline_{it.metric}": it.estimate
+            for it in record.about.summary
+            if it.model == BASELINE
+        }
+        params = {"best_model": record.final["model"]} | {
+            f"best.{k}": v for k, v in record.final["params"].items()
+        }
+        tags = {
+            FINDINGS: ", ".join(dict.fromkeys(it.code for it in record.about.findings)) or "none"
+        }
         top = record.about.summary[0]
-        interval = f" ({number(top.low, top.estimate)} to {number(top.high, top.estimate)})" * isfinite(top.low)
-        tags |= {SCORE: f"{top.metric} {number(top.estimate)}{interval}", "cvtrack.interval_method": top.method}
+        interval = (
+            f" ({number(top.low, top.estimate)} to {number(top.high, top.estimate)})"
+            * isfinite(top.low)
+        )
+        tags |= {
+            SCORE: f"{top.metric} {number(top.estimate)}{interval}",
+            "cvtrack.interval_method": top.method,
+        }
         metrics = as_metrics(estimates(record, record.headline) | baseline)
         if "permutation_test" in record.analyses:
-            metrics |= as_metrics({"permutation_p_value": record.analyses["permutation_test"]["p_value"].iloc[0]})
+            metrics |= as_metrics(
+                {"permutation_p_value": record.analyses["permutation_test"]["p_value"].iloc[0]}
+            )
         yield replace(self.top, params=as_params(params), metrics=metrics, tags=tags)
 
     def _search(self, search: Search) -> Node:
         """A filtered list in the UI is flat, so a run's name says where in the tree it stands."""
         fold, parent = search.fold, self._models[search.model]
-        path, name = (*parent.path, f"fold-{fold.number}"), f"{search.model}, " * bool(parent.path) + fold.name
-        return Node(path, "final" if fold.number == FINAL else "fold", name, tags={"cvtrack.model": search.model})
+        path, name = (
+            (*parent.path, f"fold-{fold.number}"),
+            f"{search.model}, " * bool(parent.path) + fold.name,
+        )
+        return Node(
+            path,
+            "final" if fold.number == FINAL else "fold",
+            name,
+            tags={"cvtrack.model": search.model},
+        )
 
     def _begun(self, search: Search) -> Node:
         fold = search.fold
@@ -93,19 +126,24 @@ class Layout:
         params |= {"sampler_seed": search.sampler_seed, "n_train": fold.train.size}
         if fold.number != FINAL:
             params |= {"fold": fold.number, "repeat": fold.repeat, "n_test": fold.test.size}
-        return replace(self._search(search), params=as_params(params | {"inner": fold.inner_scheme}))
+        return replace(
+            self._search(search), params=as_params(params | {"inner": fold.inner_scheme})
+        )
 
     def _trial(self, trial: Trial) -> Iterator[Node]:
         parent, verdict, metric = self._search(trial.search), trial.verdict, self._metric
         scores = {
-            f"split_{at}_{metric}": score for at, score in enumerate(verdict.inner_scores[:_MAX_STEPPED_FOLDS], 1)
+            f"split_{at}_{metric}": score
+            for at, score in enumerate(verdict.inner_scores[:_MAX_STEPPED_FOLDS], 1)
         }
         scores |= {metric: verdict.score, f"projected_{metric}": verdict.projected}
         history = {f"search/{name}": score for name, score in scores.items()} | {
             f"search/best_{metric}": trial.best_score
         }
         # The UI sorts its charts by prefix, and the scores are to come first.
-        history |= {f"tried/{safe_key(k)}": v for k, v in trial.params.items() if isinstance(v, int | float)}
+        history |= {
+            f"tried/{safe_key(k)}": v for k, v in trial.params.items() if isinstance(v, int | float)
+        }
         yield replace(parent, metrics=as_metrics(history, trial.number))
         if self._track == "trials":
             yield Node(
@@ -149,16 +187,33 @@ class Layout:
         if finished.refit and finished.refit.threshold is not None:
             scores["threshold"] = finished.refit.threshold
         if finished.trials:
-            node = replace(node, files={_TRIALS: _trial_table(finished.trials)}, tags=node.tags | _SHOWN_AS_TABLE)
+            node = replace(
+                node,
+                files={_TRIALS: _trial_table(finished.trials)},
+                tags=node.tags | _SHOWN_AS_TABLE,
+            )
         yield replace(node, status="FINISHED", params=params, metrics=as_metrics(scores))
 
 
 def estimates(record: Record, model: str) -> dict[str, float]:
-    ends = {"": "estimate", "_low": "low", "_high": "high", "_fold_mean": "fold_mean", "_fold_sd": "fold_sd"}
+    ends = {
+        "": "estimate",
+        "_low": "low",
+        "_high": "high",
+        "_fold_mean": "fold_mean",
+        "_fold_sd": "fold_sd",
+    }
     rows = [row for row in record.about.summary if row.model == model]
-    found = {f"nested_{row.metric}{end}": getattr(row, name) for row in rows for end, name in ends.items()}
+    found = {
+        f"nested_{row.metric}{end}": getattr(row, name)
+        for row in rows
+        for end, name in ends.items()
+    }
     found |= {f"mean_train_{row.metric}": row.train_score for row in rows}
-    found |= {f"mean_inner_{rows[0].metric}": rows[0].inner_score, f"optimism_{rows[0].metric}": rows[0].optimism}
+    found |= {
+        f"mean_inner_{rows[0].metric}": rows[0].inner_score,
+        f"optimism_{rows[0].metric}": rows[0].optimism,
+    }
     return {name: value for name, value in found.items() if isfinite(value)}
 
 
@@ -177,4 +232,6 @@ def _trial_table(trials: tuple[Trial, ...]) -> str:
         ]
         for it in trials
     ]
-    return json.dumps({"columns": ["number", "state", "score", *paths, *inner, "error"], "data": jsonable(data)})
+    return json.dumps(
+        {"columns": ["number", "state", "score", *paths, *inner, "error"], "data": jsonable(data)}
+    )

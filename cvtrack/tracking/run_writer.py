@@ -16,7 +16,9 @@ _BATCH = 800
 
 
 class Tree:
-    def __init__(self, client: MlflowClient, place: Place, key: str, top: Node, again: bool = False) -> None:
+    def __init__(
+        self, client: MlflowClient, place: Place, key: str, top: Node, again: bool = False
+    ) -> None:
         """`again` says that an earlier attempt may have made the run without hearing so."""
         self.client, self.experiment, self._key = client, place.experiment, key
         self._ids: dict[str, str] = {}
@@ -26,14 +28,20 @@ class Tree:
         self._doubted = {key} if again else set()
         self._who = {"mlflow.user": user} if (user := user_name()) else {}
 
-        run = client.get_run(place.run_id) if place.run_id else next(iter(self._find(key) if again else ()), None)
+        run = (
+            client.get_run(place.run_id)
+            if place.run_id
+            else next(iter(self._find(key) if again else ()), None)
+        )
         if run is None:
             parent = {PARENT: place.parent} if place.parent else {}
             tags = self._who | parent | {KEY: key, LEVEL: top.level}
             run = client.create_run(self.experiment.experiment_id, tags=tags, run_name=top.name)
         elif KEY not in run.data.tags:  # the run of `mlflow run`
             tags = {KEY: key, LEVEL: top.level, "mlflow.runName": top.name}
-            client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+            client.log_batch(
+                run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True
+            )
         elif place.run_id:
             self._adopt(run)
         self.run_id: str = run.info.run_id
@@ -47,12 +55,21 @@ class Tree:
         key = self._key_of(node.path)
         if key in self._finished and _holds(self._finished[key], node):
             return
-        tags = (node.tags if key in self._ids else {}) | ({} if node.path else {EVALUATION: self.run_id})
+        tags = (node.tags if key in self._ids else {}) | (
+            {} if node.path else {EVALUATION: self.run_id}
+        )
         run_id = self._ids.get(key) or self._create(key, node)
         # A param cannot change, and `mlflow run` has logged its own in its own spelling.
-        params = [Param(*it) for it in node.params.items() if node.path or it[0] not in self._launchers_params]
+        params = [
+            Param(*it)
+            for it in node.params.items()
+            if node.path or it[0] not in self._launchers_params
+        ]
         # With a fixed timestamp, logging a point again does not add a second one.
-        metrics = [Metric(name, value, self._metric_time, step) for (name, step), value in node.metrics.items()]
+        metrics = [
+            Metric(name, value, self._metric_time, step)
+            for (name, step), value in node.metrics.items()
+        ]
         if metrics or params or tags:
             run_tags = [RunTag(*tag) for tag in tags.items()]
             self.client.log_batch(run_id, metrics[:_BATCH], params, run_tags, synchronous=True)
@@ -65,7 +82,11 @@ class Tree:
         if node.status != "RUNNING":
             if not node.path:
                 self._drop_twins()
-            end = time.time() * 1000 if node.seconds is None else self._start_of(node) + node.seconds * 1000
+            end = (
+                time.time() * 1000
+                if node.seconds is None
+                else self._start_of(node) + node.seconds * 1000
+            )
             self.client.set_terminated(run_id, node.status, int(end))
             self._open.discard(run_id)
         elif run_id not in self._open:
@@ -83,7 +104,9 @@ class Tree:
             note = "best_model and best.* are from before an upgrade, and cannot be changed. See the final run."
             self.client.set_tag(self.run_id, "cvtrack.outdated_params", note, synchronous=True)
         self._ids, self._open, self._finished = {self._key: self.run_id}, {self.run_id}, {}
-        self._metric_time = self._started + 1  # the top run's own points cannot be deleted, and the latest is shown
+        self._metric_time = (
+            self._started + 1
+        )  # the top run's own points cannot be deleted, and the latest is shown
 
     def end_open_runs(self, status: Status) -> None:
         for key in list(self._unsure):
@@ -96,7 +119,9 @@ class Tree:
     def _adopt(self, top: Run) -> None:
         """Take up the tree that an earlier stretch of work has left."""
         children = child_runs(self.client, top)
-        for child in sorted(children, key=lambda child: not child.data.params):  # of twins, the one in use first
+        for child in sorted(
+            children, key=lambda child: not child.data.params
+        ):  # of twins, the one in use first
             key = child.data.tags[KEY]
             if key in self._ids:
                 self._doubted.add(key)
@@ -120,7 +145,9 @@ class Tree:
             tags = node.tags | self._who | {PARENT: parent, EVALUATION: self.run_id}
             self._unsure.add(key)  # `create_run` can raise after the server has committed
             tags |= {LEVEL: node.level, KEY: key}
-            run = self.client.create_run(self.experiment.experiment_id, self._start_of(node), tags, node.name)
+            run = self.client.create_run(
+                self.experiment.experiment_id, self._start_of(node), tags, node.name
+            )
             self._remember(key, run.info.run_id, True)
         return self._ids[key]
 
@@ -135,7 +162,9 @@ class Tree:
         for key in self._doubted & self._ids.keys():
             for twin in self._find(key):
                 # A spare run was never written to. One that holds something is a copy that someone has made.
-                if twin.info.run_id != self._ids[key] and not (twin.data.params or twin.data.metrics):
+                if twin.info.run_id != self._ids[key] and not (
+                    twin.data.params or twin.data.metrics
+                ):
                     self.client.delete_run(twin.info.run_id)
 
     def _find(self, key: str) -> list[Run]:
@@ -153,4 +182,8 @@ class Tree:
 def _holds(stored: RunData, node: Node) -> bool:
     """A search shows only the last point of each metric, so a run with histories is written again."""
     points = {(name, 0): value for name, value in stored.metrics.items()}
-    return not node.files and node.params.items() <= stored.params.items() and node.metrics.items() <= points.items()
+    return (
+        not node.files
+        and node.params.items() <= stored.params.items()
+        and node.metrics.items() <= points.items()
+    )

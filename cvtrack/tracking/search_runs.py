@@ -24,8 +24,12 @@ def find_leaderboard(tracking_uri: str | None, experiment: str | None) -> Leader
         condition = f"tags.`{LEVEL}` = 'evaluation'"
         searched = every_page(client.search_runs, list(found), condition) if found else ()
         # Some servers ignore the filter.
-        runs = {run.info.run_id: run for run in searched if run.data.tags.get(LEVEL) == "evaluation"}
-    return Leaderboard.of([(_group(run), _entry(run, found[run.info.experiment_id])) for run in runs.values()])
+        runs = {
+            run.info.run_id: run for run in searched if run.data.tags.get(LEVEL) == "evaluation"
+        }
+    return Leaderboard.of(
+        [(_group(run), _entry(run, found[run.info.experiment_id])) for run in runs.values()]
+    )
 
 
 def _experiments(client: "MlflowClient", name: str | None) -> dict[str, "Experiment"]:
@@ -36,7 +40,9 @@ def _experiments(client: "MlflowClient", name: str | None) -> dict[str, "Experim
         return known
     named = {it.name: it for it in known.values()}
     if name not in named:
-        raise InputError(f"There is no experiment {name!r} in {redact(client.tracking_uri)}. {suggestion(name, named)}")
+        raise InputError(
+            f"There is no experiment {name!r} in {redact(client.tracking_uri)}. {suggestion(name, named)}"
+        )
     return {named[name].experiment_id: named[name]}
 
 

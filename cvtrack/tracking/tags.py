@@ -1,6 +1,11 @@
 """The tags and artifacts that one module writes and another reads. They are part of the stored format."""
 
-EVALUATION, LEVEL, KEY, FORMAT = "cvtrack.evaluation", "cvtrack.level", "cvtrack.key", "cvtrack.format"
+EVALUATION, LEVEL, KEY, FORMAT = (
+    "cvtrack.evaluation",
+    "cvtrack.level",
+    "cvtrack.key",
+    "cvtrack.format",
+)
 """`KEY` is unique to a run, and known before it exists. `FORMAT` is set last, and marks a complete upload."""
 MODEL_URI = "cvtrack.model_uri"
 METRIC, DIRECTION, FINDINGS = "cvtrack.metric", "cvtrack.direction", "cvtrack.findings"

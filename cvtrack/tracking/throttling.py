@@ -35,7 +35,9 @@ def patiently(call: Callable[..., Any], /, *arguments: Any, **options: Any) -> A
         except Exception as error:
             if not is_throttled(error) or time.monotonic() > deadline:
                 raise
-        time.sleep(pause * Random().uniform(0.5, 1.5))  # uneven, so that threads do not all come back together
+        time.sleep(
+            pause * Random().uniform(0.5, 1.5)
+        )  # uneven, so that threads do not all come back together
         pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 

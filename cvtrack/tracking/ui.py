@@ -18,7 +18,9 @@ def serve(tracking_uri: str | None, port: int | None) -> None:
     """Print a link to each experiment's evaluations, and serve them until interrupted."""
     uri = resolve_uri(tracking_uri)
     if uri.startswith("databricks"):
-        raise InputError("This store is a Databricks workspace, which has its own UI. Open the workspace.")
+        raise InputError(
+            "This store is a Databricks workspace, which has its own UI. Open the workspace."
+        )
     root = ui_root(uri)
     if not is_remote(uri):
         port = port or urlsplit(root).port
@@ -26,8 +28,14 @@ def serve(tracking_uri: str | None, port: int | None) -> None:
         _check_free(port or 0)
     with connected(uri) as client:
         experiments = [it for it in client.search_experiments() if VIEW + EVALUATIONS in it.tags]
-    links = [f"{it.name}: {root}/{view_link(it.experiment_id, EVALUATIONS)}" for it in experiments[:_MOST_LINKS]]
-    print(printable("\n".join(links or [f"{root}/#/experiments?workflowType=machine_learning"])), flush=True)
+    links = [
+        f"{it.name}: {root}/{view_link(it.experiment_id, EVALUATIONS)}"
+        for it in experiments[:_MOST_LINKS]
+    ]
+    print(
+        printable("\n".join(links or [f"{root}/#/experiments?workflowType=machine_learning"])),
+        flush=True,
+    )
     if is_remote(uri):
         say("This store is a server with its own UI, so there is nothing to start.")
         return
@@ -35,11 +43,19 @@ def serve(tracking_uri: str | None, port: int | None) -> None:
     from mlflow.cli import cli
 
     say(f"Serving {redact(uri)}. The links work in a few seconds. Ctrl-C stops it.")
-    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # several processes, for GenAI alone
+    os.environ.setdefault(
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false"
+    )  # several processes, for GenAI alone
     options = {"backend-store-uri": uri, "host": _HOST, "port": port, "workers": 1}
     # Otherwise an experiment that is made in the UI takes artifacts only through this server.
     options["default-artifact-root"] = Path("mlruns").absolute().as_uri()
-    cli(["server", "--uvicorn-opts=--log-level warning", *(f"--{name}={value}" for name, value in options.items())])
+    cli(
+        [
+            "server",
+            "--uvicorn-opts=--log-level warning",
+            *(f"--{name}={value}" for name, value in options.items()),
+        ]
+    )
 
 
 def _check_free(port: int) -> None:

@@ -10,7 +10,14 @@ from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
 from cvtrack.exceptions import USER_ERRORS, CvtrackError, TrackingError
-from cvtrack.tracking.client import explain, is_denial, is_refusal, is_remote, open_client, store_error
+from cvtrack.tracking.client import (
+    explain,
+    is_denial,
+    is_refusal,
+    is_remote,
+    open_client,
+    store_error,
+)
 from cvtrack.tracking.node import Node, Status
 from cvtrack.tracking.placement import Surroundings
 from cvtrack.tracking.probing import probe
@@ -51,13 +58,20 @@ class Attempt:
                 if is_refusal(error) or failures[kind] == _TRIES:
                     self.cause = explain(error)
                     return None
-            tree.client.get_run(tree.run_id)  # raises if the whole store is down, which the uploader waits out
+            tree.client.get_run(
+                tree.run_id
+            )  # raises if the whole store is down, which the uploader waits out
             sleep(_RETRY_SECONDS)
 
 
 class Uploader:
     def __init__(
-        self, surroundings: Surroundings, key: str, top: Node, placing: Callable[[], None], clean: Callable[[str], str]
+        self,
+        surroundings: Surroundings,
+        key: str,
+        top: Node,
+        placing: Callable[[], None],
+        clean: Callable[[str], str],
     ) -> None:
         """`placing` is called just before the evaluation gets its run. Every text of a node passes through `clean`."""
         self._clean = clean
@@ -83,7 +97,9 @@ class Uploader:
             for node in cleaned:
                 earlier = self._nodes.get(node.path) or Node(node.path, node.level, node.name)
                 self._nodes[node.path] = earlier.then(node)
-                if node.level in ("fold", "final") and node.status != "RUNNING":  # now, while other fits still run
+                if (
+                    node.level in ("fold", "final") and node.status != "RUNNING"
+                ):  # now, while other fits still run
                     self._changed.notify_all()
 
     def then(self, step: Step) -> None:
@@ -99,7 +115,13 @@ class Uploader:
         error, first, latest = failure
         if isinstance(error, CvtrackError):
             return error
-        patience = 0 if is_denial(error) else min(patience, BRIEF_SECONDS) if is_refusal(error) else patience
+        patience = (
+            0
+            if is_denial(error)
+            else min(patience, BRIEF_SECONDS)
+            if is_refusal(error)
+            else patience
+        )
         return store_error(self.uri, error) if latest - max(first, since) >= patience else None
 
     def check(self) -> None:
@@ -134,7 +156,9 @@ class Uploader:
             tick()
             if error := self.trouble(patience, start):
                 raise error
-            if self.uri and monotonic() - self._heard_at > patience:  # a large file, or a server that is gone
+            if (
+                self.uri and monotonic() - self._heard_at > patience
+            ):  # a large file, or a server that is gone
                 if cause := probe(self.uri):
                     raise store_error(self.uri, cause)
                 self._heard_at = monotonic()
@@ -156,7 +180,9 @@ class Uploader:
 
     def _idle(self) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: not (self._busy or self._nodes or self._steps), 0.1)
+            return self._changed.wait_for(
+                lambda: not (self._busy or self._nodes or self._steps), 0.1
+            )
 
     def _work(self) -> None:
         while not self._closed:
@@ -228,7 +254,9 @@ class Uploader:
         drain()
         for thread in others:
             thread.join()
-        if errors and not self._ending:  # a write that keeps failing must not keep the statuses from being set
+        if (
+            errors and not self._ending
+        ):  # a write that keeps failing must not keep the statuses from being set
             raise errors[0]
 
     def _put_back(self, node: Node | None) -> None:

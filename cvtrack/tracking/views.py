@@ -31,12 +31,20 @@ def _link(experiment_id: str, page: str = "", **query: str) -> str:
 
 
 def save_views(
-    client: "MlflowClient", experiment_id: str, run_id: str, record: Record, trials: bool, saved: set[str]
+    client: "MlflowClient",
+    experiment_id: str,
+    run_id: str,
+    record: Record,
+    trials: bool,
+    saved: set[str],
 ) -> None:
     """Save the views of an evaluation, adding to `saved` the key of each view that the experiment then has."""
     stored = client.get_experiment(experiment_id).tags
     saved.update(key.removeprefix(VIEW) for key in stored)
-    views = {EVALUATIONS: _evaluations(record, stored.get(VIEW + EVALUATIONS)), FOLDS: _folds(record, run_id)}
+    views = {
+        EVALUATIONS: _evaluations(record, stored.get(VIEW + EVALUATIONS)),
+        FOLDS: _folds(record, run_id),
+    }
     views[f"{TRIALS}-{run_id}"] = _trials(record, run_id) if trials else None
     for key, view in views.items():
         if view and len(view) <= _MOST_LETTERS:
@@ -53,7 +61,9 @@ def evaluation_links(experiment_id: str, run_id: str, saved: set[str]) -> dict[s
         "Charts of the folds": _link(experiment_id, compareRunsMode="CHART", **folds),
     }
     if own in saved:
-        links["Parallel coordinates"] = _link(experiment_id, compareRunsMode="CHART", viewStateShareKey=own)
+        links["Parallel coordinates"] = _link(
+            experiment_id, compareRunsMode="CHART", viewStateShareKey=own
+        )
     if EVALUATIONS in saved:
         links["All evaluations"] = view_link(experiment_id, EVALUATIONS)
     return links
@@ -72,19 +82,36 @@ def _evaluations(record: Record, stored: str | None) -> str | None:
             columns = dict(json.loads(json.loads(stored)["state"])["columnWidths"])
         except (ValueError, LookupError, TypeError):  # the UI compresses what it saves
             return None
-    added = _columns("metrics", [f"nested_{it}{end}" for it in record.about.losses for end in ("", "_low", "_high")])
+    added = _columns(
+        "metrics",
+        [f"nested_{it}{end}" for it in record.about.losses for end in ("", "_low", "_high")],
+    )
     if added.keys() <= columns.keys():
         return None
-    return _view("Evaluations", f"tags.`{LEVEL}` = 'evaluation'", columns | added, "attributes.start_time", False)
+    return _view(
+        "Evaluations",
+        f"tags.`{LEVEL}` = 'evaluation'",
+        columns | added,
+        "attributes.start_time",
+        False,
+    )
 
 
 def _folds(record: Record, run_id: str) -> str:
     """One view, for the newest evaluation. One for each would slow down every request for the experiment."""
     first, *others = record.about.losses
-    scores = [f"{side}_{first}" for side in ("test", "inner", "train")] + [f"test_{name}" for name in others]
-    chosen = dict.fromkeys(tuned_key(path) for params in record.searches["params"] for path in params)
-    columns = _columns("metrics", scores) | _columns("params", [*list(chosen)[:_MOST_PARAMS], "n_train", "n_test"])
-    return _view(f"Folds of {short(record.about.name, 40)}", _below(run_id, "fold"), columns, _BY_NAME, True)
+    scores = [f"{side}_{first}" for side in ("test", "inner", "train")] + [
+        f"test_{name}" for name in others
+    ]
+    chosen = dict.fromkeys(
+        tuned_key(path) for params in record.searches["params"] for path in params
+    )
+    columns = _columns("metrics", scores) | _columns(
+        "params", [*list(chosen)[:_MOST_PARAMS], "n_train", "n_test"]
+    )
+    return _view(
+        f"Folds of {short(record.about.name, 40)}", _below(run_id, "fold"), columns, _BY_NAME, True
+    )
 
 
 def _trials(record: Record, run_id: str) -> str | None:
@@ -96,14 +123,28 @@ def _trials(record: Record, run_id: str) -> str | None:
     model = record.final["model"] if record.final["params"] else tuned["model"].iloc[0]
     tried = tuned["params"][tuned["model"] == model].tolist()
     # The chart leaves out a run that lacks one of its axes, so a conditional parameter gets none.
-    params = [tuned_key(path) for path in tried[0] if all(path in it for it in tried)][:_MOST_PARAMS]
+    params = [tuned_key(path) for path in tried[0] if all(path in it for it in tried)][
+        :_MOST_PARAMS
+    ]
     score = f"trial_{metric.name}"
-    section = {"uuid": TRIALS, "name": "Parameters and score", "display": True, "isReordered": True, "columns": 1}
+    section = {
+        "uuid": TRIALS,
+        "name": "Parameters and score",
+        "display": True,
+        "isReordered": True,
+        "columns": 1,
+    }
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": TRIALS, "showAllRuns": True}
     chart |= {"selectedParams": params, "selectedMetrics": [score]}
-    charts = {"compareRunCharts": [chart], "compareRunSections": [section], "isAccordionReordered": True}
+    charts = {
+        "compareRunCharts": [chart],
+        "compareRunSections": [section],
+        "isAccordionReordered": True,
+    }
     condition = _below(run_id, "trial")
-    if len(record.about.models) > 1:  # by its position, because a name could not stand safely in a filter
+    if (
+        len(record.about.models) > 1
+    ):  # by its position, because a name could not stand safely in a filter
         condition += f" and tags.`{KEY}` LIKE '%/model-{record.about.models.index(model)}/%'"
     columns = _columns("metrics", [score]) | _columns("params", params)
     name = f"Trials of {short(record.about.name, 40)}"
@@ -119,7 +160,16 @@ def _columns(kind: str, keys: list[str]) -> dict[str, int]:
     return {f"{kind}.`{key}`": min(max(50 + 7 * len(key), 160), 320) for key in keys}
 
 
-def _view(name: str, condition: str, columns: dict[str, int], order: str, ascending: bool, **more: Any) -> str:
-    state = {"searchFilter": condition, "orderByKey": order, "orderByAsc": ascending, "columnWidths": columns}
+def _view(
+    name: str, condition: str, columns: dict[str, int], order: str, ascending: bool, **more: Any
+) -> str:
+    state = {
+        "searchFilter": condition,
+        "orderByKey": order,
+        "orderByAsc": ascending,
+        "columnWidths": columns,
+    }
     state |= {"selectedColumns": list(columns), "columnOrder": list(columns)} | more
-    return json.dumps({"name": name, "createdAt": round(time.time() * 1000), "state": json.dumps(state)})
+    return json.dumps(
+        {"name": name, "createdAt": round(time.time() * 1000), "state": json.dumps(state)}
+    )

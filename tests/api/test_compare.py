@@ -1,16 +1,9 @@
 import json
 from uuid import uuid4
 
+import cvtrack
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import f1_score, make_scorer, matthews_corrcoef
-from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
-from typer import Typer
-from typer.testing import CliRunner
-
-import cvtrack
 from benchmarks.scratch import scratch
 from cvtrack.api.compare import compare
 from cvtrack.api.result import Result
@@ -18,6 +11,12 @@ from cvtrack.cli.compare import compare as command
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.exceptions import InputError
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import f1_score, make_scorer, matthews_corrcoef
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+from typer import Typer
+from typer.testing import CliRunner
 
 X = np.random.default_rng(0).normal(size=(200, 4))
 Y = (X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=200) > 0).astype(int)

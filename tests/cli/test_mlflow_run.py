@@ -8,7 +8,6 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from packaging.requirements import Requirement
-
 from tests.support.running import EXAMPLES, ROOT, python
 
 

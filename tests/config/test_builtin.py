@@ -4,13 +4,12 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from sklearn.base import clone
-from sklearn.metrics import r2_score
-from sklearn.naive_bayes import GaussianNB
-
 from cvtrack.config.builtin_models import NAMES, builtin_model, default_models, with_preprocessing
 from cvtrack.data.tasks.task import describe_target
 from cvtrack.exceptions import InputError
+from sklearn.base import clone
+from sklearn.metrics import r2_score
+from sklearn.naive_bayes import GaussianNB
 
 
 def table(n=240):

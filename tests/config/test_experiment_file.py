@@ -1,12 +1,11 @@
 import re
 
 import pytest
-from optuna.distributions import FloatDistribution, IntDistribution
-
 from benchmarks.scratch import scratch
 from cvtrack.evaluation.from_file import load_source, read_source
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.exceptions import InputError
+from optuna.distributions import FloatDistribution, IntDistribution
 from tests.support.running import EXAMPLES
 
 HEAD = f"data: {EXAMPLES / 'data' / 'penguins.csv'}\ntarget: species\n"

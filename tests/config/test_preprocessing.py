@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import sparse
-
 from cvtrack.config.builtin_models import builtin_model
 from cvtrack.config.preprocessing import column_kind, preprocessing
 from cvtrack.data.tasks.task import describe_target
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
 
 DAYS = pd.Series(pd.date_range("2021-01-01", periods=400))
 WORDS = np.random.default_rng(0).integers(40, size=(400, 2))

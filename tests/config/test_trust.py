@@ -1,9 +1,8 @@
 import sys
 
 import pytest
-from sklearn.utils import all_estimators
-
 from cvtrack.config.yaml.trust import is_known, is_known_in_model, unsafe_arguments
+from sklearn.utils import all_estimators
 
 
 @pytest.mark.parametrize(

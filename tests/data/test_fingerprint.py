@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cvtrack.data.dataset import make_dataset
+from cvtrack.data.fingerprint import data_changes, fingerprint, hashed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-
-from cvtrack.data.dataset import make_dataset
-from cvtrack.data.fingerprint import data_changes, fingerprint, hashed
 
 N = 12
 Y = np.arange(N) % 2

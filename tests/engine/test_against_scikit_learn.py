@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cvtrack.metrics.metric import KNOWN
 from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn import config_context
@@ -20,11 +21,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
-from xgboost import XGBClassifier
-
-from cvtrack.metrics.metric import KNOWN
 from tests.support.models import C_GRID, labelled, logistic, measured
 from tests.support.running import untracked
+from xgboost import XGBClassifier
 
 EXACT = {"sampler": "grid", "prune": False}
 SHUFFLED = {"shuffle": True, "random_state": 1}

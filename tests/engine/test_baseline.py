@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.dummy import DummyClassifier
-
 from cvtrack.engine.search.baseline import Guesser
 from cvtrack.evaluation.prepare import prepare
+from sklearn.dummy import DummyClassifier
 
 
 @pytest.mark.parametrize("seed", range(12))

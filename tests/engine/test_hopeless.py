@@ -5,15 +5,14 @@ import sys
 import time
 from pathlib import Path
 
+import cvtrack
 import numpy as np
 import pytest
-from optuna.distributions import FloatDistribution
-from optuna.samplers import TPESampler
-
-import cvtrack
 from cvtrack.engine.workers import scheduler
 from cvtrack.exceptions import FitError
 from cvtrack.report import progress
+from optuna.distributions import FloatDistribution
+from optuna.samplers import TPESampler
 from tests.support.models import Moody, labelled
 from tests.support.running import untracked
 

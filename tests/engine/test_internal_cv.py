@@ -6,6 +6,12 @@ import pickletools
 import numpy as np
 import pandas as pd
 import pytest
+from cvtrack.data.dataset import make_dataset
+from cvtrack.engine.fit.internal_cv.adapt import settle
+from cvtrack.engine.fit.internal_cv.fit_step import fit_step
+from cvtrack.engine.fit.internal_cv.splitter import OwnSplitter
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import FitError, InputError
 from lightgbm import LGBMClassifier
 from sklearn import config_context, ensemble, linear_model, model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -20,15 +26,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
-from xgboost import XGBClassifier
-
-from cvtrack.data.dataset import make_dataset
-from cvtrack.engine.fit.internal_cv.adapt import settle
-from cvtrack.engine.fit.internal_cv.fit_step import fit_step
-from cvtrack.engine.fit.internal_cv.splitter import OwnSplitter
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import FitError, InputError
 from tests.support.running import untracked
+from xgboost import XGBClassifier
 
 N = 240
 RANDOM = np.random.default_rng(0)

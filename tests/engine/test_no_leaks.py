@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cvtrack.exceptions import InputError
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from optuna.distributions import FloatDistribution
@@ -10,8 +11,6 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
-
-from cvtrack.exceptions import InputError
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, logistic, numbered
 from tests.support.running import untracked
 

@@ -5,6 +5,13 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from cvtrack.adapters.ensembles import _ALLOWED, ensemble_of
+from cvtrack.data.tasks.task import Target
+from cvtrack.engine.fit.pipeline_cache import Cache
+from cvtrack.engine.journal import Journal
+from cvtrack.engine.workers import local as workers
+from cvtrack.metrics.leave_out import quick_value
+from cvtrack.metrics.metric import KNOWN
 from lightgbm import LGBMClassifier, LGBMRegressor
 from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn import ensemble
@@ -14,18 +21,10 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from threadpoolctl import threadpool_info
-from xgboost import XGBClassifier, XGBRegressor
-
-from cvtrack.adapters.ensembles import _ALLOWED, ensemble_of
-from cvtrack.data.tasks.task import Target
-from cvtrack.engine.fit.pipeline_cache import Cache
-from cvtrack.engine.journal import Journal
-from cvtrack.engine.workers import local as workers
-from cvtrack.metrics.leave_out import quick_value
-from cvtrack.metrics.metric import KNOWN
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, measured, numbered
 from tests.support.running import untracked
+from threadpoolctl import threadpool_info
+from xgboost import XGBClassifier, XGBRegressor
 
 
 def assert_trials_are_scikit_learns(result, model, X, y, scoring):

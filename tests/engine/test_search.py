@@ -2,6 +2,11 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from benchmarks.scratch import scratch
+from cvtrack.config.space import Choices
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import FitError, InputError
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from scipy import stats
 from sklearn import config_context
@@ -14,15 +19,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from xgboost import XGBClassifier
-
-from benchmarks.scratch import scratch
-from cvtrack.config.space import Choices
-from cvtrack.evaluation.nested_cv import compute
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import FitError, InputError
 from tests.support.models import Moody, labelled, logistic, measured
 from tests.support.running import untracked
+from xgboost import XGBClassifier
 
 SMALL = {"outer": 2, "inner": 2}
 

@@ -2,14 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cvtrack.config.space import Choices
+from cvtrack.evaluation.stability import COLUMNS, stability
 from optuna.distributions import FloatDistribution
 from sklearn.datasets import make_regression
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-
-from cvtrack.config.space import Choices
-from cvtrack.evaluation.stability import COLUMNS, stability
 from tests.support.running import untracked
 
 X, y = make_regression(80, 3, noise=5, bias=100, random_state=0)

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
-
 from cvtrack.data.tasks.task import Target
 from cvtrack.metrics.predictions import Predictions, Scored
+from scipy.special import softmax
 
 
 def _simulate(n=60, n_classes=2, n_folds=3, seed=0, skill=1.0, model=0, **roles):

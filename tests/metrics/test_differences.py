@@ -3,7 +3,6 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
-
 from cvtrack.metrics.differences import differences
 from cvtrack.metrics.intervals import estimate
 from cvtrack.metrics.metric import KNOWN, Metric

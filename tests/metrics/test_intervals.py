@@ -3,13 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import stats
-
 from cvtrack.metrics.intervals import estimate
 from cvtrack.metrics.metric import KNOWN, Metric
 from cvtrack.metrics.predictions import Predictions, Scored
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
 
 CUSTOM = Metric("profit", scorer=lambda estimator, X, y: 0.0)
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from cvtrack.data.tasks.task import Target
 from cvtrack.metrics import ranking
 from cvtrack.metrics.leave_out import leave_out

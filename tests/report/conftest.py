@@ -1,7 +1,6 @@
 from functools import cache
 
 import pytest
-
 from cvtrack.report.contents import sections
 from cvtrack.report.plot import Plot
 from tests.report.cases import CASES

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from optuna.distributions import FloatDistribution, distribution_to_json
-
 from cvtrack.data.splits.rows import Rows
 from cvtrack.data.tasks.task import Target
 from cvtrack.metrics.predictions import Predictions
+from optuna.distributions import FloatDistribution, distribution_to_json
 
 
 def with_rows(record, n_rows, n_classes=None):

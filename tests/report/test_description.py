@@ -2,13 +2,12 @@ from dataclasses import replace
 from html import unescape
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
-
 from cvtrack.common.text import number
 from cvtrack.evaluation.record import Finding
 from cvtrack.report.description import description, literal
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 

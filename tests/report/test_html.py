@@ -4,14 +4,13 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from cvtrack.common.text import number
+from cvtrack.evaluation.record import Finding
+from cvtrack.report.html import render
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-
-from cvtrack.common.text import number
-from cvtrack.evaluation.record import Finding
-from cvtrack.report.html import render
 from tests.report import large
 from tests.report.cases import CASES, MARKDOWN, MARKUP
 from tests.support.running import python, untracked

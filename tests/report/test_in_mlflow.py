@@ -10,16 +10,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import cvtrack
 import psutil
 import pytest
 import requests
-from mlflow import MlflowClient
-from mlflow.exceptions import RestException
-
-import cvtrack
 from cvtrack.common.text import number
 from cvtrack.report.html import render
 from cvtrack.tracking import artifacts as publishing
+from mlflow import MlflowClient
+from mlflow.exceptions import RestException
 from tests.report.cases import MARKDOWN, MARKUP, grouped, odd_names
 from tests.support.running import cli
 from tests.support.servers import free_port, kill_tree

@@ -4,14 +4,13 @@ import sys
 import numpy as np
 import optuna
 import pytest
+from cvtrack.common.text import number
+from cvtrack.exceptions import InputError
 from IPython.core.formatters import DisplayFormatter
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from optuna.distributions import IntDistribution
 from sklearn.ensemble import HistGradientBoostingClassifier
-
-from cvtrack.common.text import number
-from cvtrack.exceptions import InputError
 from tests.report.cases import MARKUP, binary
 from tests.support.running import untracked
 

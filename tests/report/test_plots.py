@@ -5,19 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from optuna.distributions import FloatDistribution
-from sklearn import metrics
-from sklearn.calibration import calibration_curve
-from sklearn.svm import SVC
-
 from cvtrack.config.space import Choices
 from cvtrack.report.html import render
 from cvtrack.report.plot import Axis, Plot, Points, coordinates
 from cvtrack.report.scales import scales
 from cvtrack.report.sections.classes import curves
 from cvtrack.report.svg import draw
+from hypothesis import given
+from hypothesis import strategies as st
+from optuna.distributions import FloatDistribution
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+from sklearn.svm import SVC
 from tests.report.cases import CASES, binary, grouped
 from tests.support.running import untracked
 

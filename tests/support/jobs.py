@@ -1,8 +1,8 @@
 """Shortcuts for the drill's jobs."""
 
 import pytest
-
 from benchmarks.drill.snapshot import differences, snapshot
+
 from tests.support.running import cli
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-
 from benchmarks.scratch import scratch
 from cvtrack.api.result import Result
 from cvtrack.cli.app import run_command

@@ -11,10 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from zipfile import ZipFile
 
+import cvtrack
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from cvtrack.common.messages import redact
+from cvtrack.config.builtin_models import NAMES
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.gate import Gate
+from cvtrack.tracking.provenance.private_content import secrets_within
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -23,13 +29,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-
-import cvtrack
-from cvtrack.common.messages import redact
-from cvtrack.config.builtin_models import NAMES
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.tracking.provenance.gate import Gate
-from cvtrack.tracking.provenance.private_content import secrets_within
 from tests.support.models import Moody, labelled
 from tests.support.running import cli
 

@@ -12,6 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from cvtrack.config.builtin_models import NAMES, builtin_model
+from cvtrack.data.tasks.task import describe_target
+from cvtrack.exceptions import InputError
+from cvtrack.tracking.model.logged_model import load_model, log_model, register_model
 from mlflow.exceptions import MlflowException
 from scipy import sparse
 from sklearn.feature_extraction import DictVectorizer
@@ -19,11 +23,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-
-from cvtrack.config.builtin_models import NAMES, builtin_model
-from cvtrack.data.tasks.task import describe_target
-from cvtrack.exceptions import InputError
-from cvtrack.tracking.model.logged_model import load_model, log_model, register_model
 
 Y = pd.Series(["no", "yes", "no"] * 20, name="churned")
 TARGET = describe_target(Y, "classification")

@@ -16,12 +16,11 @@ import pandas as pd
 import psutil
 import pytest
 import requests
-from mlflow.exceptions import MlflowException
-from sklearn.ensemble import HistGradientBoostingRegressor
-
 from cvtrack.config.builtin_models import builtin_model
 from cvtrack.data.tasks.task import describe_target
 from cvtrack.tracking.model.logged_model import log_model, register_model
+from mlflow.exceptions import MlflowException
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 PROBABILITIES = {"method": "predict_proba"}
 

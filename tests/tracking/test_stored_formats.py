@@ -4,10 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import cvtrack
 import numpy as np
 import pytest
-
-import cvtrack
 from cvtrack.exceptions import InputError
 from cvtrack.report.html import render
 from cvtrack.tracking.model.files import read_model

@@ -1,7 +1,6 @@
 import getpass
 
 import pytest
-
 from cvtrack.tracking.user import user_name
 
 

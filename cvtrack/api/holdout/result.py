@@ -39,7 +39,10 @@ class Holdout:
 
     def to_dict(self) -> dict[str, Any]:
         return jsonable(
-            {name: getattr(self, name) for name in ("run_id", "metric", "score", "interval", "n_rows")}
+            {
+                name: getattr(self, name)
+                for name in ("run_id", "metric", "score", "interval", "n_rows")
+            }
             | {"summary": self.summary.to_dict("records"), "looks": len(self.looks)}
             | {"history": [asdict(look) for look in self.looks]}
         )
@@ -48,7 +51,15 @@ class Holdout:
         scores = []
         for it in self.summary.to_dict("records"):
             value, nested = (number(it[key], it["estimate"]) for key in ("estimate", "nested"))
-            scores.append([it["metric"], value, span(it["low"], it["high"], it["estimate"]), nested, it["method"]])
+            scores.append(
+                [
+                    it["metric"],
+                    value,
+                    span(it["low"], it["high"], it["estimate"]),
+                    nested,
+                    it["method"],
+                ]
+            )
         looks = [
             [
                 it.time[:19].replace("T", " "),

@@ -68,23 +68,38 @@ def holdout(
         metrics = _metrics(stored, scoring)
         if record.plan.sealed.size:
             if table is not None:
-                raise InputError("This evaluation sealed a fraction of its own rows. Leave the second table out.")
-            whole = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=data)
+                raise InputError(
+                    "This evaluation sealed a fraction of its own rows. Leave the second table out."
+                )
+            whole = stored_data(
+                stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=data
+            )
             sealed, marks = whole.take(record.plan.sealed.positions()), []
         else:
             if X is not None or y is not None:
-                raise InputError("This evaluation's sealed rows are a second table. Give paths, as `data` and `table`.")
+                raise InputError(
+                    "This evaluation's sealed rows are a second table. Give paths, as `data` and `table`."
+                )
             sealed = _second_table(stored, data, table)
             marks = marks_of(sealed)
 
         model = stored.result.model
-        with autolog_paused(), global_generators_borrowed(), threadpool_limits(record.about.procedure.threads):
+        with (
+            autolog_paused(),
+            global_generators_borrowed(),
+            threadpool_limits(record.about.procedure.threads),
+        ):
             found = _estimates(model, sealed, metrics, record)
     nested = {it.metric: it.estimate for it in record.about.summary if it.model == record.headline}
-    rows = [(name, it.value, it.low, it.high, it.method, nested.get(name, nan)) for name, it in found.items()]
+    rows = [
+        (name, it.value, it.low, it.high, it.method, nested.get(name, nan))
+        for name, it in found.items()
+    ]
     summary = pd.DataFrame(rows, columns=["metric", "estimate", "low", "high", "method", "nested"])
     with connected(tracking_uri) as client:
-        looks = record_look(client, run, marks, {name: (it.value, it.low, it.high) for name, it in found.items()})
+        looks = record_look(
+            client, run, marks, {name: (it.value, it.low, it.high) for name, it in found.items()}
+        )
     return Holdout(stored.result.run_id, len(sealed), summary, looks)
 
 
@@ -102,10 +117,16 @@ def _metrics(stored: Stored, scoring: Any) -> tuple[Metric, ...]:
 def _second_table(stored: Stored, data: PathLike | None, table: PathLike | None) -> Dataset:
     found, recorded = find_data(stored, data), Path(stored.settings["holdout"])
     places = [recorded] if table is None else [Path(table).expanduser()]
-    if table is None and isinstance(found, str):  # in a colleague's copy, the two have moved together
-        places.insert(0, Path(found).parent / os.path.relpath(recorded, Path(stored.settings["data"]).parent))
+    if table is None and isinstance(
+        found, str
+    ):  # in a colleague's copy, the two have moved together
+        places.insert(
+            0, Path(found).parent / os.path.relpath(recorded, Path(stored.settings["data"]).parent)
+        )
     if not (path := next((place for place in places if place.is_file()), None)):
-        raise InputError(f"The second table, {places[-1]}, is not here. Give the path of your copy with --table.")
+        raise InputError(
+            f"The second table, {places[-1]}, is not here. Give the path of your copy with --table."
+        )
 
     training = stored_table(stored, found)
     roles = {role: getattr(training, role) for role in ("groups", "time", "sample_weight")}
@@ -114,26 +135,37 @@ def _second_table(stored: Stored, data: PathLike | None, table: PathLike | None)
     def read(types: dict[str, Any]) -> Table:
         say(f"Reading {path}")
         options = stored.settings.get("read", {})
-        return stored_table(stored.having(read=options | {"types": types | options.get("types", {})}), path)
+        return stored_table(
+            stored.having(read=options | {"types": types | options.get("types", {})}), path
+        )
 
     return sealed_data(training, read, target)
 
 
-def _estimates(model: Any, data: Dataset, metrics: Sequence[Metric], record: Record) -> dict[str, Estimate]:
+def _estimates(
+    model: Any, data: Dataset, metrics: Sequence[Metric], record: Record
+) -> dict[str, Estimate]:
     procedure = record.about.procedure
     try:
         kinds = {metric.response for metric in metrics if metric.function}
-        responses = {it: next(respond(model, it, deepcopy(data.X), data.target, procedure.seed)) for it in kinds}
+        responses = {
+            it: next(respond(model, it, deepcopy(data.X), data.target, procedure.seed))
+            for it in kinds
+        }
         values = [score_estimator(model, it, data, procedure.seed) for it in metrics]
     except Exception as error:
         raise FitError(
             f"The final model cannot be scored on the sealed rows. No look is counted. {describe(error)}"
         ) from error
     ones = np.ones(len(data), dtype=int)
-    tested = Predictions(ones, ones, np.arange(len(data)), data.codes, responses, data.weight, data.groups, data.time)
+    tested = Predictions(
+        ones, ones, np.arange(len(data)), data.codes, responses, data.weight, data.groups, data.time
+    )
     return {
         metric.name: estimate(
-            metric, data.target, Scored(tested, np.array([value]), np.array([record.plan.final.train.size]))
+            metric,
+            data.target,
+            Scored(tested, np.array([value]), np.array([record.plan.final.train.size])),
         )
         for metric, value in zip(metrics, values, strict=True)
     }

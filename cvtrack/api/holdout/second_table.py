@@ -18,16 +18,23 @@ from cvtrack.exceptions import InputError
 _CHANCE = 0.001
 
 
-def sealed_data(training: Table, read: Callable[[dict[str, ColumnType]], Table], target: Target) -> Dataset:
+def sealed_data(
+    training: Table, read: Callable[[dict[str, ColumnType]], Table], target: Target
+) -> Dataset:
     """The second table's rows, with the training table's columns and classes. `read` reads it with given types."""
     try:
         second = read(_types_of(training))
     except InputError as error:
-        raise InputError(f"The second table cannot be read with the training table's columns: {error}") from error
+        raise InputError(
+            f"The second table cannot be read with the training table's columns: {error}"
+        ) from error
     for note in second.notes:
         say(note)
     X = pd.DataFrame(
-        {name: _like(column, second.X.get(str(name)), len(second.y)) for name, column in training.X.items()}
+        {
+            name: _like(column, second.X.get(str(name)), len(second.y))
+            for name, column in training.X.items()
+        }
     )
     if target.classes and (unknown := target.encode(second.y) < 0).any():
         raise InputError(
@@ -59,12 +66,21 @@ def _like(known: pd.Series, column: pd.Series | None, n_rows: int) -> pd.Series:
         return column
     truths = column.astype("str").str.lower().map({"true": True, "false": False}).astype("boolean")
     if truths.count() < column.count():
-        raise InputError(f"Column {known.name!r} of the second table is not all true or false. Correct it.")
+        raise InputError(
+            f"Column {known.name!r} of the second table is not all true or false. Correct it."
+        )
     return truths if truths.hasnans else truths.astype(known.dtype)
 
 
 def _dataset(table: Table, X: pd.DataFrame) -> Dataset:
-    return make_dataset(X, table.y, table.task, groups=table.groups, time=table.time, sample_weight=table.sample_weight)
+    return make_dataset(
+        X,
+        table.y,
+        table.task,
+        groups=table.groups,
+        time=table.time,
+        sample_weight=table.sample_weight,
+    )
 
 
 def _check_apart(training: Table, second: Table, data: Dataset) -> None:
@@ -78,19 +94,25 @@ def _check_apart(training: Table, second: Table, data: Dataset) -> None:
     if data.time is not None:
         trained = _dataset(training, training.X).time
         if trained is None or (trained.dtype.kind == "M") != (data.time.dtype.kind == "M"):
-            raise InputError("`time` holds dates in one table and numbers in the other. Write it alike in both.")
+            raise InputError(
+                "`time` holds dates in one table and numbers in the other. Write it alike in both."
+            )
         if early := (data.time <= trained.max()).sum():
             raise InputError(
                 f"{early:,} rows of the second table are not later than the training table's last, so the model has "
                 "seen their future. Cut the two tables at one time."
             )
     if training.groups is None and data.time is None:  # otherwise a shared row has shown by now
-        _check_rows(pd.concat([training.X, data.X]), pd.concat([training.y, data.y]), len(training.y))
+        _check_rows(
+            pd.concat([training.X, data.X]), pd.concat([training.y, data.y]), len(training.y)
+        )
 
 
 def _check_rows(X: pd.DataFrame, y: pd.Series, n_training: int) -> None:
     """With few possible rows, some are alike by chance. How often shows in the training table itself."""
-    rows = pd.Series(pd.util.hash_pandas_object(X, index=False).to_numpy() + pd.factorize(y)[0].astype(np.uint64))
+    rows = pd.Series(
+        pd.util.hash_pandas_object(X, index=False).to_numpy() + pd.factorize(y)[0].astype(np.uint64)
+    )
     trained, sealed = rows[:n_training], rows[n_training:]
     shared = int(sealed.isin(trained).sum())
     if binom.sf(shared - 1, len(sealed), trained.duplicated(keep=False).mean()) < _CHANCE:

@@ -60,9 +60,13 @@ def write_project(folder: Path, table_path: Path | None, settings: dict[str, Any
     """`settings` are keys of the experiment file. The table is read first, so that a project that is written runs."""
     folder = folder.resolve()
     if table_path is None and settings:
-        raise InputError(f"--{next(iter(settings))} needs a table. Give it first: cvtrack init TABLE --target COLUMN")
+        raise InputError(
+            f"--{next(iter(settings))} needs a table. Give it first: cvtrack init TABLE --target COLUMN"
+        )
     if table_path and (table_path.suffix.lower() in (".yaml", ".yml") or "target" not in settings):
-        raise InputError("Give a table and the column to predict: cvtrack init TABLE --target COLUMN")
+        raise InputError(
+            "Give a table and the column to predict: cvtrack init TABLE --target COLUMN"
+        )
     names = [*_TEMPLATES, _SCHEMA, *[_EXAMPLE] * (table_path is None)]
     if taken := [name for name in names if os.path.lexists(folder / name)]:
         raise InputError(
@@ -82,14 +86,18 @@ def write_project(folder: Path, table_path: Path | None, settings: dict[str, Any
     for note in table.notes:
         say(note)
     requirement = _requirement()
-    contents |= _rendered(evaluation, table, settings | {"data": data.as_posix()}, folder.name, requirement)
+    contents |= _rendered(
+        evaluation, table, settings | {"data": data.as_posix()}, folder.name, requirement
+    )
     _create(folder, contents)
     return Project(str(folder), names, requirement, before_fitting(evaluation))
 
 
 def _example() -> str:
     wine = load_wine(as_frame=True)
-    return wine.data.assign(cultivar=wine.target_names[wine.target]).to_csv(index=False, lineterminator="\n")
+    return wine.data.assign(cultivar=wine.target_names[wine.target]).to_csv(
+        index=False, lineterminator="\n"
+    )
 
 
 def _requirement() -> str | None:
@@ -101,10 +109,17 @@ def _requirement() -> str | None:
 
 
 def _rendered(
-    evaluation: Evaluation, table: Table, settings: dict[str, Any], name: str, requirement: str | None
+    evaluation: Evaluation,
+    table: Table,
+    settings: dict[str, Any],
+    name: str,
+    requirement: str | None,
 ) -> dict[str, str]:
     jinja = Environment(
-        loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+        loader=PackageLoader(__package__),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
     )
     jinja.filters["yaml"] = _yaml
     target = evaluation.data.target
@@ -137,9 +152,17 @@ def _yaml(value: Any) -> str:
 def _pins() -> list[str]:
     """cvtrack's own dependencies at the versions in use, so that `mlflow run` and `cvtrack run` give one number."""
     # Unlike `requires` and `version`, `distributions` gives nothing for what is not installed, such as a bare checkout.
-    wanted = [Requirement(line) for it in metadata.distributions(name="cvtrack") for line in it.requires or ()]
+    wanted = [
+        Requirement(line)
+        for it in metadata.distributions(name="cvtrack")
+        for line in it.requires or ()
+    ]
     names = dict.fromkeys(it.name for it in wanted if not it.marker or it.marker.evaluate())
-    return [f"{name}=={it.version}" for name in names for it in islice(metadata.distributions(name=name), 1)]
+    return [
+        f"{name}=={it.version}"
+        for name in names
+        for it in islice(metadata.distributions(name=name), 1)
+    ]
 
 
 def _create(folder: Path, contents: dict[str, str]) -> None:
@@ -153,4 +176,6 @@ def _create(folder: Path, contents: dict[str, str]) -> None:
     except OSError as error:
         for path in created:
             path.unlink()
-        raise InputError(f"Cannot write in {folder}: {error.strerror}. Choose another place with --folder.") from None
+        raise InputError(
+            f"Cannot write in {folder}: {error.strerror}. Choose another place with --folder."
+        ) from None

@@ -16,7 +16,9 @@ class ChangedDataError(CvtrackError):
     def __str__(self) -> str:
         lines = [f"This is not the data of the run {self.original}, so nothing was fitted."]
         lines += [f"  - {change}" for change in self.changes]
-        return "\n".join([*lines, self._remedy or "Give the data that it was run on, or start a new evaluation."])
+        return "\n".join(
+            [*lines, self._remedy or "Give the data that it was run on, or start a new evaluation."]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         found = {"verdict": self.verdict, "original": self.original, "changes": self.changes}

@@ -40,7 +40,9 @@ def stored_data(
         columns = restored(stored, Path(find_data(stored, data)))
     else:
         table = stored_table(stored, find_data(stored, data))
-        columns = {role: getattr(table, role) for role in ("X", "y", "groups", "time", "sample_weight")}
+        columns = {
+            role: getattr(table, role) for role in ("X", "y", "groups", "time", "sample_weight")
+        }
 
     target = stored.result.record.about.target
     found = make_dataset(**columns, task=target.task)
@@ -53,7 +55,9 @@ def stored_table(stored: Stored, data: Any) -> Table:
     """Any table, read with the roles and options of a run that came from a file."""
     source = stored.source
     file = validated(ExperimentFile, source.settings)
-    return read_data(source, file, data if isinstance(data, dict) else str(Path(data).expanduser().absolute()))
+    return read_data(
+        source, file, data if isinstance(data, dict) else str(Path(data).expanduser().absolute())
+    )
 
 
 def find_data(stored: Stored, data: str | PathLike[str] | None) -> Any:
@@ -68,8 +72,14 @@ def find_data(stored: Stored, data: str | PathLike[str] | None) -> Any:
             f"The run {stored.result.run_id} was given its data in Python. Pass the same `X` and `y`, or a table that "
             "holds them with --data."
         )
-    places = [stored.folder / source["typed"], stored.folder / source["name"], Path(source["location"])]
+    places = [
+        stored.folder / source["typed"],
+        stored.folder / source["name"],
+        Path(source["location"]),
+    ]
     if found := next((place for place in places if place.is_file()), None):
         say(f"Reading {found}")
         return str(found)
-    raise InputError(f"The run's data, {source['location']}, is not here. Give the path of your copy with --data.")
+    raise InputError(
+        f"The run's data, {source['location']}, is not here. Give the path of your copy with --data."
+    )

@@ -71,22 +71,36 @@ def reproduce(
         CvtrackError: Before any fit, if the data is not the run's own. Its `changes` name the columns.
     """
     if wrong := sorted(options.keys() - _WHERE):
-        raise InputError(f"A reproduction takes no `{wrong[0]}`. It takes only {', '.join(sorted(_WHERE))}.")
+        raise InputError(
+            f"A reproduction takes no `{wrong[0]}`. It takes only {', '.join(sorted(_WHERE))}."
+        )
     if not tolerance >= 0:
-        raise InputError(f"`tolerance` is {tolerance}. Give a number that is not negative, such as {TOLERANCE}.")
+        raise InputError(
+            f"`tolerance` is {tolerance}. Give a number that is not negative, such as {TOLERANCE}."
+        )
     fetched = fetch_stored(run_id, tracking_uri, trust)
     original, own = fetched.result, own_objects(fetched, model, space, scoring, sampler)
     stored = fetched.having(**own, **stand_ins(fetched))
     if X is None:
         data = find_data(stored, data)
     # The run's own loader is needed only if no other data is given.
-    stored = stored.having(data=data or "X", **_placement(stored, options), tracking_uri=tracking_uri)
+    stored = stored.having(
+        data=data or "X", **_placement(stored, options), tracking_uri=tracking_uri
+    )
     stored.check()
     path = data if isinstance(data, str | PathLike) else None
-    config = {name: value for name, value in stored.facts["sklearn_config"].items() if name in get_config()}
+    config = {
+        name: value
+        for name, value in stored.facts["sklearn_config"].items()
+        if name in get_config()
+    }
     with stored.modules_importable(), config_context(**config):
-        dataset = stored_data(stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path)
-        evaluation = _evaluation(stored, dataset, has_file=X is None and not stored.from_python and not own)
+        dataset = stored_data(
+            stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path
+        )
+        evaluation = _evaluation(
+            stored, dataset, has_file=X is None and not stored.from_python and not own
+        )
         changed = changes(stored.facts, collect(evaluation).facts)
         for change in changed:
             say(f"Not as in the original: {change}")
@@ -112,19 +126,31 @@ def _judged(result: Result, original: Result, changed: list[str], tolerance: flo
 def _placement(stored: Stored, options: dict[str, Any]) -> dict[str, Any]:
     original = stored.result
     given = {key: value for key, value in options.items() if value is not None}
-    defaults = {"name": f"reproduction of {original.record.about.name}"[:250], "experiment": stored.experiment}
+    defaults = {
+        "name": f"reproduction of {original.record.about.name}"[:250],
+        "experiment": stored.experiment,
+    }
     withheld = {} if original.model_uri else {"log_model": False}
-    return defaults | withheld | given | {"tags": given.get("tags", {}) | {REPRODUCES: original.run_id}}
+    return (
+        defaults
+        | withheld
+        | given
+        | {"tags": given.get("tags", {}) | {REPRODUCES: original.run_id}}
+    )
 
 
 def _evaluation(stored: Stored, data: Dataset, has_file: bool) -> Evaluation:
     source = stored.source
-    groups, time, weight = (None if it is None else pd.Series(it) for it in (data.groups, data.time, data.weight))
+    groups, time, weight = (
+        None if it is None else pd.Series(it) for it in (data.groups, data.time, data.weight)
+    )
     table = Table(data.X, data.y, groups, time, weight, data.target.task, (), ())
     with source.located():
         arguments = run_arguments(source, validated(ExperimentFile, source.settings), table)
         evaluation = prepare(**arguments, plan=stored.result.record.plan)
     settings = source.settings
-    names: dict[str, str] = {role: settings[role] for role in ("groups", "time", "sample_weight") if role in settings}
+    names: dict[str, str] = {
+        role: settings[role] for role in ("groups", "time", "sample_weight") if role in settings
+    }
     origin = source.origin() if has_file else None
     return replace(evaluation, data=replace(data, names=names), origin=origin)

@@ -34,7 +34,9 @@ def restored(stored: Stored, path: Path) -> dict[str, Any]:
         )
     table = _Readings(path)
     if (rows := len(table.reading(0))) != wanted["rows"]:
-        raise ChangedDataError(run_id, [f"The data had {wanted['rows']:,} rows, and has {rows:,}."], _REMEDY)
+        raise ChangedDataError(
+            run_id, [f"The data had {wanted['rows']:,} rows, and has {rows:,}."], _REMEDY
+        )
 
     def column(label: str, name: Any, role: str, dtype: str, digest: str) -> Any:
         named = str(name) in table.reading(0)
@@ -42,16 +44,26 @@ def restored(stored: Stored, path: Path) -> dict[str, Any]:
         if values is None and not named:
             values = uploaded.get(role)
         if values is None:
-            problems.append(f"{label} has other values." if named else f"{label} is in no column of the file.")
+            problems.append(
+                f"{label} has other values." if named else f"{label} is in no column of the file."
+            )
         return values
 
     problems: list[str] = []
     uploaded, is_table = uploaded_roles(stored), wanted["form"] == "table"
     features = [
-        column(f"Column {name!r}" if is_table else f"Column {at} of X", name if is_table else None, "X", *rest)
+        column(
+            f"Column {name!r}" if is_table else f"Column {at} of X",
+            name if is_table else None,
+            "X",
+            *rest,
+        )
         for at, (name, *rest) in enumerate(wanted["features"])
     ]
-    roles = {role: column(ROLES[role], stored.settings.get(role), role, *it) for role, it in wanted["roles"].items()}
+    roles = {
+        role: column(ROLES[role], stored.settings.get(role), role, *it)
+        for role, it in wanted["roles"].items()
+    }
     if problems:
         raise ChangedDataError(run_id, problems, _REMEDY)
     return {"X": _assembled(features, wanted), "y": roles.pop("target")} | roles
@@ -64,12 +76,16 @@ def uploaded_roles(stored: Stored) -> dict[str, np.ndarray]:
     rows, first = np.unique(tested.row, return_index=True)
     roles = {"groups": tested.group, "time": tested.time, "sample_weight": tested.weight}
     complete = len(rows) == record.about.n_rows
-    return {role: values[first] for role, values in roles.items() if values is not None and complete}
+    return {
+        role: values[first] for role, values in roles.items() if values is not None and complete
+    }
 
 
 def _assembled(columns: list[pd.Series], wanted: dict[str, Any]) -> Any:
     if wanted["form"] == "table":
-        return pd.concat(columns, axis=1).set_axis([name for name, *_ in wanted["features"]], axis=1)
+        return pd.concat(columns, axis=1).set_axis(
+            [name for name, *_ in wanted["features"]], axis=1
+        )
     if wanted["form"] == "series":
         return columns[0]
     arrays = [np.asarray(column, dtype=wanted["features"][0][1]) for column in columns]
@@ -86,8 +102,15 @@ class _Readings:
             self._readers = [partial(pd.read_excel, engine="calamine")]
         elif ".parquet" not in suffixes:
             # pandas' usual parser can miss a float's last digit, and the run may have had either value.
-            ways: list[dict[str, Any]] = [{}, {"engine": "pyarrow"}, {"dtype": "str"}, {"na_filter": False}]
-            self._readers = [partial(pd.read_csv, sep="\t" if ".tsv" in suffixes else ",", **way) for way in ways]
+            ways: list[dict[str, Any]] = [
+                {},
+                {"engine": "pyarrow"},
+                {"dtype": "str"},
+                {"na_filter": False},
+            ]
+            self._readers = [
+                partial(pd.read_csv, sep="\t" if ".tsv" in suffixes else ",", **way) for way in ways
+            ]
         self.reading, self._hash = cache(self._read), cache(self._hash_of)
 
     def find(self, name: str | None, role: str, dtype: str, digest: str) -> pd.Series | None:
@@ -115,15 +138,24 @@ class _Readings:
             with suppress(ValueError):  # the column cannot have that role
                 rows = np.arange(len(values))
                 arguments: dict[str, Any] = {role: values}
-                found[fingerprint(make_dataset(rows, rows, "regression", **arguments))["roles"][role][1]] = values
+                found[
+                    fingerprint(make_dataset(rows, rows, "regression", **arguments))["roles"][role][
+                        1
+                    ]
+                ] = values
         return found
 
 
 def _casts(values: pd.Series, dtype: Any, role: str) -> Iterator[pd.Series]:
-    if role in ("groups", "time"):  # whose recorded type is that of codes, or of times without their zone
+    if role in (
+        "groups",
+        "time",
+    ):  # whose recorded type is that of codes, or of times without their zone
         yield values
     with suppress(ValueError, TypeError, OverflowError), np.errstate(all="ignore"):
         cast = values.astype(dtype)
         # Rounding must not hide an edit.
-        if role != "groups" and (cast.dtype.kind not in "biu" or values.dtype.kind == "O" or cast.eq(values).all()):
+        if role != "groups" and (
+            cast.dtype.kind not in "biu" or values.dtype.kind == "O" or cast.eq(values).all()
+        ):
             yield cast

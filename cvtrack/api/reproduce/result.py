@@ -27,7 +27,9 @@ class Reproduction(Result):
 
     def __repr__(self) -> str:
         lines = [f"Verdict: {self.verdict}"]
-        lines += [f"  {name:<9} {it.run_id}  {it.metric} {it.score:.6g}" for name, it in self._runs()]
+        lines += [
+            f"  {name:<9} {it.run_id}  {it.metric} {it.score:.6g}" for name, it in self._runs()
+        ]
         if self.first_difference:
             lines.append(f"First difference: {self.first_difference}")
         if self.verdict == "within tolerance":

@@ -62,7 +62,9 @@ class Stored:
         found, python = needs(self.settings), self.facts["python"].rpartition(".")[0]
         self._refuse(found)
         # A function is pickled as bytecode, which can crash another version of the interpreter.
-        if any(need.kind == "pickle" for need in found) and not platform.python_version().startswith(f"{python}."):
+        if any(
+            need.kind == "pickle" for need in found
+        ) and not platform.python_version().startswith(f"{python}."):
             raise InputError(
                 f"The run {self.result.run_id} holds code that was pickled by Python {python}. Use that version, or "
                 "pass --fresh-env."
@@ -90,16 +92,28 @@ def fetch_stored(run_id: str, tracking_uri: str | None = None, trust: bool = Fal
     result = fetch(run_id, tracking_uri, trust)
     version = result.record.about.provenance.get("format")
     if version is None:
-        raise InputError(f"The run {result.run_id} was stored without its settings. Run it again from its source.")
+        raise InputError(
+            f"The run {result.run_id} was stored without its settings. Run it again from its source."
+        )
     if version > FORMAT:
-        raise InputError(f"A newer cvtrack stored the run {result.run_id} (format {version}). Upgrade to repeat it.")
+        raise InputError(
+            f"A newer cvtrack stored the run {result.run_id} (format {version}). Upgrade to repeat it."
+        )
     with TemporaryDirectory() as name:
         folder = Path(name)
-        experiment = download_files(result.run_id, tracking_uri, (EXPERIMENT_FILE, "constraints.txt"), folder)
+        experiment = download_files(
+            result.run_id, tracking_uri, (EXPERIMENT_FILE, "constraints.txt"), folder
+        )
         values = read_yaml(folder / EXPERIMENT_FILE).values
         constraints = (folder / "constraints.txt").read_text("utf-8", "replace")
     if not isinstance(values, dict):
         raise InputError(
             f"The {EXPERIMENT_FILE} of the run {result.run_id} holds no keys. Run it again from its source."
         )
-    return Stored(result, {key: it for key, it in values.items() if key in KEYS}, experiment, constraints, trust)
+    return Stored(
+        result,
+        {key: it for key, it in values.items() if key in KEYS},
+        experiment,
+        constraints,
+        trust,
+    )

@@ -16,20 +16,30 @@ from cvtrack.metrics.metric import resolve_metrics
 _REDRAWING = ("learning_curve", "permutation_test")
 
 
-def own_objects(stored: Stored, model: Any, space: Any, scoring: Any, sampler: Any) -> dict[str, Any]:
+def own_objects(
+    stored: Stored, model: Any, space: Any, scoring: Any, sampler: Any
+) -> dict[str, Any]:
     own: dict[str, Any] = {}
     if model is not None:
-        given = {it.name: as_given(it.function or (it.estimator, it.space)) for it in make_models(model, space)}
+        given = {
+            it.name: as_given(it.function or (it.estimator, it.space))
+            for it in make_models(model, space)
+        }
         known = stored.settings.get("models") or {}
         if not isinstance(model, dict) and len(known) == 1:  # A model's name is part of its seed.
             given = dict(zip(known, given.values(), strict=True))
         if unknown := given.keys() - known.keys():
-            raise InputError(f"The run has no model {min(unknown)!r}. Give a dict with any of {', '.join(known)}.")
+            raise InputError(
+                f"The run has no model {min(unknown)!r}. Give a dict with any of {', '.join(known)}."
+            )
         own["models"] = known | given
     elif space is not None:
         raise InputError("`space` needs `model`. Give both, or neither.")
     if scoring is not None:
-        own["scoring"] = [as_given({it.name: it.scorer}) if it.scorer else it.name for it in resolve_metrics(scoring)]
+        own["scoring"] = [
+            as_given({it.name: it.scorer}) if it.scorer else it.name
+            for it in resolve_metrics(scoring)
+        ]
     if sampler is not None:
         own["sampler"] = sampler if isinstance(sampler, str) else as_given(sampler)
     return own
@@ -42,7 +52,9 @@ class StoredSplits:
     gap: Any
 
     def split(self, *arguments: Any) -> Any:
-        raise InputError("This splitter stands for stored splits. Use `cvtrack reproduce`, or name another splitter.")
+        raise InputError(
+            "This splitter stands for stored splits. Use `cvtrack reproduce`, or name another splitter."
+        )
 
 
 def stand_ins(stored: Stored) -> dict[str, Any]:

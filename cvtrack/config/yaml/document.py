@@ -25,7 +25,10 @@ class Document:
 
     def line(self, path: KeyPath) -> int | None:
         """Of the key itself, or else of the nearest key around it."""
-        return next((self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines), None)
+        return next(
+            (self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines),
+            None,
+        )
 
 
 def read_yaml(path: Path) -> Document:
@@ -35,7 +38,10 @@ def read_yaml(path: Path) -> Document:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES:,} bytes, the limit for an experiment file. Keep data in a table.")
+        raise InputError(
+            f"{path} is over {MAX_BYTES:,} bytes, the limit for an experiment file. Keep data in a "
+            "table."
+        )
     yaml = YAML()
     yaml.max_depth = MAX_DEPTH
     try:
@@ -43,9 +49,13 @@ def read_yaml(path: Path) -> Document:
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(f"{path}{line}: this is not valid YAML: {problem}. Check indents, quotes and keys.") from None
+        raise InputError(
+            f"{path}{line}: this is not valid YAML: {problem}. Check indents, quotes and keys."
+        ) from None
     except (YAMLError, ValueError, TypeError) as error:
-        raise InputError(f"{path} cannot be read as YAML: {' '.join(str(error).split())}. Save it as UTF-8.") from None
+        raise InputError(
+            f"{path} cannot be read as YAML: {' '.join(str(error).split())}. Save it as UTF-8."
+        ) from None
     lines: dict[KeyPath, int] = {}
     return Document(_plain(tree, (), lines, path), lines)
 
@@ -53,8 +63,8 @@ def read_yaml(path: Path) -> Document:
 def _plain(node: Any, at: KeyPath, lines: dict[KeyPath, int], path: Path) -> Any:
     if len(at) > MAX_DEPTH or len(lines) > MAX_VALUES:
         raise InputError(
-            f"With its aliases expanded, {path} passes the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels. "
-            "Use fewer aliases."
+            f"With its aliases expanded, {path} passes the limit of {MAX_VALUES:,} values or "
+            f"{MAX_DEPTH} levels. Use fewer aliases."
         )
     if isinstance(node, dict | list):
         places = node.lc.data or {}  # type: ignore[union-attr]
@@ -71,5 +81,6 @@ def _plain(node: Any, at: KeyPath, lines: dict[KeyPath, int], path: Path) -> Any
     if isinstance(node, date):
         return node.isoformat()
     raise InputError(
-        f"{path}, line {lines.get(at, 1)}: only plain values are used here. Remove the tag, or quote the text."
+        f"{path}, line {lines.get(at, 1)}: only plain values are used here. Remove the tag, or "
+        "quote the text."
     )

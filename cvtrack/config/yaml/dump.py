@@ -1,6 +1,7 @@
 """Spelling Python objects as an experiment file does: the inverse of `Builder` and `ModelBuilder`.
 
-What has no spelling is left in place as `Given`. Nothing here is checked, so callers build it again and compare.
+What has no spelling is left in place as `Given`. Nothing here is checked, so callers build it again
+and compare.
 """
 
 from inspect import signature
@@ -29,7 +30,11 @@ def spell(value: Any) -> Any:
     if type(value) is list or isinstance(value, pd.Index):
         return [spell(item) for item in value]
     if type(value) in (tuple, set):
-        return {type(value).__name__: spell(list(value) if type(value) is tuple else sorted(value, key=repr))}
+        return {
+            type(value).__name__: spell(
+                list(value) if type(value) is tuple else sorted(value, key=repr)
+            )
+        }
     if type(value) is slice:
         return {"slice": spell([value.start, value.stop, value.step])}
     if type(value) is np.ndarray and value.ndim and value.dtype.kind in "biufUO":
@@ -77,7 +82,9 @@ def _setters(value: Any) -> dict[str, Any]:
     found = {"set_output": dict(output)} if output else {}
     if requests := getattr(value, "_metadata_request", None):
         for method, request in vars(requests).items():
-            if asked := {key: it for key, it in getattr(request, "requests", {}).items() if it is not None}:
+            if asked := {
+                key: it for key, it in getattr(request, "requests", {}).items() if it is not None
+            }:
                 found[f"set_{method}_request"] = asked
     return found
 
@@ -92,14 +99,20 @@ def spell_model(model: Model) -> dict[str, Any]:
 def _dimension(path: str, it: Any) -> dict[str, Any]:
     if not isinstance(it, Choices):
         # A step is what tells whole numbers from fractions.
-        return {"low": it.low, "high": it.high} | {key: getattr(it, key) for key in ("log", "step") if getattr(it, key)}
+        return {"low": it.low, "high": it.high} | {
+            key: getattr(it, key) for key in ("log", "step") if getattr(it, key)
+        }
     values = [spell(value) for value in it.values]
     if not it.under:
         return {"choices": values}
     branches = [it.under.get(at, {}) for at in range(len(values))]
     if all(type(value) in _PLAIN for value in values):
         owner = path.rpartition("__")[0]
-        return {"choices": {value: _below(owner, branch) for value, branch in zip(values, branches, strict=True)}}
+        return {
+            "choices": {
+                value: _below(owner, branch) for value, branch in zip(values, branches, strict=True)
+            }
+        }
     for value, branch in zip(values, branches, strict=True):
         if branch:
             value["params"] = value.get("params", {}) | _below(path, branch)
@@ -111,7 +124,9 @@ def _below(owner: str, space: Any) -> dict[str, Any]:
 
 
 def spell_folds(folds: Folds, timed: bool) -> Any:
-    spelled: dict[str, Any] = {"folds": folds.folds} | ({"repeats": folds.repeats} if folds.repeats > 1 else {})
+    spelled: dict[str, Any] = {"folds": folds.folds} | (
+        {"repeats": folds.repeats} if folds.repeats > 1 else {}
+    )
     if timed:  # An absent key would be inherited from the outer folds.
         spans = {"gap": folds.gap, "window": folds.window}
         spelled |= {name: None if span is None else show_span(span) for name, span in spans.items()}

@@ -32,14 +32,18 @@ class ModelBuilder:
         check_keys(given, (*_KINDS, "params"), at)
         kinds = [kind for kind in _KINDS if kind in given]
         if len(kinds) > 1:
-            raise KeyedError((*at, kinds[1]), f"cannot stand beside `{kinds[0]}`. Keep one of them.")
+            raise KeyedError(
+                (*at, kinds[1]), f"cannot stand beside `{kinds[0]}`. Keep one of them."
+            )
         if "function" in given:
             check_keys(given, ("function",), at)
             return self.builder.importer(given["function"], (*at, "function"))
         if "class" in given:
             estimator, space = self._object(given, at)
             if not hasattr(estimator, "fit"):
-                raise KeyedError((*at, "class"), "is not an estimator, as it has no `fit`. Name one that has.")
+                raise KeyedError(
+                    (*at, "class"), "is not an estimator, as it has no `fit`. Name one that has."
+                )
             return with_preprocessing(estimator, self.X), _under("model", space)
 
         if "steps" in given:
@@ -56,7 +60,9 @@ class ModelBuilder:
     def _builtin(self, name: Any, at: KeyPath) -> tuple[Any, dict[str, Any]]:
         if name not in NAMES:
             raise KeyedError(
-                at[:-1], f"is not a built-in model, and has no `class` or `steps`. {suggestion(name, NAMES)}"
+                at[:-1],
+                "is not a built-in model, and has no `class` or `steps`. "
+                f"{suggestion(name, NAMES)}",
             )
         estimator, space = builtin_model(name, self.X, self.target)
         return estimator, dict(make_space(space))
@@ -70,7 +76,9 @@ class ModelBuilder:
             check_keys(step, ("name", "class", "params", "choices"), where)
             spelled = {key: value for key, value in step.items() if key != "name"}
             default = (
-                "model" if position == len(steps) - 1 else str(step.get("class", "step")).rpartition(".")[2].lower()
+                "model"
+                if position == len(steps) - 1
+                else str(step.get("class", "step")).rpartition(".")[2].lower()
             )
             name = str(step.get("name", default))
             seen[name] += 1
@@ -95,19 +103,29 @@ class ModelBuilder:
             if _is_object(it) and key not in later
         }
         plain = {key: it for key, it in params.items() if key not in later and key not in inside}
-        made = self.builder.instance(given.get("class"), plain, at, **{key: it[0] for key, it in inside.items()})
-        space = {path: it for key, (_, own) in inside.items() for path, it in _under(key, own).items()}
+        made = self.builder.instance(
+            given.get("class"), plain, at, **{key: it[0] for key, it in inside.items()}
+        )
+        space = {
+            path: it for key, (_, own) in inside.items() for path, it in _under(key, own).items()
+        }
         return made, space | self._configure(made, later, (*at, "params"))
 
     def _configure(
-        self, estimator: Any, params: dict[str, Any], at: KeyPath, paths: dict[str, str] | None = None
+        self,
+        estimator: Any,
+        params: dict[str, Any],
+        at: KeyPath,
+        paths: dict[str, str] | None = None,
     ) -> dict[str, Any]:
         """Set the fixed params on `estimator`, and return the space of the others."""
         space = {}
         for key, given in params.items():
             path, where = (paths or {}).get(key, key), (*at, key)
             if not hasattr(estimator, "get_params"):
-                raise KeyedError(where, f"cannot be tuned, as {type(estimator).__name__} is not an estimator.")
+                raise KeyedError(
+                    where, f"cannot be tuned, as {type(estimator).__name__} is not an estimator."
+                )
             dimension = self._dimension(given, where, path, estimator)
             try:
                 check_paths(estimator, {path: dimension})
@@ -126,7 +144,9 @@ class ModelBuilder:
             return self._choices(given, at, path, estimator)
         check_keys(given, ("low", "high", "log", "step"), at)
         ends = [given.get("low"), given.get("high"), given.get("step", 1)]
-        if not all(type(end) in (int, float) for end in ends) or not isinstance(given.get("log", False), bool):
+        if not all(type(end) in (int, float) for end in ends) or not isinstance(
+            given.get("log", False), bool
+        ):
             raise KeyedError(at, "needs numbers for `low` and `high`, and true or false for `log`.")
         fractional = any(isinstance(it, float) for it in ends) or (
             "step" not in given and (ends[:2] == [0, 1] or _is_float(estimator, path))
@@ -175,7 +195,10 @@ def _is_float(estimator: Any, path: str) -> bool:
     """`C: {low: 1, high: 100}` means any number in between."""
     params, (owner, _, name) = estimator.get_params(), path.rpartition("__")
     kinds = type(params.get(owner, estimator)).__mro__
-    hint = "".join(str(getattr(vars(kind).get("__init__"), "__annotations__", {}).get(name, "")) for kind in kinds)
+    hint = "".join(
+        str(getattr(vars(kind).get("__init__"), "__annotations__", {}).get(name, ""))
+        for kind in kinds
+    )
     if name in ("max_features", "max_samples", "max_df"):  # a whole number is a count there
         return False
     return isinstance(params.get(path), float) or ("float" in hint and "int" not in hint)
@@ -184,13 +207,19 @@ def _is_float(estimator: Any, path: str) -> bool:
 def _under(prefix: str, space: Any) -> dict[str, Any]:
     def moved(it: Any) -> Any:
         nested = isinstance(it, Choices)
-        return Choices(it.values, {at: _under(prefix, branch) for at, branch in it.under.items()}) if nested else it
+        return (
+            Choices(it.values, {at: _under(prefix, branch) for at, branch in it.under.items()})
+            if nested
+            else it
+        )
 
     return {f"{prefix}__{path}": moved(dimension) for path, dimension in space.items()}
 
 
 def _mapping(given: Any, at: KeyPath) -> dict[str, Any]:
-    if given is not None and not (isinstance(given, dict) and all(isinstance(key, str) for key in given)):
+    if given is not None and not (
+        isinstance(given, dict) and all(isinstance(key, str) for key in given)
+    ):
         raise KeyedError(at, "should hold parameter names and their values.")
     return given or {}
 

@@ -24,7 +24,9 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "set": set,
     "slice": lambda items: slice(*items),
     "array": lambda items, dtype=None: np.array(items, dtype),
-    "splits": lambda items: [[np.array(str(it[side]).split(), int) for side in ("train", "test")] for it in items],
+    "splits": lambda items: [
+        [np.array(str(it[side]).split(), int) for side in ("train", "test")] for it in items
+    ],
 }
 KEYWORDS = {"class", "function", "value", *_FORMS, *RANGE_KEYS}
 """The keys that can make a mapping mean something other than itself."""
@@ -32,7 +34,9 @@ KEYWORDS = {"class", "function", "value", *_FORMS, *RANGE_KEYS}
 
 def check_keys(given: Any, allowed: tuple[str, ...], at: KeyPath) -> None:
     if not isinstance(given, dict):
-        raise KeyedError(at, f"is {given!r:.60}, but should hold keys such as {', '.join(allowed)}.")
+        raise KeyedError(
+            at, f"is {given!r:.60}, but should hold keys such as {', '.join(allowed)}."
+        )
     for key in given:
         if key not in allowed:
             raise KeyedError((*at, key), f"is not a known key here. {suggestion(key, allowed)}")
@@ -40,14 +44,18 @@ def check_keys(given: Any, allowed: tuple[str, ...], at: KeyPath) -> None:
 
 def imported(name: Any, at: KeyPath) -> Any:
     if not isinstance(name, str) or "." not in name.strip("."):
-        raise KeyedError(at, f"is {name!r}. Give a full name, such as sklearn.svm.SVC or my_module.MyModel.")
+        raise KeyedError(
+            at, f"is {name!r}. Give a full name, such as sklearn.svm.SVC or my_module.MyModel."
+        )
     try:
         return pkgutil.resolve_name(name)
     except Exception as error:  # importing runs the user's module, which may raise anything
         hint = "Install it, or put the module beside this file."
         with suppress(Exception):
             owner, _, last = name.rpartition(".")
-            hint = suggestion(last, [it for it in dir(pkgutil.resolve_name(owner)) if not it.startswith("_")])
+            hint = suggestion(
+                last, [it for it in dir(pkgutil.resolve_name(owner)) if not it.startswith("_")]
+            )
         raise KeyedError(at, f"cannot be imported ({describe(error)}). {hint}") from error
 
 
@@ -86,7 +94,9 @@ class Builder:
                 return unpickled(text, self.X, at)
             case {"secret": str(key)}:
                 if (variable := secret_variable(key)) not in os.environ:
-                    raise KeyedError(at[:-1], f"is a secret, which was not stored. Set {variable} to its value.")
+                    raise KeyedError(
+                        at[:-1], f"is a secret, which was not stored. Set {variable} to its value."
+                    )
                 return os.environ[variable]
             case {"withheld": reason}:
                 raise KeyedError(at[:-1], f"was not stored, as {reason}. Fill it in.")
@@ -109,26 +119,43 @@ class Builder:
             if isinstance(given[form], list):
                 items = self.value(given[form], (*at, form))
                 try:
-                    return _FORMS[form](items, **{key: it for key, it in given.items() if key != form})
+                    return _FORMS[form](
+                        items, **{key: it for key, it in given.items() if key != form}
+                    )
                 except (TypeError, ValueError, KeyError) as error:
-                    raise KeyedError((*at, form), f"cannot be built: {error}. Check its items.") from error
+                    raise KeyedError(
+                        (*at, form), f"cannot be built: {error}. Check its items."
+                    ) from error
         if any(key in RANGE_KEYS for key in given):
-            raise KeyedError(at, "cannot be tuned here. Tune it in the model's `params`, by its path (step__name).")
+            raise KeyedError(
+                at,
+                "cannot be tuned here. Tune it in the model's `params`, by its path (step__name).",
+            )
         return {key: self.value(item, (*at, key)) for key, item in given.items()}
 
     def instance(self, name: Any, params: Any, at: KeyPath, **built: Any) -> Any:
         """`built` holds arguments that need no more building. `set_output` and `set_*_request` are called after."""
         kind = self.importer(name, (*at, "class"))
         if not callable(kind):
-            raise KeyedError((*at, "class"), f"is {name!r}, which is not a class. Name the class inside it.")
+            raise KeyedError(
+                (*at, "class"), f"is {name!r}, which is not a class. Name the class inside it."
+            )
         if not isinstance(params, dict):
             raise KeyedError((*at, "params"), "should hold parameter names and their values.")
         known = signature(kind).parameters
-        arguments = {key: self.value(value, (*at, "params", key)) for key, value in params.items()} | built
-        setters = {key: arguments.pop(key) for key in list(arguments) if _SETTER.fullmatch(str(key))}
+        arguments = {
+            key: self.value(value, (*at, "params", key)) for key, value in params.items()
+        } | built
+        setters = {
+            key: arguments.pop(key) for key in list(arguments) if _SETTER.fullmatch(str(key))
+        }
         for key, value in arguments.items():
-            if key not in known and not any(it.kind is Parameter.VAR_KEYWORD for it in known.values()):
-                raise KeyedError((*at, "params", key), f"is not a parameter of {name}. {suggestion(key, known)}")
+            if key not in known and not any(
+                it.kind is Parameter.VAR_KEYWORD for it in known.values()
+            ):
+                raise KeyedError(
+                    (*at, "params", key), f"is not a parameter of {name}. {suggestion(key, known)}"
+                )
             arguments[key] = like(known[key].default if key in known else None, value)
         try:
             made = kind(**arguments)
@@ -144,7 +171,9 @@ class Builder:
         check_keys(given, ("class", "params"), at)
         params = given.get("params") or {}
         kind = type(self.instance(given.get("class"), params, at, seed=0))
-        return Seeded(kind, {key: self.value(it, (*at, "params", key)) for key, it in params.items()})
+        return Seeded(
+            kind, {key: self.value(it, (*at, "params", key)) for key, it in params.items()}
+        )
 
 
 def secret_variable(key: str) -> str:

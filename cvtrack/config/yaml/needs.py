@@ -14,9 +14,28 @@ from cvtrack.config.yaml.trust import is_known, unsafe_arguments
 
 BUILT = ("models", "scoring", "sampler", "outer", "inner")
 """The keys under which objects are built."""
-_DTYPES = (object, bool, int, float, str, np.number, np.floating, np.integer, np.bool_, np.object_, np.datetime64)
+_DTYPES = (
+    object,
+    bool,
+    int,
+    float,
+    str,
+    np.number,
+    np.floating,
+    np.integer,
+    np.bool_,
+    np.object_,
+    np.datetime64,
+)
 _DTYPES += (np.float32, np.float64, np.int8, np.int16, np.int32, np.int64, np.uint8)  # type: ignore[assignment]
-_SAMPLERS = ("CmaEsSampler", "GPSampler", "NSGAIISampler", "QMCSampler", "RandomSampler", "TPESampler")
+_SAMPLERS = (
+    "CmaEsSampler",
+    "GPSampler",
+    "NSGAIISampler",
+    "QMCSampler",
+    "RandomSampler",
+    "TPESampler",
+)
 _ALSO_KNOWN = {*map(name_of, _DTYPES), *(f"{samplers.__name__}.{name}" for name in _SAMPLERS)}
 
 
@@ -45,7 +64,11 @@ def need_of(name: Any, at: KeyPath) -> Need | None:
             return Need("secret", at, f"the environment variable {secret_variable(str(key))}")
         case {"withheld": reason}:
             return Need("withheld", at, str(reason))
-    return None if isinstance(name, str) and (name in _ALSO_KNOWN or is_known(name)) else Need("code", at, f"{name!r}")
+    return (
+        None
+        if isinstance(name, str) and (name in _ALSO_KNOWN or is_known(name))
+        else Need("code", at, f"{name!r}")
+    )
 
 
 def needs(settings: dict[str, Any]) -> list[Need]:
@@ -65,9 +88,15 @@ def _within(given: Any, at: KeyPath, literal: bool = False) -> Iterator[Need]:
             yield from _within(item, (*at, position), literal)
     elif isinstance(given, dict):
         for key in unsafe_arguments({str(key): it for key, it in given.items()}):
-            yield Need("argument", (*at, key), f"the argument {key!r}, which reaches for files or the network,")
+            yield Need(
+                "argument",
+                (*at, key),
+                f"the argument {key!r}, which reaches for files or the network,",
+            )
         for key, item in given.items():
             if key not in ("class", "function") or literal:
-                yield from _within(item, (*at, key), literal or (set(given) == {"value"} and at[-1] != "params"))
+                yield from _within(
+                    item, (*at, key), literal or (set(given) == {"value"} and at[-1] != "params")
+                )
             elif need := need_of(item, (*at, key)):
                 yield need

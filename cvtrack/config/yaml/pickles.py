@@ -35,7 +35,9 @@ def unpickled(text: str, X: Any, at: KeyPath) -> Any:
             return X
 
         def find_class(self, module: str, name: str) -> Any:
-            return super().find_class(*MOVED_CLASSES.get(f"{module}.{name}", f"{module}:{name}").split(":"))
+            return super().find_class(
+                *MOVED_CLASSES.get(f"{module}.{name}", f"{module}:{name}").split(":")
+            )
 
     try:
         return Unpickler(io.BytesIO(zlib.decompress(base64.b64decode(text)))).load()

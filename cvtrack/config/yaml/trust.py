@@ -1,7 +1,8 @@
 """What a stored run may name without being trusted.
 
-No package is admitted whole, since most hold something that reads files or runs code, such as `numpy.load`. A name
-passes by what it is: an estimator, splitter, kernel, metric or element-wise function of a known library.
+No package is admitted whole, since most hold something that reads files or runs code, such as
+`numpy.load`. A name passes by what it is: an estimator, splitter, kernel, metric or element-wise
+function of a known library.
 """
 
 from collections.abc import Mapping
@@ -12,14 +13,35 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.gaussian_process.kernels import Kernel
-from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit, RepeatedKFold, RepeatedStratifiedKFold
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    BaseShuffleSplit,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+)
 
 _ESTIMATOR_MODULES = ("sklearn", "lightgbm.sklearn", "xgboost.sklearn")
 _FUNCTION_MODULES = ("sklearn.metrics", "sklearn.feature_selection")
 _EXACT_MODULES = {"lightgbm", "xgboost", "numpy", "scipy.special"}
-# Importing these runs test set-up, vendored code or build scripts, or changes what scikit-learn offers.
-_NEVER_IMPORTED = {"_build_utils", "_testing", "conftest", "datasets", "experimental", "externals", "tests"}
-_BASES = (BaseEstimator, BaseCrossValidator, BaseShuffleSplit, RepeatedKFold, RepeatedStratifiedKFold, Kernel)
+# Importing these runs test set-up, vendored code or build scripts, or changes what scikit-learn
+# offers.
+_NEVER_IMPORTED = {
+    "_build_utils",
+    "_testing",
+    "conftest",
+    "datasets",
+    "experimental",
+    "externals",
+    "tests",
+}
+_BASES = (
+    BaseEstimator,
+    BaseCrossValidator,
+    BaseShuffleSplit,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    Kernel,
+)
 
 _HARMLESS = {
     "numpy.asarray",
@@ -89,15 +111,30 @@ def is_known_in_model(name: str) -> bool:
 
 def unsafe_arguments(arguments: Mapping[str, Any]) -> list[str]:
     """Those arguments or parameter paths that would make a known class reach for files or the network."""
-    return [path for path, value in arguments.items() if _reaches_out(path.rpartition("__")[2], value)]
+    return [
+        path for path, value in arguments.items() if _reaches_out(path.rpartition("__")[2], value)
+    ]
 
 
 def _reaches_out(parameter: str, value: Any) -> bool:
     if parameter == "input":  # The text vectorizers can take each row for the name of a file.
         return value != "content"
-    # `memory` is a folder of pickles. The rest are LightGBM's, which takes its command line's options as keywords.
-    options = {"memory", "machines", "workers", "nodes", "mlist", "fs", "forced_splits", "config", "output_model"}
-    return value is not None and (parameter in options or parameter.endswith(("_file", "_filename")))
+    # `memory` is a folder of pickles. The rest are LightGBM's, which takes its command line's
+    # options as keywords.
+    options = {
+        "memory",
+        "machines",
+        "workers",
+        "nodes",
+        "mlist",
+        "fs",
+        "forced_splits",
+        "config",
+        "output_model",
+    }
+    return value is not None and (
+        parameter in options or parameter.endswith(("_file", "_filename"))
+    )
 
 
 def _within(module: str, packages: tuple[str, ...]) -> bool:

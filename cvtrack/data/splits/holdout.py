@@ -21,10 +21,17 @@ def seal(data: Dataset, fraction: Any, gap: Any = None) -> tuple[np.ndarray, np.
     if fraction is None:
         return NO_ROWS, NO_ROWS
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
-        raise KeyedError(("holdout",), f"is {show_argument(fraction)}. Give a fraction between 0 and 1, such as 0.2.")
+        raise KeyedError(
+            ("holdout",),
+            f"is {show_argument(fraction)}. Give a fraction between 0 and 1, such as 0.2.",
+        )
     sealed, too_near = set_aside(data, float(fraction), 0, gap)
     if len(sealed) + len(too_near) == len(data):
-        wanted = "rows" if data.time is None else "earlier rows" + " of other groups" * (data.groups is not None)
+        wanted = (
+            "rows"
+            if data.time is None
+            else "earlier rows" + " of other groups" * (data.groups is not None)
+        )
         raise KeyedError(("holdout",), f"leaves no {wanted} to train on. Seal less, or remove it.")
     if len(np.unique(data.codes[sealed])) < 2:
         raise KeyedError(
@@ -35,7 +42,9 @@ def seal(data: Dataset, fraction: Any, gap: Any = None) -> tuple[np.ndarray, np.
     return sealed, too_near
 
 
-def set_aside(data: Dataset, share: float, seed: int, gap: Any = None) -> tuple[np.ndarray, np.ndarray]:
+def set_aside(
+    data: Dataset, share: float, seed: int, gap: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
     """About `share` of the rows (stratified, whole groups, or the latest times), and the rows too near to them."""
     if data.time is not None:
         return _latest(data.time, data.groups, share, gap)
@@ -43,7 +52,9 @@ def set_aside(data: Dataset, share: float, seed: int, gap: Any = None) -> tuple[
     sizes = np.bincount(unit)
     taken, owed = np.zeros(len(sizes), dtype=bool), 0.0
     for members in strata:
-        owed += share * sizes[members].sum()  # what rounding leaves over passes to the next, larger stratum
+        owed += (
+            share * sizes[members].sum()
+        )  # what rounding leaves over passes to the next, larger stratum
         fitting = members[sizes[members] / 2 < owed]
         chosen = fitting[np.cumsum(sizes[fitting]) - sizes[fitting] / 2 < owed]
         taken[chosen] = True
@@ -57,7 +68,11 @@ def shuffled_units(data: Dataset, seed: int) -> tuple[np.ndarray, list[np.ndarra
     A unit's stratum is the rarest label in it. Whether the target has labels is read from its values, since the
     task can change with the models.
     """
-    unit = np.arange(len(data)) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    unit = (
+        np.arange(len(data))
+        if data.groups is None
+        else np.unique(data.groups, return_inverse=True)[1]
+    )
     codes, values = pd.factorize(data.y, sort=True)
     stratum = np.zeros(unit.max() + 1, dtype=int)
     if len(values) <= MAX_CLASSES and not (values.dtype.kind == "f" and (values % 1 != 0).any()):
@@ -69,7 +84,9 @@ def shuffled_units(data: Dataset, seed: int) -> tuple[np.ndarray, list[np.ndarra
     return unit, np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1)
 
 
-def _latest(time: np.ndarray, groups: np.ndarray | None, share: float, gap: Any) -> tuple[np.ndarray, np.ndarray]:
+def _latest(
+    time: np.ndarray, groups: np.ndarray | None, share: float, gap: Any
+) -> tuple[np.ndarray, np.ndarray]:
     ordered = np.sort(time)
     starts = np.unique(ordered, return_index=True)[1]
     starts = starts[1:] if len(starts) > 1 else starts

@@ -29,7 +29,9 @@ def _span(given: Any) -> int | timedelta:
             return int(amount)
         if unit in _UNITS.values():
             return timedelta(**{unit: float(amount)})
-    raise ValueError("it should be a number of rows, or a duration in seconds, minutes, hours, days or weeks")
+    raise ValueError(
+        "it should be a number of rows, or a duration in seconds, minutes, hours, days or weeks"
+    )
 
 
 def _count(given: Any) -> int | Literal["loo"]:
@@ -44,7 +46,9 @@ Span = Annotated[int | timedelta, PlainValidator(_span, json_schema_input_type=i
 
 
 class Folds(Strict):
-    folds: Annotated[int | Literal["loo"], PlainValidator(_count, json_schema_input_type=int | Literal["loo"])] = 5
+    folds: Annotated[
+        int | Literal["loo"], PlainValidator(_count, json_schema_input_type=int | Literal["loo"])
+    ] = 5
     """A count, or `loo` to leave out one row (or one group) at a time."""
     repeats: int = Field(1, ge=1)
     """How often the rows are shuffled and split again."""
@@ -62,7 +66,9 @@ class ForwardSplit:
     gap: int | timedelta = 0
     window: int | timedelta | None = None
 
-    def split(self, time: np.ndarray, groups: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def split(
+        self, time: np.ndarray, groups: np.ndarray | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         order = np.argsort(time, kind="stable")
         time = time[order]
         stamps, starts = np.unique(time, return_index=True)
@@ -76,12 +82,18 @@ class ForwardSplit:
             if isinstance(self.window, timedelta):
                 begin = np.searchsorted(time, cut - np.timedelta64(self.window))
             else:
-                begin = 0 if self.window is None else starts[np.searchsorted(starts, end - self.window)]
+                begin = (
+                    0 if self.window is None else starts[np.searchsorted(starts, end - self.window)]
+                )
             train, test = order[begin:end], order[first : starts[block[-1] + 1]]
             yield train if groups is None else train[~np.isin(groups[train], groups[test])], test
 
     def __repr__(self) -> str:
-        limits = [f", {name}={show_span(span)}" for name in ("gap", "window") if (span := getattr(self, name))]
+        limits = [
+            f", {name}={show_span(span)}"
+            for name in ("gap", "window")
+            if (span := getattr(self, name))
+        ]
         return f"ForwardSplit(n_splits={self.n_splits}{''.join(limits)})"
 
 
@@ -96,7 +108,11 @@ def show_span(span: int | timedelta) -> str:
     """A gap or window as the experiment file spells it."""
     if isinstance(span, int):
         return f"{span} rows"
-    return f"{span.days} days" if span == timedelta(span.days) else f"{span.total_seconds():.15g} seconds"
+    return (
+        f"{span.days} days"
+        if span == timedelta(span.days)
+        else f"{span.total_seconds():.15g} seconds"
+    )
 
 
 def make_scheme(loop: str, given: Any, data: Dataset, outer: Any = None) -> Any:
@@ -106,18 +122,24 @@ def make_scheme(loop: str, given: Any, data: Dataset, outer: Any = None) -> Any:
     if isinstance(given, Mapping):
         inherited = {"gap": getattr(outer, "gap", None), "window": getattr(outer, "window", None)}
         inherited = {} if data.time is None else inherited
-        given = validated(Folds, {"folds": 5 if loop == "outer" else 4} | inherited | dict(given), loop)
+        given = validated(
+            Folds, {"folds": 5 if loop == "outer" else 4} | inherited | dict(given), loop
+        )
     if isinstance(given, Folds):
         _check_folds(loop, given, data)
         if isinstance(outer, sk.TimeSeriesSplit) and data.time is None and given.folds != "loo":
             # The rows are in time order, though nobody said so, and shuffling them would tune on the future.
-            return sk.TimeSeriesSplit(given.folds, gap=outer.gap, max_train_size=outer.max_train_size)
+            return sk.TimeSeriesSplit(
+                given.folds, gap=outer.gap, max_train_size=outer.max_train_size
+            )
         return given
     if hasattr(given, "split") and not isinstance(given, type):
         return given
     if loop == "outer" and isinstance(given, Iterable):
         return list(given)
-    raise KeyedError((loop,), f"is {show_argument(given)}. Give a fold count, 'loo' or a scikit-learn splitter.")
+    raise KeyedError(
+        (loop,), f"is {show_argument(given)}. Give a fold count, 'loo' or a scikit-learn splitter."
+    )
 
 
 def _check_folds(loop: str, folds: Folds, data: Dataset) -> None:
@@ -126,11 +148,19 @@ def _check_folds(loop: str, folds: Folds, data: Dataset) -> None:
         if span is not None and data.time is None:
             raise KeyedError((loop, name), "needs `time`. Name the column that orders the rows.")
         if isinstance(span, timedelta) and data.time is not None and data.time.dtype.kind != "M":
-            raise KeyedError((loop, name), "is a duration, but `time` holds plain numbers. Give a number of rows.")
+            raise KeyedError(
+                (loop, name),
+                "is a duration, but `time` holds plain numbers. Give a number of rows.",
+            )
     if folds.folds == "loo" and data.time is not None:
-        raise KeyedError((loop,), "leaves one out, which would train on the future. With `time`, give a fold count.")
+        raise KeyedError(
+            (loop,),
+            "leaves one out, which would train on the future. With `time`, give a fold count.",
+        )
     if folds.repeats > 1 and (folds.folds == "loo" or data.time is not None):
-        raise KeyedError((loop, "repeats"), "would repeat the same splits, as nothing is shuffled. Remove it.")
+        raise KeyedError(
+            (loop, "repeats"), "would repeat the same splits, as nothing is shuffled. Remove it."
+        )
 
 
 def splitter_for(scheme: Any, data: Dataset, seed: int) -> tuple[Any, int]:

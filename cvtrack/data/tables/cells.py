@@ -10,10 +10,50 @@ import pyarrow.compute as pc
 from cvtrack.data.tables.options import ReadOptions
 from cvtrack.exceptions import InputError
 
-_MISSING = {"", "?", "NA", "N/A", "n/a", "N/a", "n.a.", "N.A.", "NaN", "nan", "NAN", "-nan", "NaT", "<NA>", "\\N"}
-_MISSING |= {"NULL", "null", "Null", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+_MISSING = {
+    "",
+    "?",
+    "NA",
+    "N/A",
+    "n/a",
+    "N/a",
+    "n.a.",
+    "N.A.",
+    "NaN",
+    "nan",
+    "NAN",
+    "-nan",
+    "NaT",
+    "<NA>",
+    "\\N",
+}
+_MISSING |= {
+    "NULL",
+    "null",
+    "Null",
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+}
 # These can be real categories, so they are missing only among numbers and dates.
-_PLACEHOLDERS = {"-", "--", "---", "\u2013", "\u2014", ".", "..", "na", "Na", "None", "none", "NONE"}
+_PLACEHOLDERS = {
+    "-",
+    "--",
+    "---",
+    "\u2013",
+    "\u2014",
+    ".",
+    "..",
+    "na",
+    "Na",
+    "None",
+    "none",
+    "NONE",
+}
 _PLACEHOLDERS |= {"missing", "Missing", "MISSING", "unknown", "Unknown", "UNKNOWN"}
 
 
@@ -37,12 +77,16 @@ class Cells:
 
     def all_match(self, pattern: str) -> bool:
         """A column of another kind usually shows it at once, so the first cells are tried first."""
-        return every(replace(self, values=self.values[:100]).matches(pattern)) and every(self.matches(pattern))
+        return every(replace(self, values=self.values[:100]).matches(pattern)) and every(
+            self.matches(pattern)
+        )
 
     def without(self, spellings: Any) -> "Cells":
         """The same cells, with those values missing."""
         found = pc.is_in(self.values, pa.array(list(spellings), self.values.type))
-        return replace(self, values=pc.if_else(found, None, self.values)) if found.true_count else self
+        return (
+            replace(self, values=pc.if_else(found, None, self.values)) if found.true_count else self
+        )
 
     def first(self, mask: Any) -> tuple[Any, str]:
         """The first value under a mask, and a clause that says where it is."""
@@ -69,7 +113,9 @@ def clean(name: str, column: pa.ChunkedArray, rows: np.ndarray, read: ReadOption
     if pa.types.is_boolean(kind):
         return Cells(name, column.combine_chunks(), rows)
     if pa.types.is_duration(kind):
-        column = pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), _TICKS[kind.unit])
+        column = pc.divide(
+            column.cast(pa.int64()).cast(pa.float64(), safe=False), _TICKS[kind.unit]
+        )
     if pa.types.is_floating(column.type):
         return Cells(name, pa.array(column.to_numpy().astype(float), from_pandas=True), rows)
     if pa.types.is_integer(kind) and (pc.max(column).as_py() or 0) < 2**63:
@@ -77,9 +123,13 @@ def clean(name: str, column: pa.ChunkedArray, rows: np.ndarray, read: ReadOption
     try:
         text = column.cast(pa.large_string()).combine_chunks()
     except pa.ArrowException:
-        raise InputError(f"Column {name!r} holds {kind}, not numbers, text or dates. List it under `drop`.") from None
+        raise InputError(
+            f"Column {name!r} holds {kind}, not numbers, text or dates. List it under `drop`."
+        ) from None
     if not every(pc.string_is_ascii(text)):
-        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), "[\u00a0\u202f\u2009]", " ")
+        text = pc.replace_substring_regex(
+            pc.utf8_normalize(text, "NFC"), "[\u00a0\u202f\u2009]", " "
+        )
     spellings = (_MISSING - set(read.not_missing)) | {spelling.strip() for spelling in read.missing}
     return Cells(name, pc.utf8_trim(text, " \t\r\n\0\u3000\u200b\ufeff"), rows).without(spellings)
 

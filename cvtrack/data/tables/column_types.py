@@ -58,14 +58,20 @@ def convert(cells: Cells, asked: ColumnType | None, context: Context) -> Cells:
         return bare if asked else cells
     if not typed.is_text and bare.filled < cells.filled:
         where = cells.first(pc.and_(cells.values.is_valid(), bare.values.is_null()))[1]
-        context.notes.append(f"{where}. It was read as missing ({cells.filled - bare.filled:,} such cells).")
+        context.notes.append(
+            f"{where}. It was read as missing ({cells.filled - bare.filled:,} such cells)."
+        )
     return typed
 
 
 def _numbers(cells: Cells, asked: bool, context: Context) -> Cells | None:
     usual = context.read.decimal or context.decimal
     ordinary = cells.all_match(_ORDINARY)
-    if usual is None and context.decimal_point and (ordinary or not pc.match_substring(cells.values, ",").true_count):
+    if (
+        usual is None
+        and context.decimal_point
+        and (ordinary or not pc.match_substring(cells.values, ",").true_count)
+    ):
         usual = "."
     if usual == "." and ordinary:
         return finite(replace(cells, values=to_numbers(cells, ".", usual)), context.read)
@@ -83,11 +89,15 @@ def _numbers(cells: Cells, asked: bool, context: Context) -> Cells | None:
         numbers = pc.count_distinct(cells.values.filter(fits)).as_py()
         words = pc.count_distinct(cells.values).as_py() - numbers
         share = fits.true_count / cells.filled
-        either = pc.or_(*(which_numbers(plain, ReadOptions(decimal=mark))[mark] for mark in (".", ",")))
+        either = pc.or_(
+            *(which_numbers(plain, ReadOptions(decimal=mark))[mark] for mark in (".", ","))
+        )
         if asked or every(either) or (numbers > _FEW and (share >= 0.8 or words <= 3)):
             raise _stray(cells, fits, "number")
         if share >= 0.5:
-            context.notes.append(f"{cells.first(pc.invert(fits))[1]} among numbers, so it was read as categories.")
+            context.notes.append(
+                f"{cells.first(pc.invert(fits))[1]} among numbers, so it was read as categories."
+            )
         return None
     values = to_numbers(plain, masks, usual)
     if list(masks) == [","] and usual != ",":
@@ -132,7 +142,9 @@ def _stray(cells: Cells, fits: pa.Array, kind: str) -> InputError:
     if not fits.true_count:
         if kind == "date" and cells.all_match(r"\d+"):
             notation += f", or read it as numbers with {option('types', {cells.name: 'number'})}"
-        return InputError(f"{where}, which is not a {kind}. Check the column, or give its notation, as in {notation}.")
+        return InputError(
+            f"{where}, which is not a {kind}. Check the column, or give its notation, as in {notation}."
+        )
     return InputError(
         f"{where}, which is not a {kind} like the others ({fits.false_count:,} of {cells.filled:,} cells are not). "
         f"Correct it, read it as missing with {option('missing', value)}, or read the column as categories with "
@@ -166,4 +178,8 @@ def kind_of(values: pd.Series) -> Kind:
     if values.dtype.kind in "iufm":
         return "number"
     sample = values.dropna().iloc[:1_000].astype("str")
-    return "text" if sample.str.count(" ").mean() >= 3 and 2 * sample.nunique() > len(sample) else "category"
+    return (
+        "text"
+        if sample.str.count(" ").mean() >= 3 and 2 * sample.nunique() > len(sample)
+        else "category"
+    )

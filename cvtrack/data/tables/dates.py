@@ -32,13 +32,21 @@ def to_dates(cells: Cells, read: ReadOptions) -> pa.Array:
     readings = {form: _parse(distinct, form) for form in read.date_format}
     if not any(dates.notna().mean() > 0.5 for dates in readings.values()):
         forms = dict.fromkeys(form for value in sample for form in _formats(value))
-        readings |= {form: _parse(distinct, form) for form in forms if _parse(pd.Series(sample), form).count()}
+        readings |= {
+            form: _parse(distinct, form)
+            for form in forms
+            if _parse(pd.Series(sample), form).count()
+        }
     if not readings:
         return pa.nulls(len(cells.values), pa.timestamp("us"))
 
     best = max(readings, key=lambda form: readings[form].count())
     dates = readings[best]
-    rivals = [form for form in readings if readings[form].count() == dates.count() and not readings[form].equals(dates)]
+    rivals = [
+        form
+        for form in readings
+        if readings[form].count() == dates.count() and not readings[form].equals(dates)
+    ]
     if rivals and dates.count() == len(dates) and best not in read.date_format:
         where = cells.first(pa.array(readings[rivals[0]] != dates).take(encoded.indices))[1]
         raise InputError(
@@ -57,7 +65,12 @@ def _formats(value: str) -> list[str]:
         if re.match(rf"{pattern}( |$)", value):
             return list(forms)
     day = re.split(r" \d\d?:", value)[0]
-    return [form for text in (value, day) for first in (True, False) for form in _guess(text, dayfirst=first)]
+    return [
+        form
+        for text in (value, day)
+        for first in (True, False)
+        for form in _guess(text, dayfirst=first)
+    ]
 
 
 def _guess(value: str, *, dayfirst: bool) -> list[str]:
@@ -82,7 +95,11 @@ def _parse_exactly(text: pd.Series, form: str) -> pd.Series:
         # On its own, ISO 8601 also takes 2024 for a date, and pandas takes "today".
         text = text.where(text.str.match(r"\d{4}[-/.]\d"))
     try:
-        dates = pd.to_datetime(text.mask(text.isin(["now", "today"])), format=form, errors="coerce", utc=True)
+        dates = pd.to_datetime(
+            text.mask(text.isin(["now", "today"])), format=form, errors="coerce", utc=True
+        )
     except (ValueError, re.error) as error:
-        raise InputError(f"The date format {form!r} is not valid ({error}). Write it like %d/%m/%Y.") from None
+        raise InputError(
+            f"The date format {form!r} is not valid ({error}). Write it like %d/%m/%Y."
+        ) from None
     return dates.dt.tz_localize(None).dt.as_unit("us")

@@ -32,13 +32,19 @@ def read_delimited(content: bytes, target: str, read: ReadOptions) -> Grid:
     check_size(lines + max(content.count(mark.encode()) for mark in marks), "cells")
     try:
         with _long_cells_allowed():
-            separator = read.separator or max(marks, key=lambda mark: _merit(content, encoding, mark, target, read))
+            separator = read.separator or max(
+                marks, key=lambda mark: _merit(content, encoding, mark, target, read)
+            )
             grid = to_grid(_rows(content, encoding, separator, read, strict=True), target, read)
     except UnicodeError:
-        raise InputError(f"The file is not in {encoding}. Give its encoding: {option('encoding', 'cp1252')}.") from None
+        raise InputError(
+            f"The file is not in {encoding}. Give its encoding: {option('encoding', 'cp1252')}."
+        ) from None
     notes = grid.notes
     if not read.encoding and encoding not in _UNICODE:
-        notes += (f"The file was read as {encoding}. If letters look wrong, change {option('encoding', encoding)}.",)
+        notes += (
+            f"The file was read as {encoding}. If letters look wrong, change {option('encoding', encoding)}.",
+        )
     return replace(grid, notes=notes, decimal_point=separator == ",")
 
 
@@ -52,7 +58,9 @@ def _long_cells_allowed() -> Iterator[None]:
 
 
 def _encoding(content: bytes) -> str:
-    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_UNICODE + _WINDOWS)["encoding"]
+    encoding = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_UNICODE + _WINDOWS
+    )["encoding"]
     if encoding is None:
         raise InputError(
             "The file is not CSV, TSV, Parquet or xlsx. Save it as one of these or, if it is text, give its encoding, "
@@ -61,7 +69,9 @@ def _encoding(content: bytes) -> str:
     return codecs.lookup(encoding).name
 
 
-def _merit(content: bytes, encoding: str, separator: str, target: str, read: ReadOptions) -> tuple[bool, int, int]:
+def _merit(
+    content: bytes, encoding: str, separator: str, target: str, read: ReadOptions
+) -> tuple[bool, int, int]:
     """The right separator gives a header that names the target, and rows as wide as that header."""
     head = list(islice(_rows(content, encoding, separator, read, strict=False), HEAD_ROWS))
     check_size(max(map(len, head), default=0), "columns")
@@ -71,7 +81,9 @@ def _merit(content: bytes, encoding: str, separator: str, target: str, read: Rea
     return names_target(header, target), sum(len(row) == len(header) for row in rows), len(header)
 
 
-def _rows(content: bytes, encoding: str, separator: str, read: ReadOptions, *, strict: bool) -> Iterator[list[str]]:
+def _rows(
+    content: bytes, encoding: str, separator: str, read: ReadOptions, *, strict: bool
+) -> Iterator[list[str]]:
     lines = io.TextIOWrapper(io.BytesIO(content), encoding=encoding, newline=None)
     if lines.read(1) != "\ufeff":
         lines.seek(0)

@@ -24,15 +24,21 @@ def read_excel(content: bytes, target: str, read: ReadOptions) -> Grid:
             rows = _rows(book, name)
             notes = (f"Read the sheet {name!r}.",) if len(book.sheet_names) > 1 else ()
     except (CalamineError, expat.ExpatError) as error:
-        raise InputError(f"The workbook cannot be read ({error}). Save it again as xlsx or CSV.") from None
-    grid = to_grid(([_text(cell, read.decimal or ".") for cell in row] for row in rows), target, read)
+        raise InputError(
+            f"The workbook cannot be read ({error}). Save it again as xlsx or CSV."
+        ) from None
+    grid = to_grid(
+        ([_text(cell, read.decimal or ".") for cell in row] for row in rows), target, read
+    )
     return replace(grid, notes=notes + grid.notes, one_notation=False)
 
 
 def _choose_sheet(book: CalamineWorkbook, target: str, asked: str | None) -> str:
     names = book.sheet_names
     if asked is not None:
-        known = {str(at): name for at, name in enumerate(names, 1)} | {fold(name): name for name in names}
+        known = {str(at): name for at, name in enumerate(names, 1)} | {
+            fold(name): name for name in names
+        }
         if fold(asked) not in known:
             raise InputError(f"The workbook has no sheet {asked!r}. {suggestion(asked, names)}")
         return known[fold(asked)]
@@ -45,7 +51,9 @@ def _choose_sheet(book: CalamineWorkbook, target: str, asked: str | None) -> str
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
         heads = {sheet.name: sheet.to_python(nrows=HEAD_ROWS) for sheet in sheets}
         filled = [name for name in shown if heads[name]] or shown[:1]
-        shown = [name for name in filled if any(names_target(row, target) for row in heads[name])] or filled
+        shown = [
+            name for name in filled if any(names_target(row, target) for row in heads[name])
+        ] or filled
     if len(shown) > 1:
         raise InputError(
             f"The table could be on any of the sheets {', '.join(map(repr, islice(shown, 20)))}. "
@@ -107,13 +115,17 @@ class _Extent:
             letters = (address := attributes.get("r", "")).rstrip(digits)
             if letters not in self.columns:
                 places = enumerate(reversed(letters.upper()[:8]))
-                self.columns[letters] = sum((ascii_uppercase.find(letter) + 1) * 26**at for at, letter in places)
+                self.columns[letters] = sum(
+                    (ascii_uppercase.find(letter) + 1) * 26**at for at, letter in places
+                )
             self.column = self.columns[letters] or self.column + 1
             self.row = int(address[len(letters) :][:12] or self.row)
         elif tag in ("v", "is") and (self.row > self.height or self.column > self.width):
             self.height, self.width = max(self.height, self.row), max(self.width, self.column)
             # A workbook's cell takes about four times the memory of a CSV file's.
-            check_size(4 * self.height * self.width, "cells", _FAR_CELL.format(self.height, self.width))
+            check_size(
+                4 * self.height * self.width, "cells", _FAR_CELL.format(self.height, self.width)
+            )
         elif tag == "row":
             number = attributes.get("r", "")
             self.row, self.column = int(number[:12]) if number.isdecimal() else self.row + 1, 0

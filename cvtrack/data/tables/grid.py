@@ -49,7 +49,11 @@ def find_header(head: Sequence[Sequence[str]], target: str, read: ReadOptions) -
         return read.header_row - 1
     # The first cell does not count, because a saved index leaves it blank in the header.
     widths = [sum(bool(cell.strip()) for cell in row[1:]) for row in head]
-    wide = [at for at, width in enumerate(widths) if width > max(widths[:at], default=0) and 2 * width >= max(widths)]
+    wide = [
+        at
+        for at, width in enumerate(widths)
+        if width > max(widths[:at], default=0) and 2 * width >= max(widths)
+    ]
     named = [at for at in wide if names_target(head[at], target)]
     if len(named) > 1:
         raise InputError(
@@ -64,20 +68,30 @@ def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
     rows = iter(rows)
     head = list(islice(rows, HEAD_ROWS))
     if not any(cell.strip() for row in head for cell in row):
-        raise InputError(f"The file is empty, or its first {HEAD_ROWS} rows are. Check how it was exported.")
+        raise InputError(
+            f"The file is empty, or its first {HEAD_ROWS} rows are. Check how it was exported."
+        )
     check_size(max(map(len, head)), "columns")
     at = find_header(head, target, read)
     rest = chain(head, rows)
     titles = sum(any(map(str.strip, row)) for row in islice(rest, at))
     names = next(rest, [])
     if not any(map(str.strip, names)):
-        raise InputError(f"Row {at + 1} has no column names. Give their row, as in {option('header_row', 1)}.")
-    notes = [f"The column names are in row {at + 1}. The {titles} row(s) of text above were skipped."] if titles else []
+        raise InputError(
+            f"Row {at + 1} has no column names. Give their row, as in {option('header_row', 1)}."
+        )
+    notes = (
+        [f"The column names are in row {at + 1}. The {titles} row(s) of text above were skipped."]
+        if titles
+        else []
+    )
     # A separator at the end is padding only if all rows have it. In one row, it means that cells have shifted.
     body = [row for row in head[at + 1 :] if any(map(str.strip, row))]
     if len(lengths := set(map(len, body))) == 1:
         length = lengths.pop()
-        if not any(cell.strip() for row in (names, *body) for cell in row[min(length, len(names)) :]):
+        if not any(
+            cell.strip() for row in (names, *body) for cell in row[min(length, len(names)) :]
+        ):
             names = (names + [""] * length)[:length]
 
     width = len(names)
@@ -89,7 +103,9 @@ def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
         if len(row) != width:
             raise _ragged(len(row), width, number)
         if row == names:
-            raise InputError(f"Row {number:,} repeats the column names, as when files are joined. Delete that row.")
+            raise InputError(
+                f"Row {number:,} repeats the column names, as when files are joined. Delete that row."
+            )
         batch.append(last := row)
         numbers.append(number)
         if len(batch) >= max(_BATCH_CELLS // width, 100):
@@ -97,8 +113,14 @@ def to_grid(rows: Iterable[list[str]], target: str, read: ReadOptions) -> Grid:
             batch = []
     batches.append(_transpose(batch, width))
     columns = [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
-    if numbers and fold(last[0]).rstrip(":") in _TOTALS and columns[0].to_pylist().count(last[0]) == 1:
-        raise InputError(f"The last row, {numbers[-1]:,}, starts with {last[0]!r}: it sums up the others. Delete it.")
+    if (
+        numbers
+        and fold(last[0]).rstrip(":") in _TOTALS
+        and columns[0].to_pylist().count(last[0]) == 1
+    ):
+        raise InputError(
+            f"The last row, {numbers[-1]:,}, starts with {last[0]!r}: it sums up the others. Delete it."
+        )
     return Grid(names, columns, np.array(numbers, dtype=np.int64), tuple(notes))
 
 

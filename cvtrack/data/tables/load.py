@@ -76,25 +76,36 @@ def load_table(
         grid = read_file(Path(source), target, read)
         names = [tidy(name) or f"Unnamed: {at}" for at, name in enumerate(grid.names)]
         rows, notes = grid.rows, list(grid.notes)
-    asked: dict[Role, str | None] = {"target": target, "groups": groups, "time": time, "sample_weight": sample_weight}
+    asked: dict[Role, str | None] = {
+        "target": target,
+        "groups": groups,
+        "time": time,
+        "sample_weight": sample_weight,
+    }
     roles = assign_roles(names, asked, drop)
     check_names(names)
     if not len(rows):
-        raise InputError("The table has column names, but no rows. Check how it was exported or filtered.")
+        raise InputError(
+            "The table has column names, but no rows. Check how it was exported or filtered."
+        )
     dropped = {find_column(name, names, "drop") for name in drop} - set(roles.values())
     types = {find_column(name, names, "types"): kind for name, kind in read.types.items()}
 
     if grid is None:
         frame = pd.DataFrame(source).set_axis(names, axis=1).reset_index(drop=True)
         values = {name: _finite(frame[name]) for name in names if name not in dropped}
-        keep = _complete({name: values[name].isna().to_numpy() for name in roles.values()}, rows, read, notes)
+        keep = _complete(
+            {name: values[name].isna().to_numpy() for name in roles.values()}, rows, read, notes
+        )
         values = {name: column[keep].reset_index(drop=True) for name, column in values.items()}
     else:
         needed: dict[str, ColumnType] = {roles["target"]: "number"} if task == "regression" else {}
         needed |= {roles["sample_weight"]: "number"} if sample_weight else {}
         values = _convert(replace(grid, names=names), roles, dropped, types | needed, read, notes)
 
-    y = values[roles["target"]] = _target(values[roles["target"]], types.get(roles["target"]), notes)
+    y = values[roles["target"]] = _target(
+        values[roles["target"]], types.get(roles["target"]), notes
+    )
     task = task or infer_task(y, notes)
     columns = _describe(names, values, roles, types, notes)
     features = {column.name: values[column.name] for column in columns if column.role == "feature"}
@@ -105,7 +116,16 @@ def load_table(
         )
     parts = {role: values[name] for role, name in roles.items()}
     X = pd.DataFrame(features)
-    return Table(X, y, parts.get("groups"), parts.get("time"), parts.get("sample_weight"), task, columns, tuple(notes))
+    return Table(
+        X,
+        y,
+        parts.get("groups"),
+        parts.get("time"),
+        parts.get("sample_weight"),
+        task,
+        columns,
+        tuple(notes),
+    )
 
 
 def _convert(
@@ -116,9 +136,15 @@ def _convert(
     read: ReadOptions,
     notes: list[str],
 ) -> dict[str, pd.Series]:
-    raw = {name: column for name, column in zip(grid.names, grid.columns, strict=True) if name not in dropped}
+    raw = {
+        name: column
+        for name, column in zip(grid.names, grid.columns, strict=True)
+        if name not in dropped
+    }
     heads = (clean(name, column[:1_000], grid.rows, read) for name, column in raw.items())
-    context = Context(read, shown_decimal(heads) if grid.one_notation else None, grid.decimal_point, notes)
+    context = Context(
+        read, shown_decimal(heads) if grid.one_notation else None, grid.decimal_point, notes
+    )
 
     typed = {}
     for name in dict.fromkeys(roles.values()):
@@ -129,12 +155,22 @@ def _convert(
             typed[name] = convert(cells, types.get(name), context)
         if name == roles.get("time") and typed[name].is_text:
             typed[name] = convert(cells, "date", context)
-    keep = _complete({name: np.array(cells.values.is_null()) for name, cells in typed.items()}, grid.rows, read, notes)
-    values = {name: to_series(replace(cells, values=cells.values.filter(keep))) for name, cells in typed.items()}
+    keep = _complete(
+        {name: np.array(cells.values.is_null()) for name, cells in typed.items()},
+        grid.rows,
+        read,
+        notes,
+    )
+    values = {
+        name: to_series(replace(cells, values=cells.values.filter(keep)))
+        for name, cells in typed.items()
+    }
     rows = grid.rows[keep]
 
     def feature(name: str) -> tuple[pd.Series, list[str]]:
-        cells = clean(name, raw[name] if len(rows) == len(keep) else raw[name].filter(keep), rows, read)
+        cells = clean(
+            name, raw[name] if len(rows) == len(keep) else raw[name].filter(keep), rows, read
+        )
         own = replace(context, notes=[])
         return to_series(convert(cells, types.get(name), own)), own.notes
 
@@ -156,7 +192,9 @@ def _finite(values: pd.Series) -> pd.Series:
     return values
 
 
-def _complete(missing: dict[str, np.ndarray], rows: np.ndarray, read: ReadOptions, notes: list[str]) -> np.ndarray:
+def _complete(
+    missing: dict[str, np.ndarray], rows: np.ndarray, read: ReadOptions, notes: list[str]
+) -> np.ndarray:
     """Which rows have a value in every role column."""
     keep = np.ones(len(rows), dtype=bool)
     for name, mask in missing.items():
@@ -177,7 +215,9 @@ def _complete(missing: dict[str, np.ndarray], rows: np.ndarray, read: ReadOption
 
 def _target(y: pd.Series, asked: ColumnType | None, notes: list[str]) -> pd.Series:
     if y.dtype.kind == "M":
-        raise InputError(f"The target {y.name!r} holds dates. Turn it into a number, such as days since a start.")
+        raise InputError(
+            f"The target {y.name!r} holds dates. Turn it into a number, such as days since a start."
+        )
     if y.dtype.kind == "O" and asked != "text" and pd.api.types.is_string_dtype(y):
         y = merge_labels(y, notes)
     if y.nunique() < 2:
@@ -202,7 +242,11 @@ def _describe(
             continue
         column, role = values[name], role_of.get(name, "feature")
         kind = kind_of(column)
-        if role == "feature" and (name not in types or kind == "empty") and (reason := why_ignored(name, column)):
+        if (
+            role == "feature"
+            and (name not in types or kind == "empty")
+            and (reason := why_ignored(name, column))
+        ):
             role = "ignored"
             if kind != "empty":
                 keep = option("types", {name: "number" if kind == "number" else "category"})

@@ -15,9 +15,7 @@ from cvtrack.exceptions import InputError
 
 def _pattern(decimal: str, thousands: str) -> str:
     # The last form is the Indian one, 12,34,567.
-    whole = (
-        rf"\d+|[1-9]\d{{0,2}}(?:[{thousands} '\x{{2019}}]\d{{3}})+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
-    )
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands} '\x{{2019}}]\d{{3}})+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
     return rf"[+-]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))"
 
 
@@ -42,7 +40,9 @@ def strip_notation(cells: Cells) -> tuple[Cells, str]:
     """The cells with plain digits and signs, and without the currency or percent sign that they share."""
     if cells.all_match(_PLAIN):
         return cells, ""
-    text = pc.replace_substring_regex(pc.utf8_normalize(cells.values, "NFKC"), "[\u2212\u2013]", "-")
+    text = pc.replace_substring_regex(
+        pc.utf8_normalize(cells.values, "NFKC"), "[\u2212\u2013]", "-"
+    )
     units = pc.extract_regex(text, _UNIT).flatten()[0]
     unit = pc.unique(units).drop_null().to_pylist()
     # Two currencies, or 5% beside 0.05, are not on one scale. They stay, and are reported as stray values.

@@ -16,23 +16,40 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    sheet: str | None = Field(default=None, description="The name of the Excel sheet, or else its position from 1.")
-    header_row: int | None = Field(default=None, ge=1, description="The row that holds the column names, from 1.")
-    separator: str | None = Field(default=None, description="The character between cells, or `tab` or `space`.")
-    quotes: bool = Field(
-        default=True, description='Whether double quotes enclose cells. If false, " is a plain character.'
+    sheet: str | None = Field(
+        default=None, description="The name of the Excel sheet, or else its position from 1."
     )
-    encoding: str | None = Field(default=None, description="The text encoding, such as utf-8 or cp1252.")
+    header_row: int | None = Field(
+        default=None, ge=1, description="The row that holds the column names, from 1."
+    )
+    separator: str | None = Field(
+        default=None, description="The character between cells, or `tab` or `space`."
+    )
+    quotes: bool = Field(
+        default=True,
+        description='Whether double quotes enclose cells. If false, " is a plain character.',
+    )
+    encoding: str | None = Field(
+        default=None, description="The text encoding, such as utf-8 or cp1252."
+    )
     decimal: Literal[".", ","] | None = Field(
         default=None, description="The decimal mark. The other one groups thousands."
     )
-    date_format: tuple[str, ...] = Field(default=(), description="One or more strptime formats, such as %d/%m/%Y.")
-    missing: tuple[str, ...] = Field(default=(), description="More spellings of a missing value, such as -999.")
+    date_format: tuple[str, ...] = Field(
+        default=(), description="One or more strptime formats, such as %d/%m/%Y."
+    )
+    missing: tuple[str, ...] = Field(
+        default=(), description="More spellings of a missing value, such as -999."
+    )
     not_missing: tuple[str, ...] = Field(
         default=(), description="Usual spellings of a missing value that are real, like NA."
     )
-    types: dict[str, ColumnType] = Field(default={}, description="Columns to read as number, category, text or date.")
-    drop_incomplete: bool = Field(default=False, description="Drop rows that lack a target, group, time or weight.")
+    types: dict[str, ColumnType] = Field(
+        default={}, description="Columns to read as number, category, text or date."
+    )
+    drop_incomplete: bool = Field(
+        default=False, description="Drop rows that lack a target, group, time or weight."
+    )
 
     @field_validator("date_format", "missing", "not_missing", mode="before")
     @classmethod
@@ -54,7 +71,9 @@ class ReadOptions(BaseModel):
     def _one_character(cls, value: str | None) -> str | None:
         value = value and _SEPARATOR_NAMES.get(value, value)
         if value is not None and (len(value) != 1 or value in '"\r\n'):
-            raise ValueError("give one character other than a quote or line end, or `tab` or `space`")
+            raise ValueError(
+                "give one character other than a quote or line end, or `tab` or `space`"
+            )
         return value
 
     @field_validator("encoding")
@@ -63,7 +82,9 @@ class ReadOptions(BaseModel):
         try:
             "a".encode("utf-8" if value is None else value)
         except LookupError:
-            raise ValueError("give the name of a text encoding, such as utf-8, utf-16 or cp1252") from None
+            raise ValueError(
+                "give the name of a text encoding, such as utf-8, utf-16 or cp1252"
+            ) from None
         return value and codecs.lookup(value).name
 
 

@@ -14,13 +14,26 @@ def read_parquet(content: bytes) -> Grid:
     width = metadata.num_columns
     check_size(width, "columns")
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-    chunks = [(group.column(at), metadata.schema.column(at).length) for group in groups for at in range(width)]
+    chunks = [
+        (group.column(at), metadata.schema.column(at).length)
+        for group in groups
+        for at in range(width)
+    ]
     check_size(sum(chunk.num_values for chunk, _ in chunks), "cells")
-    check_size(sum(max(chunk.total_uncompressed_size, chunk.num_values * fixed) for chunk, fixed in chunks), "bytes")
+    check_size(
+        sum(
+            max(chunk.total_uncompressed_size, chunk.num_values * fixed) for chunk, fixed in chunks
+        ),
+        "bytes",
+    )
 
     # A text is stored once however often it is used, so it stays that way until its uses have been added up.
     # Arrow cannot do that for delta encodings, which are added up in small batches instead.
-    delta = {chunk.path_in_schema for chunk, _ in chunks if any("BYTE_ARRAY" in name for name in chunk.encodings)}
+    delta = {
+        chunk.path_in_schema
+        for chunk, _ in chunks
+        if any("BYTE_ARRAY" in name for name in chunk.encodings)
+    }
     shared = sorted({chunk.path_in_schema for chunk, _ in chunks} - delta)
     file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=shared)
     batches, size = [], 0

@@ -28,29 +28,42 @@ def check_names(names: Sequence[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             first, second, *_ = (at for at, other in enumerate(names, 1) if other == name)
-            raise InputError(f"Columns {first} and {second} are both named {name!r}. Rename or delete one of them.")
+            raise InputError(
+                f"Columns {first} and {second} are both named {name!r}. Rename or delete one of them."
+            )
 
 
 def find_column(asked: str, names: Sequence[str], what: str) -> str:
     if asked in names:
         return asked
-    found = [name for name in names if tidy(name) == tidy(asked)] or [n for n in names if fold(n) == fold(asked)]
+    found = [name for name in names if tidy(name) == tidy(asked)] or [
+        n for n in names if fold(n) == fold(asked)
+    ]
     if len(found) > 1:
         raise InputError(
             f"`{what}` is {asked!r}, which could be {found[0]!r} or {found[1]!r}. Spell it as one of them."
         )
     if not found:
-        raise KeyedError((what,), f"names {asked!r}, which is not a column of the table. {suggestion(asked, names)}")
+        raise KeyedError(
+            (what,),
+            f"names {asked!r}, which is not a column of the table. {suggestion(asked, names)}",
+        )
     return found[0]
 
 
-def assign_roles(names: Sequence[str], asked: dict[Role, str | None], drop: Sequence[str]) -> dict[Role, str]:
+def assign_roles(
+    names: Sequence[str], asked: dict[Role, str | None], drop: Sequence[str]
+) -> dict[Role, str]:
     """The column of each role. Two roles can share one, as when days are both the groups and the time."""
-    roles = {role: find_column(name, names, role) for role, name in asked.items() if name is not None}
+    roles = {
+        role: find_column(name, names, role) for role, name in asked.items() if name is not None
+    }
     others = [(role, name) for role, name in roles.items() if role != "target"]
     for role, name in [*others, *(("drop", find_column(name, names, "drop")) for name in drop)]:
         if name == roles["target"]:
-            raise InputError(f"{name!r} is the target, and `{role}` names it too. Take it out of one of them.")
+            raise InputError(
+                f"{name!r} is the target, and `{role}` names it too. Take it out of one of them."
+            )
     return roles
 
 
@@ -62,7 +75,12 @@ def why_ignored(name: str, values: pd.Series) -> str | None:
         return "it has no name, like a saved row index"
     if _INDEX.fullmatch(name) and values.dtype.kind != "f" and values.is_unique:
         return "it is a saved row index"
-    if _COUNTER.fullmatch(name) and values.dtype.kind in "iu" and values.is_monotonic_increasing and values.is_unique:
+    if (
+        _COUNTER.fullmatch(name)
+        and values.dtype.kind in "iu"
+        and values.is_monotonic_increasing
+        and values.is_unique
+    ):
         return "it numbers the rows in the order of the file"
     return None
 
@@ -86,8 +104,12 @@ def identifiers(cells: Cells, context: Context) -> Cells:
         whole = pc.replace_substring(cells.values, ".0", "").cast(pa.int64())
         return convert(replace(cells, values=whole), None, context)
     names = pc.unique(cells.values).drop_null().to_pylist()
-    if twin := min({name.lstrip("0") for name in names if name.startswith("0")} & set(names), default=None):
-        context.notes.append(f"Column {cells.name!r} has {twin!r} with and without leading zeros, as separate groups.")
+    if twin := min(
+        {name.lstrip("0") for name in names if name.startswith("0")} & set(names), default=None
+    ):
+        context.notes.append(
+            f"Column {cells.name!r} has {twin!r} with and without leading zeros, as separate groups."
+        )
     seen: dict[str, str] = {}
     for name in names:
         if (other := seen.setdefault(fold(name), name)) != name:
@@ -118,7 +140,9 @@ def note_spellings(values: pd.Series, notes: list[str]) -> None:
     seen: dict[str, object] = {}
     for value in values.dropna().iloc[:10_000].astype("str").unique():
         if (other := seen.setdefault(fold(value), value)) != value:
-            notes.append(f"Column {values.name!r} has both {other!r} and {value!r}, as separate categories.")
+            notes.append(
+                f"Column {values.name!r} has both {other!r} and {value!r}, as separate categories."
+            )
             return
 
 

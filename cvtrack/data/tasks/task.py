@@ -46,9 +46,13 @@ def describe_target(y: pd.Series, task: Task, positive: Any = None) -> Target:
     """Check that `y` suits the task, and settle which class is the positive one."""
     name = "y" if y.name is None else str(y.name)
     if y.nunique() < 2:
-        raise InputError(f"The target {name!r} is {y.iloc[0]!r} in every row. Give rows with at least two values.")
+        raise InputError(
+            f"The target {name!r} is {y.iloc[0]!r} in every row. Give rows with at least two values."
+        )
     if positive is not None and (task == "regression" or y.nunique() != 2):
-        raise InputError(f"`positive` needs a target with two classes, and {name!r} is not one. Remove the option.")
+        raise InputError(
+            f"`positive` needs a target with two classes, and {name!r} is not one. Remove the option."
+        )
     if task == "regression":
         if not pd.api.types.is_numeric_dtype(y):
             raise InputError(
@@ -71,15 +75,25 @@ def describe_target(y: pd.Series, task: Task, positive: Any = None) -> Target:
     try:
         classes = tuple(sorted(counts.index.tolist()))
     except TypeError:
-        raise InputError(f"The target {name!r} mixes text and numbers. Give all its labels one type.") from None
-    return Target(name, classes, _positive(classes, counts.to_dict(), positive) if len(classes) == 2 else None)
+        raise InputError(
+            f"The target {name!r} mixes text and numbers. Give all its labels one type."
+        ) from None
+    return Target(
+        name, classes, _positive(classes, counts.to_dict(), positive) if len(classes) == 2 else None
+    )
 
 
 def _positive(classes: tuple[Any, ...], counts: dict[Any, int], asked: Any) -> int:
     if asked is None:
         # scikit-learn takes 1, or the later label. But people look for the rare event, where there clearly is one.
-        return classes.index(1) if 1 in classes else int(counts[classes[0]] >= RARE * sum(counts.values()))
+        return (
+            classes.index(1)
+            if 1 in classes
+            else int(counts[classes[0]] >= RARE * sum(counts.values()))
+        )
     for code, label in enumerate(classes):
         if label == asked or str(label) == str(asked):
             return code
-    raise InputError(f"`positive` is {asked!r}, which is not a class of the target. {suggestion(asked, classes)}")
+    raise InputError(
+        f"`positive` is {asked!r}, which is not a class of the target. {suggestion(asked, classes)}"
+    )

@@ -1,6 +1,7 @@
 """Keeping rare levels of a category out of the default preprocessing.
 
-scikit-learn's encoders merge rare levels, but store the name of each, so the logged model would show them.
+scikit-learn's encoders merge rare levels, but store the name of each, so the logged model would
+show them.
 """
 
 from typing import Any

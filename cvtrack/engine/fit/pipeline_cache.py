@@ -29,7 +29,9 @@ class Cache:
 
     def __init__(self, limit: int) -> None:
         floor = limit // _MAX_ENTRIES
-        self._entries: Any = RRCache(limit, random.Random(0).choice, lambda value: max(floor, _bytes(value)))
+        self._entries: Any = RRCache(
+            limit, random.Random(0).choice, lambda value: max(floor, _bytes(value))
+        )
 
     def get(self, key: tuple[str, ...], make: Callable[[], T], keep: bool) -> T:
         if key in self._entries:
@@ -43,7 +45,9 @@ class Cache:
 
 def _bytes(value: Any) -> int:
     buffers: list[PickleBuffer] = []
-    return len(pickle_by_name(value, buffers).content) + sum(buffer.raw().nbytes for buffer in buffers)
+    return len(pickle_by_name(value, buffers).content) + sum(
+        buffer.raw().nbytes for buffer in buffers
+    )
 
 
 class Stages:
@@ -76,7 +80,8 @@ class Stages:
             steps, X = self._fitted(depth - 1)
             start = perf_counter()
             for _, step in _active(self.estimator.steps[len(steps) : count]):
-                # What `fit_transform` returns is kept, since it may differ from what `transform` would.
+                # What `fit_transform` returns is kept, since it may differ from what `transform`
+                # would.
                 if hasattr(step, "fit_transform"):
                     X = self._call(step, "fit_transform", X, asks_for_weights(step))
                 else:
@@ -95,7 +100,9 @@ class Stages:
         def make() -> Any:
             X = self._applied(depth - 1, rows)
             start = perf_counter()
-            for _, step in _active(self.estimator.steps[self._prefixes[depth - 2][0] if depth > 1 else 0 : count]):
+            for _, step in _active(
+                self.estimator.steps[self._prefixes[depth - 2][0] if depth > 1 else 0 : count]
+            ):
                 reseed(self._setting.seed)
                 X = step.transform(X)
             self.prefix_seconds += perf_counter() - start
@@ -110,7 +117,9 @@ class Stages:
             weights = {weight_argument(step) or "sample_weight": data.weight[self._rows]}
         keep_common_levels(step, X)
         reseed(self._setting.seed)
-        return fit_step(step, method, X, weights, data, self._rows, self._setting.seed, self._setting.gap)
+        return fit_step(
+            step, method, X, weights, data, self._rows, self._setting.seed, self._setting.gap
+        )
 
 
 def _active(steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

@@ -81,12 +81,18 @@ def _curve(stages: Stages, setting: Setting, rows: Rows, sizes: tuple[int, ...])
     metric, target = setting.metrics[0], setting.data.target
     if not metric.function:
         return [_value(metric, stages, setting, rows, {})]
-    outputs = respond(stages.last, metric.response, stages.inputs(rows), target, setting.seed, sizes)
+    outputs = respond(
+        stages.last, metric.response, stages.inputs(rows), target, setting.seed, sizes
+    )
     scores, positions = [], rows.positions()
     y, weight = setting.data.codes[positions], take(setting.data.weight, positions)
     for output in outputs:
         score = quick_value(metric, target, y, output, weight) if setting.racing else nan
-        scores.append(score if isfinite(score) else _value(metric, stages, setting, rows, {metric.response: output}))
+        scores.append(
+            score
+            if isfinite(score)
+            else _value(metric, stages, setting, rows, {metric.response: output})
+        )
     return scores
 
 
@@ -104,11 +110,17 @@ def score_all(
             kinds.add("decision")
     responses: dict[Response, np.ndarray] = {}
     for kind in sorted(kinds, reverse=True):
-        if kind == "decision" and "proba" in responses and _method(stages.last, kind) == "predict_proba":
+        if (
+            kind == "decision"
+            and "proba" in responses
+            and _method(stages.last, kind) == "predict_proba"
+        ):
             responses[kind] = responses["proba"]
         else:  # a predictor may work in place, so each kind gets its own rows
             responses[kind] = next(respond(stages.last, kind, deepcopy(X), target, setting.seed))
-    return [_value(metric, stages, setting, rows, responses) for metric in setting.metrics], responses
+    return [
+        _value(metric, stages, setting, rows, responses) for metric in setting.metrics
+    ], responses
 
 
 def _value(metric: Metric, stages: Stages, setting: Setting, rows: Rows, responses: Any) -> float:
@@ -118,7 +130,9 @@ def _value(metric: Metric, stages: Stages, setting: Setting, rows: Rows, respons
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
         if rows.size == 1:  # under leave-one-out it is the pooled value that counts
             warnings.simplefilter("ignore")
-        return metric.value(data.target, data.codes[positions], responses, take(data.weight, positions))
+        return metric.value(
+            data.target, data.codes[positions], responses, take(data.weight, positions)
+        )
 
 
 def score_estimator(fitted: Any, metric: Metric, data: Dataset, seed: int) -> float:
@@ -133,7 +147,9 @@ def _by_scorer(fitted: Any, metric: Metric, data: Dataset, rows: np.ndarray, see
     assert metric.scorer is not None
     weighted = {} if data.weight is None else {"sample_weight": data.weight[rows]}
     reseed(seed)
-    return metric.sign * float(metric.scorer(fitted, take(data.X, rows), data.labels(rows), **weighted))
+    return metric.sign * float(
+        metric.scorer(fitted, take(data.X, rows), data.labels(rows), **weighted)
+    )
 
 
 def _method(predictor: Any, kind: Response) -> str:
@@ -148,19 +164,28 @@ def respond(
     """One kind of output in the form that metrics take, at each of the ensemble's `sizes` if there are any."""
     method, ensemble = _method(predictor, kind), ensemble_of(predictor)
     reseed(seed)
-    outputs = ensemble.respond(predictor, method, X, sizes) if ensemble and sizes else [getattr(predictor, method)(X)]
+    outputs = (
+        ensemble.respond(predictor, method, X, sizes)
+        if ensemble and sizes
+        else [getattr(predictor, method)(X)]
+    )
     for output in map(np.asarray, outputs):
         if kind == "prediction":
             codes = target.encode(output.ravel())
             if target.classes and codes.min() < 0:
                 raise ValueError(
-                    f"It predicted {output.ravel()[codes.argmin()]!r}, which is not a class of the target."
+                    f"It predicted {output.ravel()[codes.argmin()]!r}, which is not a class of the "
+                    "target."
                 )
             yield codes
         else:
             if output.size == len(output):  # one score, which speaks for the second class
                 output = np.column_stack([-output, output])
-            by_class = np.zeros((len(output), len(target.classes)), dtype=np.result_type(output, np.float32))
+            by_class = np.zeros(
+                (len(output), len(target.classes)), dtype=np.result_type(output, np.float32)
+            )
             known = getattr(predictor, "classes_", target.classes)
-            by_class[:, slice(None) if tuple(known) == target.classes else target.encode(known)] = output
+            by_class[:, slice(None) if tuple(known) == target.classes else target.encode(known)] = (
+                output
+            )
             yield by_class

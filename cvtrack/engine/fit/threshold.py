@@ -25,7 +25,9 @@ def threshold_of(fitted: Any, target: Target) -> float | None:
     if tuner is None or target.positive is None:
         return None
     threshold = float(tuner.best_threshold_)
-    label = tuner._curve_scorer._get_pos_label()  # no public attribute says which class the threshold is for
+    label = (
+        tuner._curve_scorer._get_pos_label()
+    )  # no public attribute says which class the threshold is for
     if (tuner.classes_[1] if label is None else label) == target.positive_label:
         return threshold
     return (

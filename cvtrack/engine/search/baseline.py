@@ -38,10 +38,17 @@ class Guesser(DummyClassifier):
 def best_baseline(metric: Metric, data: Dataset, rows: np.ndarray) -> Any:
     """A weaker one would be beaten by noise: the commonest class can have an F1 of 0."""
     if not data.target.classes:
-        kinds = [DummyRegressor(), *(DummyRegressor(strategy="quantile", quantile=it) for it in _QUANTILES)]
+        kinds = [
+            DummyRegressor(),
+            *(DummyRegressor(strategy="quantile", quantile=it) for it in _QUANTILES),
+        ]
     else:
         kinds = [DummyClassifier(), *_commonest(data, rows)]
-    if metric.response != "prediction" or metric.name in ("r2", "mean_squared_error", "root_mean_squared_error"):
+    if metric.response != "prediction" or metric.name in (
+        "r2",
+        "mean_squared_error",
+        "root_mean_squared_error",
+    ):
         return kinds[0]
     sample = data.take(np.random.RandomState(0).permutation(rows)[:_MOST_ROWS])
     with global_generators_borrowed():
@@ -58,9 +65,13 @@ def _commonest(data: Dataset, rows: np.ndarray) -> list[_Always]:
 def _guessing_pays(metric: Metric, sample: Dataset) -> bool:
     """As under F1 averaged over classes. Every truth meets every guess, so that luck has no say."""
     count = isqrt(len(sample))
-    typical = np.argsort(sample.codes, kind="stable")[(2 * np.arange(count) + 1) * len(sample) // (2 * count)]
+    typical = np.argsort(sample.codes, kind="stable")[
+        (2 * np.arange(count) + 1) * len(sample) // (2 * count)
+    ]
     crossed = replace(sample.take(typical.repeat(count)), weight=None)
-    guesses = _Always(constant=np.array(sample.target.classes)[np.tile(sample.codes[typical], count)])
+    guesses = _Always(
+        constant=np.array(sample.target.classes)[np.tile(sample.codes[typical], count)]
+    )
     to_beat = max(_merit(it, metric, crossed) for it in _commonest(sample, typical))
     return _merit(guesses, metric, crossed) > to_beat + 1e-9
 
@@ -69,7 +80,9 @@ def _merit(kind: Any, metric: Metric, sample: Dataset) -> float:
     try:
         with warnings.catch_warnings(action="ignore"):
             fitted = clone(kind).fit(sample.X, sample.y, sample_weight=sample.weight)
-            return np.nan_to_num(metric.sign * score_estimator(fitted, metric, sample, seed=0), nan=-inf)
+            return np.nan_to_num(
+                metric.sign * score_estimator(fitted, metric, sample, seed=0), nan=-inf
+            )
     except Terminated:
         raise
     except USER_ERRORS:  # a scorer may want more than a dummy has

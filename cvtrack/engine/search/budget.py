@@ -40,7 +40,8 @@ def budget_for(estimator: Any, sampling: Sampling, n_rows: int) -> Budget:
     allowed = sampling.model.space.get(path) if sampling.sampler != "grid" else None
     if isinstance(allowed, IntDistribution):
         smaller = {
-            allowed.low + max(0, int(size * share) - allowed.low) // allowed.step * allowed.step for share in _SHARES
+            allowed.low + max(0, int(size * share) - allowed.low) // allowed.step * allowed.step
+            for share in _SHARES
         }
     elif isinstance(allowed, Choices) and not allowed.under:
         smaller = {value for value in allowed.values if isinstance(value, int) and 0 < value < size}

@@ -42,11 +42,16 @@ def make_candidate(
     estimator.set_params(**changes)
     _keep_output(settings.values())
 
-    # A pickle can differ between processes, and a resumed evaluation must find its fits again. A function may give
-    # two estimators for the same trial params, so their plain settings count too.
+    # A pickle can differ between processes, and a resumed evaluation must find its fits again. A
+    # function may give two estimators for the same trial params, so their plain settings count too.
     plain = {path: _sketch(value) for path, value in settings.items()}
     identity = repr((model.name, type(estimator).__name__, suggested, plain))
-    return Candidate(model.name, _digest(identity.encode()), pickle_by_name(estimator), _prefixes(model, estimator))
+    return Candidate(
+        model.name,
+        _digest(identity.encode()),
+        pickle_by_name(estimator),
+        _prefixes(model, estimator),
+    )
 
 
 def _keep_output(parts: Iterable[Any]) -> None:
@@ -55,7 +60,9 @@ def _keep_output(parts: Iterable[Any]) -> None:
         for part in parts:
             is_step = hasattr(part, "set_output") and not isinstance(part, type | Pipeline)
             if is_step and not getattr(part, "_sklearn_output_config", None):
-                with suppress(ValueError):  # it holds a step that takes no notice of the setting either
+                with suppress(
+                    ValueError
+                ):  # it holds a step that takes no notice of the setting either
                     part.set_output(transform=output)
 
 
@@ -82,7 +89,9 @@ def _prefixes(model: Model, estimator: Any) -> tuple[tuple[int, str], ...]:
 
 
 def _paths(space: Space) -> list[str]:
-    branches = [branch for it in space.values() if isinstance(it, Choices) for branch in it.under.values()]
+    branches = [
+        branch for it in space.values() if isinstance(it, Choices) for branch in it.under.values()
+    ]
     return [*space, *(path for branch in branches for path in _paths(branch))]
 
 

@@ -47,9 +47,15 @@ class Nested:
 
     async def run(self, scheduler: Scheduler, notify: Listener) -> None:
         shared = Shared(
-            scheduler, self.procedure, self.setting.data, self.setting.metrics[0], _partners(self.plan), notify
+            scheduler,
+            self.procedure,
+            self.setting.data,
+            self.setting.metrics[0],
+            _partners(self.plan),
+            notify,
         )
-        # Searches that advance side by side keep the workers busy, but each needs room in their caches.
+        # Searches that advance side by side keep the workers busy, but each needs room in their
+        # caches.
         room = asyncio.Semaphore(max(12, 2 * scheduler.n_workers) * len(self.samplings))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._final(shared))
@@ -58,7 +64,9 @@ class Nested:
             for fold in self.plan.folds:
                 for sampling in self.samplings:
                     await room.acquire()
-                    tasks.create_task(self._outer(sampling, fold, shared)).add_done_callback(lambda _: room.release())
+                    tasks.create_task(self._outer(sampling, fold, shared)).add_done_callback(
+                        lambda _: room.release()
+                    )
                 tasks.create_task(self._baseline(fold, scheduler))
 
     async def _stop_if_hopeless(self, sampling: Sampling, scheduler: Scheduler) -> None:
@@ -69,17 +77,27 @@ class Nested:
             return
         fits = []
         for point in sampling.spread(EVIDENCE):
-            with suppress(*USER_ERRORS):  # the search itself records a point that gives no estimator
+            with suppress(
+                *USER_ERRORS
+            ):  # the search itself records a point that gives no estimator
                 estimator, _ = model.build(FixedTrial(point))
-                candidate = make_candidate(model, estimator, point, self.procedure, self.setting.data)
+                candidate = make_candidate(
+                    model, estimator, point, self.procedure, self.setting.data
+                )
                 fits.append(Fit(candidate, pair.train, (pair.test,)))
         scheduler.hurry(fits)
         # One crash may be bad luck. One in each of several fits is not.
-        causes = ChainMap(health.failed, health.crashed) if len({fit.key for fit in fits}) > ATTEMPTS else health.failed
+        causes = (
+            ChainMap(health.failed, health.crashed)
+            if len({fit.key for fit in fits}) > ATTEMPTS
+            else health.failed
+        )
         if fits and not await health.works_before(lambda: all(fit.key in causes for fit in fits)):
             raise _all_failed(model.name, "in a first check", [causes[fit.key] for fit in fits])
 
-    async def _search(self, sampling: Sampling, fold: Fold, shared: Shared) -> tuple[Finished, Candidate]:
+    async def _search(
+        self, sampling: Sampling, fold: Fold, shared: Shared
+    ) -> tuple[Finished, Candidate]:
         search = Search(sampling.model.name, fold, sampling.seed_for(fold.number))
         shared.notify(search)
         if not fold.inner:
@@ -87,7 +105,9 @@ class Nested:
         searcher = Searcher(search, sampling, shared)
         await searcher.run()
         if searcher.best is None:
-            raise _all_failed(search.model, f"in {fold.name}", [trial.verdict.error for trial in searcher.trials])
+            raise _all_failed(
+                search.model, f"in {fold.name}", [trial.verdict.error for trial in searcher.trials]
+            )
         return Finished(search, tuple(searcher.trials), searcher.best, None), searcher.winner()
 
     def _as_given(self, model: Model) -> Candidate:
@@ -99,45 +119,62 @@ class Nested:
 
     async def _outer(self, sampling: Sampling, fold: Fold, shared: Shared) -> None:
         searched, winner = await self._search(sampling, fold, shared)
-        [refit] = await shared.scheduler.outcomes([Fit(winner, fold.train, (fold.test, fold.train), "refit")])
+        [refit] = await shared.scheduler.outcomes(
+            [Fit(winner, fold.train, (fold.test, fold.train), "refit")]
+        )
         if cause := self._failure(refit):
             raise FitError(
-                f"{searched.search.model} failed on outer {fold.name}, so there is no estimate: one from the other "
-                f"folds would be biased. Fix the cause: {cause}"
+                f"{searched.search.model} failed on outer {fold.name}, so there is no estimate: "
+                f"one from the other folds would be biased. Fix the cause: {cause}"
             )
         self._finish(replace(searched, refit=refit), shared.notify)
 
     async def _baseline(self, fold: Fold, scheduler: Scheduler) -> None:
-        # Refitted without a fold, a constant leans away from that fold: under leave-one-out, the majority class
-        # can be wrong every time, and noise would beat it. Only a forecast has to do without later rows.
+        # Refitted without a fold, a constant leans away from that fold: under leave-one-out, the
+        # majority class can be wrong every time, and noise would beat it. Only a forecast has to do
+        # without later rows.
         train = self.plan.final.train if self.setting.data.time is None else fold.train
         model = self.baseline
-        if isinstance(model.estimator, Guesser):  # with one seed, every fold would have the same luck
+        if isinstance(
+            model.estimator, Guesser
+        ):  # with one seed, every fold would have the same luck
             guesser = Guesser(random_state=derive(self.procedure.seed, BASELINE, fold.number))
             candidate = make_candidate(model, guesser, {}, self.procedure, self.setting.data)
         else:
             candidate = self._as_given(model)
         fit = Fit(candidate, train, (fold.test, fold.train), "refit")
-        [refit] = await scheduler.outcomes([fit], quietly=True)  # that a constant has no precision is no news
+        [refit] = await scheduler.outcomes(
+            [fit], quietly=True
+        )  # that a constant has no precision is no news
         if not self._failure(refit):
-            self.finished[BASELINE, fold.number] = Finished(Search(BASELINE, fold, 0), (), None, refit)
+            self.finished[BASELINE, fold.number] = Finished(
+                Search(BASELINE, fold, 0), (), None, refit
+            )
 
     def _failure(self, refit: Outcome) -> str:
         scores = refit.error or refit.scores[0]
         if isinstance(scores, str):
             return scores
         pairs = zip(self.setting.metrics, scores, strict=True)
-        return next((f"{it.name} was {score}." for it, score in pairs if it.scorer and not isfinite(score)), "")
+        return next(
+            (f"{it.name} was {score}." for it, score in pairs if it.scorer and not isfinite(score)),
+            "",
+        )
 
     async def _final(self, shared: Shared) -> None:
         async with asyncio.TaskGroup() as tasks:
-            searches = [tasks.create_task(self._search(it, self.plan.final, shared)) for it in self.samplings]
+            searches = [
+                tasks.create_task(self._search(it, self.plan.final, shared))
+                for it in self.samplings
+            ]
         winners = {}
         for searched, winner in (task.result() for task in searches):
             self._finish(searched, shared.notify)
             winners[searched.search.model] = winner
         name = self.chosen(FINAL).search.model
-        [self.final_fit] = await shared.scheduler.outcomes([Fit(winners[name], self.plan.final.train, (), "final")])
+        [self.final_fit] = await shared.scheduler.outcomes(
+            [Fit(winners[name], self.plan.final.train, (), "final")]
+        )
 
     def _finish(self, finished: Finished, notify: Listener) -> None:
         self.finished[finished.search.model, finished.search.fold.number] = finished
@@ -165,5 +202,6 @@ def _partners(plan: Plan) -> dict[str, tuple[Rows, ...]]:
 def _all_failed(model: str, where: str, causes: Sequence[str]) -> FitError:
     listed = "".join(f"\n  {count} x {cause}" for cause, count in Counter(causes).most_common(3))
     return FitError(
-        f"All {len(causes)} trials of {model} failed {where}, so there is no estimate. Fix the cause:{listed}"
+        f"All {len(causes)} trials of {model} failed {where}, so there is no estimate. Fix the "
+        f"cause:{listed}"
     )

@@ -58,15 +58,22 @@ class Race:
         if leader and looks and self._entry.screen:
             first = order[: looks[0]]
             half, whole = (await self._score(self._fits(first, self._entry.screen))).T
-            # A forest's shortfall falls as 1/size, so the next doubling would give half as much as the last.
+            # A forest's shortfall falls as 1/size, so the next doubling would give half as much as
+            # the last.
             to_come = self._sign * max(self._sign * (whole - half).mean(), 0) / 2
             if pruned := self._behind(leader, first, whole + to_come):
                 return pruned
         self._scheduler.expect(fits.values())
         for begin, end in zip([0, *looks], [*looks, len(order)], strict=True):
-            self._curves[order[begin:end]] = await self._score({at: fits[at] for at in order[begin:end]})
+            self._curves[order[begin:end]] = await self._score(
+                {at: fits[at] for at in order[begin:end]}
+            )
             seen = order[:end]
-            if leader and end < len(order) and (pruned := self._behind(leader, seen, self._scores()[seen])):
+            if (
+                leader
+                and end < len(order)
+                and (pruned := self._behind(leader, seen, self._scores()[seen]))
+            ):
                 return pruned
         return self._verdict("COMPLETE", score=float(self._scores().mean()))
 
@@ -80,7 +87,8 @@ class Race:
         """Paired by fold, since folds differ in difficulty far more than good candidates differ from each other."""
         gap = float(np.mean(scores - np.take(leader.inner_scores, folds)))
         lead = self._sign * gap
-        # A tie says nothing yet. A sliver of a lead is the sampler circling its best point, and could not matter.
+        # A tie says nothing yet. A sliver of a lead is the sampler circling its best point, and
+        # could not matter.
         if lead == 0 or lead > MIN_LEAD * np.std(leader.inner_scores):
             return None
         return self._verdict("PRUNED", projected=leader.score + self._sign * min(lead, 0))
@@ -88,13 +96,20 @@ class Race:
     def _fits(self, folds: list[int], sizes: tuple[int, ...]) -> dict[int, Fit]:
         entry, pairs = self._entry, {at: self._fold.inner[at] for at in folds}
         return {
-            at: Fit(entry.candidate, pair.train, entry.partners.get(pair.train.key, (pair.test,)), sizes=sizes)
+            at: Fit(
+                entry.candidate,
+                pair.train,
+                entry.partners.get(pair.train.key, (pair.test,)),
+                sizes=sizes,
+            )
             for at, pair in pairs.items()
         }
 
     async def _score(self, fits: dict[int, Fit]) -> np.ndarray:
         curves = []
-        for (at, fit), outcome in zip(fits.items(), await self._scheduler.outcomes(fits.values()), strict=True):
+        for (at, fit), outcome in zip(
+            fits.items(), await self._scheduler.outcomes(fits.values()), strict=True
+        ):
             self._seconds += outcome.seconds
             curve = outcome.error or outcome.scores[fit.tests.index(self._fold.inner[at].test)]
             if isinstance(curve, str):
@@ -105,13 +120,20 @@ class Race:
         return np.array(curves)
 
     def _best_size(self) -> int:
-        # The curve is averaged over the folds first: each fold's own best point would flatter the score.
+        # The curve is averaged over the folds first: each fold's own best point would flatter the
+        # score.
         return int(np.argmax(self._sign * np.nansum(self._curves, axis=0)))
 
     def _scores(self) -> np.ndarray:
         return self._curves[:, self._best_size()].copy()
 
-    def _verdict(self, state: State, score: float = nan, projected: float = nan, error: str = "") -> Verdict:
-        size = self._entry.sizes[self._best_size()] if self._entry.sizes and state == "COMPLETE" else None
+    def _verdict(
+        self, state: State, score: float = nan, projected: float = nan, error: str = ""
+    ) -> Verdict:
+        size = (
+            self._entry.sizes[self._best_size()]
+            if self._entry.sizes and state == "COMPLETE"
+            else None
+        )
         scores = self._scores() if state == "COMPLETE" else self._curves[:, -1]
         return Verdict(state, tuple(scores.tolist()), score, projected, size, error, self._seconds)

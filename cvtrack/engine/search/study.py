@@ -76,37 +76,58 @@ class Searcher:
         assert self._leader is not None
         assert self.best is not None
         model, shared = self._sampling.model, self._shared
-        return make_candidate(model, self._leader.estimator, self.best.suggested, shared.procedure, shared.data)
+        return make_candidate(
+            model, self._leader.estimator, self.best.suggested, shared.procedure, shared.data
+        )
 
-    def _ask(self, number: int, tasks: asyncio.TaskGroup) -> tuple[optuna.Trial, asyncio.Task[_Scored]]:
+    def _ask(
+        self, number: int, tasks: asyncio.TaskGroup
+    ) -> tuple[optuna.Trial, asyncio.Task[_Scored]]:
         sampling, shared = self._sampling, self._shared
         if number < len(sampling.common):
             self._study.enqueue_trial(sampling.common[number])
         trial = self._study.ask()
         try:
             estimator, params = sampling.model.build(trial)
-            candidate = make_candidate(sampling.model, estimator, trial.params, shared.procedure, shared.data)
+            candidate = make_candidate(
+                sampling.model, estimator, trial.params, shared.procedure, shared.data
+            )
         except USER_ERRORS as error:
             return trial, tasks.create_task(self._unbuilt(trial, error))
 
         budget = Budget()
         if shared.procedure.prune and shared.metric.function:
-            budget = budget_for(estimator, sampling, max(pair.train.size for pair in self._search.fold.inner))
-        # A repeat of a common candidate must ask for the very same fits, to be answered from the journal.
+            budget = budget_for(
+                estimator, sampling, max(pair.train.size for pair in self._search.fold.inner)
+            )
+        # A repeat of a common candidate must ask for the very same fits, to be answered from the
+        # journal.
         common = number < len(sampling.common) or trial.params in sampling.common
         order = self._search.fold.inner_order(number)
-        entry = Entry(candidate, order, shared.partners if common else {}, budget.sizes, budget.screen)
+        entry = Entry(
+            candidate, order, shared.partners if common else {}, budget.sizes, budget.screen
+        )
         leader = self._leader.verdict if self._leader and shared.procedure.prune else None
         return trial, tasks.create_task(self._race(entry, leader, estimator, params, budget.path))
 
     async def _unbuilt(self, trial: optuna.Trial, error: BaseException) -> _Scored:
         state: Any = "PRUNED" if isinstance(error, optuna.TrialPruned) else "FAIL"
-        return _Scored(trial.params, Verdict(state, (nan,) * len(self._search.fold.inner), error=describe(error)))
+        return _Scored(
+            trial.params,
+            Verdict(state, (nan,) * len(self._search.fold.inner), error=describe(error)),
+        )
 
     async def _race(
-        self, entry: Entry, leader: Verdict | None, estimator: Any, params: dict[str, Any], size_path: str
+        self,
+        entry: Entry,
+        leader: Verdict | None,
+        estimator: Any,
+        params: dict[str, Any],
+        size_path: str,
     ) -> _Scored:
-        verdict = await Race(entry, self._search.fold, self._shared.metric.sign, self._shared.scheduler).run(leader)
+        verdict = await Race(
+            entry, self._search.fold, self._shared.metric.sign, self._shared.scheduler
+        ).run(leader)
         resized = {} if verdict.size is None else {size_path: verdict.size}
         return _Scored(params | resized, verdict, estimator.set_params(**resized), resized)
 
@@ -121,7 +142,13 @@ class Searcher:
         best_score = self._leader.verdict.score if self._leader else nan
         suggested = asked.params | scored.resized
         trial = Trial(
-            self._search, len(self.trials), scored.params, verdict, best_score, suggested, asked.distributions
+            self._search,
+            len(self.trials),
+            scored.params,
+            verdict,
+            best_score,
+            suggested,
+            asked.distributions,
         )
         self.trials.append(trial)
         if leads:
@@ -129,12 +156,16 @@ class Searcher:
         self._shared.notify(trial)
 
         try:
-            if verdict.error:  # samplers rank a pruned trial last, but would ignore a failed one and try there again
+            # Samplers rank a pruned trial last, but would ignore a failed one and try there again.
+            if verdict.error:
                 self._study.tell(asked, state=TrialState.PRUNED)
             else:
-                self._study.tell(asked, verdict.score if verdict.state == "COMPLETE" else verdict.projected)
+                self._study.tell(
+                    asked, verdict.score if verdict.state == "COMPLETE" else verdict.projected
+                )
         except RuntimeError as error:
-            # Optuna's exhaustive samplers call `Study.stop` on their last trial, which raises outside `optimize`.
+            # Optuna's exhaustive samplers call `Study.stop` on their last trial, which raises
+            # outside `optimize`.
             if "Study.stop" not in str(error):
                 raise
             self._exhausted = True

@@ -28,12 +28,14 @@ def dask_pool(cluster: Any, tell: Callable[[str], None] = lambda message: None) 
     with ExitStack() as stack:
         try:
             if not isinstance(cluster, Client):
-                cluster = stack.enter_context(closing(Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)))
+                cluster = stack.enter_context(
+                    closing(Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False))
+                )
             cluster.nthreads()
         except Exception as error:
             raise InputError(
-                f"Cannot reach the Dask scheduler. Check that it runs, and that `cluster` is its address, such as "
-                f"tcp://HOST:8786, or an open client. The cause: {describe(error)}"
+                "Cannot reach the Dask scheduler. Check that it runs, and that `cluster` is its "
+                f"address, such as tcp://HOST:8786, or an open client. The cause: {describe(error)}"
             ) from None
         yield stack.enter_context(closing(_Cluster(cluster, tell)))
 
@@ -45,7 +47,11 @@ class _Cluster:
         """The address of each worker, and its threads."""
         self.failure: CvtrackError | None = None
         self._seats: list[Seat] = []
-        self._lock, self._sending, self._closed = threading.Lock(), threading.Lock(), threading.Event()
+        self._lock, self._sending, self._closed = (
+            threading.Lock(),
+            threading.Lock(),
+            threading.Event(),
+        )
         self._last_seen, self._told = monotonic(), set[str]()
         self._setting: Setting | None = None
         self._parcel: Any = None
@@ -73,7 +79,9 @@ class _Cluster:
         """Give the seat a worker that no other has."""
         with self._lock:
             if seat.address not in self.present:
-                seat.address = min(self.present.keys() - {it.address for it in self._seats}, default="")
+                seat.address = min(
+                    self.present.keys() - {it.address for it in self._seats}, default=""
+                )
             return bool(seat.address)
 
     def parcel(self) -> Any:
@@ -91,7 +99,9 @@ class _Cluster:
         try:
             self.present = self.client.nthreads()
         except Exception as error:
-            self.failure = CvtrackError(f"Lost the Dask scheduler. Start it again. The cause: {describe(error)}")
+            self.failure = CvtrackError(
+                f"Lost the Dask scheduler. Start it again. The cause: {describe(error)}"
+            )
             return
         with self._lock:
             if self._setting:
@@ -99,11 +109,18 @@ class _Cluster:
         if self.present:
             self._last_seen = monotonic()
         elif monotonic() - self._last_seen > EMPTY_SECONDS:
-            self.failure = CvtrackError(f"The Dask cluster had no workers for {EMPTY_SECONDS:g} s. Start some.")
+            self.failure = CvtrackError(
+                f"The Dask cluster had no workers for {EMPTY_SECONDS:g} s. Start some."
+            )
         else:
-            self._tell_once(f"The Dask cluster has no workers. Waiting up to {EMPTY_SECONDS:g} s for one.")
+            self._tell_once(
+                f"The Dask cluster has no workers. Waiting up to {EMPTY_SECONDS:g} s for one."
+            )
         if self._setting and max(self.present.values(), default=0) > self._setting.threads:
-            self._tell_once("Each Dask worker runs one fit at a time. To use every core, start them with --nthreads 1.")
+            self._tell_once(
+                "Each Dask worker runs one fit at a time. To use every core, start them with "
+                "--nthreads 1."
+            )
 
     def _tell_once(self, message: str) -> None:
         if message not in self._told:

@@ -11,9 +11,20 @@ if TYPE_CHECKING:
     from cvtrack.engine.messages import Outcome
     from cvtrack.engine.workers.payload import WorkerState
 
-# A fit sets the global random state and the warning filters, so two in one process would change each other's numbers.
+# A fit sets the global random state and the warning filters, so two in one process would change
+# each other's numbers.
 _ONE_AT_A_TIME = threading.Lock()
-_LIBRARIES = ("cvtrack", "scikit-learn", "numpy", "scipy", "pandas", "lightgbm", "xgboost", "xgboost-cpu", "catboost")
+_LIBRARIES = (
+    "cvtrack",
+    "scikit-learn",
+    "numpy",
+    "scipy",
+    "pandas",
+    "lightgbm",
+    "xgboost",
+    "xgboost-cpu",
+    "catboost",
+)
 
 
 def versions() -> dict[str, str]:

@@ -71,7 +71,10 @@ class Seat:
 
     def _settle_in(self, stopped: threading.Event) -> None:
         _check_installation(self._client, self.address)
-        memory = self._client.scheduler_info(n_workers=-1)["workers"][self.address]["memory_limit"] or 4 << 30
+        memory = (
+            self._client.scheduler_info(n_workers=-1)["workers"][self.address]["memory_limit"]
+            or 4 << 30
+        )
         resident = self._start(remote.load, self._cluster.parcel(), memory // 4)
         self._wait(resident, stopped)
         self._resident = resident
@@ -84,7 +87,10 @@ class Seat:
         finally:
             self._fitting = False
         if outcome.error.startswith("ModuleNotFoundError"):  # that says nothing about the trial
-            raise InputError(f"The Dask worker at {self.address} lacks a module. Install it there. {outcome.error}")
+            raise InputError(
+                f"The Dask worker at {self.address} lacks a module. Install it there. "
+                f"{outcome.error}"
+            )
         return outcome
 
     def _start(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -107,7 +113,9 @@ class Seat:
 
     def _result(self, task: Any, stopped: threading.Event) -> Any:
         patience = 4 * POLL_SECONDS
-        while True:  # the worker can be lost before it hands the result over, or the result can be large
+        while (
+            True
+        ):  # the worker can be lost before it hands the result over, or the result can be large
             self._wait(task, stopped)
             with suppress(TimeoutError):
                 return task.result(timeout=patience)
@@ -127,9 +135,15 @@ def _check_installation(client: Any, address: str) -> None:
     except Exception as error:
         if "ModuleNotFoundError" not in describe(error):  # Dask passes on only the text of this one
             raise
-        raise InputError(f"The Dask worker at {address} needs cvtrack. Install it there. {describe(error)}") from None
-    if odd := [f"{name} {theirs[name]}, not {it}" for name, it in ours.items() if theirs.get(name, it) != it]:
         raise InputError(
-            f"The Dask worker at {address} could give other numbers: it has {'; '.join(odd)}. Install the same "
-            "versions there."
+            f"The Dask worker at {address} needs cvtrack. Install it there. {describe(error)}"
+        ) from None
+    if odd := [
+        f"{name} {theirs[name]}, not {it}"
+        for name, it in ours.items()
+        if theirs.get(name, it) != it
+    ]:
+        raise InputError(
+            f"The Dask worker at {address} could give other numbers: it has {'; '.join(odd)}. "
+            "Install the same versions there."
         )

@@ -11,7 +11,9 @@ from cvtrack.config.quiet import quiet_optuna
 from cvtrack.engine.workers.scheduler import Scheduler
 
 
-def drive(scheduler: Scheduler, work: Callable[[], Awaitable[None]], tick: Callable[[], None]) -> None:
+def drive(
+    scheduler: Scheduler, work: Callable[[], Awaitable[None]], tick: Callable[[], None]
+) -> None:
     """Wait for `work`, calling `tick` now and then. Anything raised here, Ctrl-C included, stops the work."""
     config, loop, stop = get_config(), asyncio.new_event_loop(), asyncio.Event()
 

@@ -61,7 +61,9 @@ class _Process:
 
     def load(self) -> Future[Any]:
         self.start()
-        return self._executor.submit(resident.load, sys.path, self._path, cache_bytes(self._n_workers))
+        return self._executor.submit(
+            resident.load, sys.path, self._path, cache_bytes(self._n_workers)
+        )
 
     def submit(self, fit: Fit) -> Future[Outcome]:
         return self._executor.submit(resident.fit, fit, self.extra_code.of(fit))
@@ -91,7 +93,11 @@ class _Here:
     """Fits in the calling process, where a debugger can reach them."""
 
     def workers(self, setting: Setting) -> Sequence[Worker]:
-        self._setting, self._cache, self._pools = setting, Cache(cache_bytes(1)), ThreadpoolController()
+        self._setting, self._cache, self._pools = (
+            setting,
+            Cache(cache_bytes(1)),
+            ThreadpoolController(),
+        )
         return [self]
 
     def load(self) -> Future[Any]:
@@ -118,7 +124,9 @@ def local_pool(n_jobs: int, threads: int, folder: Path) -> Iterator[Pool]:
     if n_jobs == 0:
         yield _Here()
         return
-    pool = _Processes(n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs), threads, folder)
+    pool = _Processes(
+        n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs), threads, folder
+    )
     try:
         for process in pool.processes:
             process.start()

@@ -16,7 +16,9 @@ _state: list[Any] = []
 
 
 def settle_in(coordinator: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the coordinator's to handle
+    signal.signal(
+        signal.SIGINT, signal.SIG_IGN
+    )  # Ctrl-C reaches the whole group, and is the coordinator's to handle
     os.dup2(2, 1)  # standard output is for results, whatever an estimator prints
     threading.Thread(target=_follow, args=(coordinator,), daemon=True).start()
 

@@ -67,6 +67,7 @@ def _code(names: frozenset[Name], sent: frozenset[Name]) -> Pickled:
 
 def _cannot_send(error: Exception) -> InputError:
     return InputError(
-        f"A model, a scorer or the data cannot be sent to the workers. {describe(error)}. Your own code is sent as it "
-        "is in memory, with the module variables that it uses. Create that object inside `fit`, or pass n_jobs=0."
+        f"A model, a scorer or the data cannot be sent to the workers. {describe(error)}. Your own "
+        "code is sent as it is in memory, with the module variables that it uses. Create that "
+        "object inside `fit`, or pass n_jobs=0."
     )

@@ -41,4 +41,6 @@ class Routing:
         self._prefix_seconds.setdefault(fit.train.key, outcome.prefix_seconds)
 
     def lost(self, worker: Hashable) -> None:
-        self._homes = {key: left for key, homes in self._homes.items() if (left := homes - {worker})}
+        self._homes = {
+            key: left for key, homes in self._homes.items() if (left := homes - {worker})
+        }

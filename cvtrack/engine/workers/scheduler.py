@@ -43,7 +43,11 @@ class _Lane:
 
 class Scheduler:
     def __init__(
-        self, workers: Sequence[Worker], journal: Journal, timeout: float | None, notify: Listener = lambda event: None
+        self,
+        workers: Sequence[Worker],
+        journal: Journal,
+        timeout: float | None,
+        notify: Listener = lambda event: None,
     ) -> None:
         self._workers, self._lanes = workers, list[_Lane]()
         self._journal, self._timeout = journal, timeout
@@ -74,7 +78,9 @@ class Scheduler:
 
     async def outcomes(self, fits: Collection[Fit], quietly: bool = False) -> list[Outcome]:
         wanted = [self._request(fit, needed=True) for fit in fits]
-        outcomes = [it if isinstance(it, Outcome) else await asyncio.shield(it.done) for it in wanted]
+        outcomes = [
+            it if isinstance(it, Outcome) else await asyncio.shield(it.done) for it in wanted
+        ]
         self.fits_asked += len(outcomes)
         for fit, outcome in zip(fits, outcomes, strict=True):
             if fit.key not in self._used:
@@ -119,7 +125,9 @@ class Scheduler:
             if outcome := self._journal.get(fit.key):
                 self.health[fit.candidate.model].note_outcome(fit, outcome)
                 return outcome
-            job = self._jobs[fit.key] = self._likely[fit.key] = _Job(fit, asyncio.get_running_loop().create_future())
+            job = self._jobs[fit.key] = self._likely[fit.key] = _Job(
+                fit, asyncio.get_running_loop().create_future()
+            )
         if needed:
             job.needed = True
             if self._likely.pop(fit.key, None):
@@ -198,8 +206,8 @@ class Scheduler:
                 lane.worker.stop()
                 if attempt == ATTEMPTS:
                     raise FitError(
-                        f"A worker could not start: {describe(error)} Check that your scorers and data can be "
-                        "pickled and that there is enough memory, or try n_jobs=0."
+                        f"A worker could not start: {describe(error)} Check that your scorers and "
+                        "data can be pickled and that there is enough memory, or try n_jobs=0."
                     ) from error
         lane.ready = True
         self._dispatch_soon()
@@ -218,13 +226,20 @@ class Scheduler:
             )
             self._notify(FitEvent(fit.candidate.model, "crashed"))
         if timed_out:
-            cause = f"TimeoutError: The fit passed its limit of {self._timeout:g} s (`fit_timeout`)."
+            cause = (
+                f"TimeoutError: The fit passed its limit of {self._timeout:g} s (`fit_timeout`)."
+            )
             self._finish(jobs.pop(0), Outcome([], error=cause, seconds=self._timeout or 0))
         elif jobs[0].crashes == ATTEMPTS:
-            cause = f"The fit ended its worker {ATTEMPTS} times, by a crash or for lack of memory. {describe(error)}"
+            cause = (
+                f"The fit ended its worker {ATTEMPTS} times, by a crash or for lack of memory. "
+                f"{describe(error)}"
+            )
             self._finish(jobs.pop(0), Outcome([], error=cause))
         # Workers often die together. The others' deaths must be known before these fits go to them.
-        asyncio.get_running_loop().call_later(0 if timed_out else _SETTLING_SECONDS, self._requeue, jobs)
+        asyncio.get_running_loop().call_later(
+            0 if timed_out else _SETTLING_SECONDS, self._requeue, jobs
+        )
 
     def _requeue(self, jobs: list[_Job]) -> None:
         """They go to the front, so that a fit which always crashes is found out before the others have started."""

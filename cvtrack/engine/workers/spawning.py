@@ -10,7 +10,14 @@ import loky
 
 from cvtrack.engine.workers import local_process as resident
 
-_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
+_THREAD_VARIABLES = (
+    "OMP_NUM",
+    "OPENBLAS_NUM",
+    "MKL_NUM",
+    "BLIS_NUM",
+    "NUMEXPR_NUM",
+    "VECLIB_MAXIMUM",
+)
 _early: ContextVar[list[Any]] = ContextVar("early")
 
 
@@ -19,10 +26,15 @@ def spawn(threads: int) -> Any:
     if threads == 1 and (early := _early.get([])):
         return early.pop()
     env = {f"{name}_THREADS": str(threads) for name in _THREAD_VARIABLES}
-    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # loky takes 300 MB of data or cache for a leak, and restarts
-    # Left alone, glibc returns each fit's arrays to the system, and the next fit pays to have them back.
+    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = (
+        "1e18"  # loky takes 300 MB of data or cache for a leak, and restarts
+    )
+    # Left alone, glibc returns each fit's arrays to the system, and the next fit pays to have them
+    # back.
     env |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
-    executor = loky.ProcessPoolExecutor(1, initializer=resident.settle_in, initargs=(os.getpid(),), env=env)
+    executor = loky.ProcessPoolExecutor(
+        1, initializer=resident.settle_in, initargs=(os.getpid(),), env=env
+    )
     executor.submit(int)  # the process starts with its first task
     return executor
 

@@ -23,7 +23,12 @@ from cvtrack.exceptions import FitError, InputError
 
 
 def learning_curve(
-    evaluation: Evaluation, record: Record, count: int, pool: Pool, journal: Journal, tick: Callable[[], None]
+    evaluation: Evaluation,
+    record: Record,
+    count: int,
+    pool: Pool,
+    journal: Journal,
+    tick: Callable[[], None],
 ) -> pd.DataFrame:
     models = [name for name in record.scored_models if name != BASELINE]
     points: list[dict[str, Any]] = []
@@ -31,10 +36,15 @@ def learning_curve(
         splits = list(smaller_splits(evaluation, share))
         place = {"share": share, "n_train": np.mean([len(train) for train, _ in splits])}
         try:
-            # The data set is the same, so the evaluation's journal serves, and it holds the final search already.
-            smaller = compute(replace(evaluation, plan=_plan(evaluation, splits)), pool, journal, tick=tick).record
+            # The data set is the same, so the evaluation's journal serves, and it holds the final
+            # search already.
+            smaller = compute(
+                replace(evaluation, plan=_plan(evaluation, splits)), pool, journal, tick=tick
+            ).record
         except (InputError, FitError) as error:
-            missing = dict.fromkeys(("score", "low", "high", "train_score"), nan) | {"error": str(error)}
+            missing = dict.fromkeys(("score", "low", "high", "train_score"), nan) | {
+                "error": str(error)
+            }
             points += [{"model": name} | place | missing for name in models]
         else:
             points += [{"model": name} | place | _scores(smaller, name) for name in models]
@@ -46,7 +56,10 @@ def learning_curve(
 def smaller_splits(evaluation: Evaluation, share: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The kept rows are stratified, whole groups, or the latest."""
     for fold in evaluation.plan.folds:
-        train, seed = fold.train.positions(), derive(evaluation.options.seed, "learning curve", fold.number)
+        train, seed = (
+            fold.train.positions(),
+            derive(evaluation.options.seed, "learning curve", fold.number),
+        )
         kept, _ = set_aside(replace(evaluation.data, X=None).take(train), share, seed)
         yield train[kept], fold.test.positions()
 
@@ -54,7 +67,9 @@ def smaller_splits(evaluation: Evaluation, share: float) -> Iterator[tuple[np.nd
 def _plan(evaluation: Evaluation, splits: list[tuple[np.ndarray, np.ndarray]]) -> Plan:
     full, inner = evaluation.plan, evaluation.inner if evaluation.plan.final.inner else None
     drawn = draw_plan(evaluation.data, splits, inner, evaluation.options.seed)
-    folds = [replace(it, repeat=fold.repeat) for it, fold in zip(drawn.folds, full.folds, strict=True)]
+    folds = [
+        replace(it, repeat=fold.repeat) for it, fold in zip(drawn.folds, full.folds, strict=True)
+    ]
     plan = replace(full, folds=tuple(folds))
     audit(plan, evaluation.data, evaluation.metrics)
     return plan
@@ -62,4 +77,10 @@ def _plan(evaluation: Evaluation, splits: list[tuple[np.ndarray, np.ndarray]]) -
 
 def _scores(record: Record, model: str) -> dict[str, Any]:
     it = next(row for row in record.about.summary if row.model == model)
-    return {"score": it.estimate, "low": it.low, "high": it.high, "train_score": it.train_score, "error": ""}
+    return {
+        "score": it.estimate,
+        "low": it.low,
+        "high": it.high,
+        "train_score": it.train_score,
+        "error": "",
+    }

@@ -40,10 +40,17 @@ def permutation_test(
             # Other labels are another data set, which needs a journal of its own.
             with closing(Journal(journal.folder / name)) as own:
                 try:
-                    score = compute(permuted(evaluation, number), pool, own, tick=tick).record.about.summary[0].estimate
-                except FitError as error:  # some models cannot be fitted to noise, which must not cost the evaluation
+                    score = (
+                        compute(permuted(evaluation, number), pool, own, tick=tick)
+                        .record.about.summary[0]
+                        .estimate
+                    )
+                # Some models cannot be fitted to noise, which must not cost the evaluation.
+                except FitError as error:
                     score = nan
-                    tell(f"Permutation {number} gave no score, and counts against the model. {error}")
+                    tell(
+                        f"Permutation {number} gave no score, and counts against the model. {error}"
+                    )
                 journal.settle(name, score)
                 own.remove()
             if number % max(10, count // 10) == 0:
@@ -55,7 +62,12 @@ def permutation_test(
     worse = (signed < signed[0]) & ~np.isclose(signed, signed[0], rtol=1e-12, atol=0)
     scheme = scheme_of(evaluation.data.take(evaluation.plan.final.train.positions()))
     return pd.DataFrame(
-        {"permutation": range(count + 1), "score": scores, "p_value": (~worse).mean(), "scheme": scheme}
+        {
+            "permutation": range(count + 1),
+            "score": scores,
+            "p_value": (~worse).mean(),
+            "scheme": scheme,
+        }
     )
 
 
@@ -69,15 +81,25 @@ def permuted(evaluation: Evaluation, number: int) -> Evaluation:
         source = np.arange(len(data))
         source[rows] = rows[donors(unsealed, random)]
         # A weight goes with its label, since it is often made from it.
-        other = replace(data, y=data.y.take(source).reset_index(drop=True), weight=take(data.weight, source))
+        other = replace(
+            data, y=data.y.take(source).reset_index(drop=True), weight=take(data.weight, source)
+        )
         try:
             if data.time is None and not isinstance(evaluation.outer, list):
-                # Folds that are stratified for the real labels alone would make all others score worse.
+                # Folds that are stratified for the real labels alone would make all others score
+                # worse.
                 other = other.take(rows)
-                plan = draw_plan(other, evaluation.outer, evaluation.inner if plan.final.inner else None, seed)
+                plan = draw_plan(
+                    other, evaluation.outer, evaluation.inner if plan.final.inner else None, seed
+                )
             audit(plan, other, evaluation.metrics[:1])
         except InputError as error:
             problem = error
         else:
-            return replace(evaluation, data=other, plan=plan, metrics=evaluation.metrics[:1], holdout=None)
-    raise InputError(f"`permutation_test` found no permuted labels that suit the splits in {_DRAWS} draws. {problem}")
+            return replace(
+                evaluation, data=other, plan=plan, metrics=evaluation.metrics[:1], holdout=None
+            )
+    raise InputError(
+        f"`permutation_test` found no permuted labels that suit the splits in {_DRAWS} draws. "
+        f"{problem}"
+    )

@@ -1,7 +1,8 @@
 """Moving labels between rows in a way that keeps how they hang together, by group or in time.
 
-Shuffling single rows there would give scores that vary too little, and so p-values that are too small. Each scheme
-draws evenly from a set of moves that includes moving nothing, which is what keeps the test's level.
+Shuffling single rows there would give scores that vary too little, and so p-values that are too
+small. Each scheme draws evenly from a set of moves that includes moving nothing, which is what
+keeps the test's level.
 """
 
 import numpy as np
@@ -40,7 +41,11 @@ def _by_group(data: Dataset, groups: np.ndarray, random: np.random.RandomState) 
         alike = np.flatnonzero(kinds == kind)
         if len(alike) == 1:  # with no partner, its labels can only turn within it
             shift[alike] = random.randint(sizes[alike[0]])
-        donor[alike] = random.permutation(alike) if data.time is None else np.roll(alike, random.randint(len(alike)))
+        donor[alike] = (
+            random.permutation(alike)
+            if data.time is None
+            else np.roll(alike, random.randint(len(alike)))
+        )
     place = np.arange(len(data)) - starts[group] + shift[group]
     return order[starts[donor[group]] + place % sizes[donor[group]]][np.argsort(order)]
 

@@ -44,6 +44,8 @@ def run_analyses(
             except (FitError, InputError) as error:
                 # The cause stays out of the finding, since it can quote a cell.
                 tell(str(error))
-                message = f"The analysis {name} failed, and was left out. The estimate is unaffected."
+                message = (
+                    f"The analysis {name} failed, and was left out. The estimate is unaffected."
+                )
                 findings.append(Finding("analysis_failed", message))
     return replace(computed.record, analyses=tables).noting(findings=tuple(findings))

@@ -22,7 +22,9 @@ class Shuffled:
     repeats: int
     seed: int
 
-    def __call__(self, estimator: Any, X: Any, y: pd.Series, sample_weight: np.ndarray | None = None) -> float:
+    def __call__(
+        self, estimator: Any, X: Any, y: pd.Series, sample_weight: np.ndarray | None = None
+    ) -> float:
         random = np.random.RandomState(derive(self.seed, "importance", self.column))
         tables = (self._shuffled(X, random.permutation(len(y))) for _ in range(self.repeats))
         return float(np.mean([self._score(estimator, table, y, sample_weight) for table in tables]))
@@ -38,6 +40,10 @@ class Shuffled:
     def _score(self, estimator: Any, X: Any, y: pd.Series, weight: np.ndarray | None) -> float:
         metric, target = self.metric, self.target
         if metric.scorer:
-            return metric.scorer(estimator, X, y, **({} if weight is None else {"sample_weight": weight}))
+            return metric.scorer(
+                estimator, X, y, **({} if weight is None else {"sample_weight": weight})
+            )
         response = next(respond(estimator, metric.response, X, target, self.seed))
-        return metric.sign * metric.value(target, target.encode(y), {metric.response: response}, weight)
+        return metric.sign * metric.value(
+            target, target.encode(y), {metric.response: response}, weight
+        )

@@ -27,26 +27,30 @@ def repeated_entities(seen: Evidence) -> Iterator[Finding]:
         return
     columns, telling = seen.columns, _telling_columns(seen)
     named = [at for at in _named_columns(seen) if seen.data.groups is None or at in telling]
-    if identifiers := named or [at for at in telling if columns.kinds[at] == "category" or _counts_up(seen, at)]:
+    if identifiers := named or [
+        at for at in telling if columns.kinds[at] == "category" or _counts_up(seen, at)
+    ]:
         yield Finding(
             "identifier_column",
-            f"{columns.quoted(identifiers)} look{'s' * (len(identifiers) == 1)} like an identifier, and rows with the "
-            f"same value are on both sides of a split. {_HARM} Pass {columns.quoted(identifiers[:1])} as `groups`, "
-            "and not as a feature, unless the model is only for those it has seen.",
+            f"{columns.quoted(identifiers)} look{'s' * (len(identifiers) == 1)} like an "
+            f"identifier, and rows with the same value are on both sides of a split. {_HARM} Pass "
+            f"{columns.quoted(identifiers[:1])} as `groups`, and not as a feature, unless the "
+            "model is only for those it has seen.",
         )
     elif telling:
         yield Finding(
             "repeated_entities",
-            f"Rows with exactly the same {columns.quoted(telling)} have much the same target, and rows with nearly "
-            f"the same do not. They look like repeated records of the same entities, on both sides of a split. {_HARM} "
-            "Pass the entities' identifier as `groups`.",
+            f"Rows with exactly the same {columns.quoted(telling)} have much the same target, and "
+            "rows with nearly the same do not. They look like repeated records of the same "
+            f"entities, on both sides of a split. {_HARM} Pass the entities' identifier as "
+            "`groups`.",
         )
     elif share := share_with_twins(seen):
         yield Finding(
             "repeated_entities",
-            f"About {share:.0%} of the rows examined have a near copy, with much the same target, on the other side "
-            f"of a split. They look like repeated records of the same entities. {_HARM} Pass the entities' identifier "
-            "as `groups`.",
+            f"About {share:.0%} of the rows examined have a near copy, with much the same target, "
+            "on the other side of a split. They look like repeated records of the same entities. "
+            f"{_HARM} Pass the entities' identifier as `groups`.",
         )
 
 
@@ -54,14 +58,28 @@ def _telling_columns(seen: Evidence) -> list[int]:
     """Nearly equal measurements say as much about the target as equal ones. Nearly equal identifiers do not."""
     scan, columns = seen.scan, seen.columns
     tied, untied, category = scan.tied, scan.bordering, columns.kinds == "category"
-    many = (scan.distinct >= np.where(category, 30, 20)) & (scan.commonest <= 0.1) & (columns.kinds != "date")
+    many = (
+        (scan.distinct >= np.where(category, 30, 20))
+        & (scan.commonest <= 0.1)
+        & (columns.kinds != "date")
+    )
     repeated = tied.count >= 0.15 * len(seen.sample) ** 2 / len(seen.rows)
     ratio = tied.mean / untied.mean
     # Roughly a z-score, whose bar rises with the number of columns that could pass it by luck.
-    pairs = seen.information * np.minimum(1, untied.mean / seen.chance) / (1 / tied.count + 1 / untied.count)
-    sure = (1 - np.sqrt(ratio)) * np.sqrt(pairs) * 2 >= np.sqrt(2 * np.log(max(1, many.sum()) * 100))
+    pairs = (
+        seen.information
+        * np.minimum(1, untied.mean / seen.chance)
+        / (1 / tied.count + 1 / untied.count)
+    )
+    sure = (1 - np.sqrt(ratio)) * np.sqrt(pairs) * 2 >= np.sqrt(
+        2 * np.log(max(1, many.sum()) * 100)
+    )
     found = many & repeated & sure & (ratio <= np.where(category, 0.3, 0.5))
-    return [at for at in np.argsort(ratio, kind="stable").tolist() if found[at] and not _only_copies(seen, at)]
+    return [
+        at
+        for at in np.argsort(ratio, kind="stable").tolist()
+        if found[at] and not _only_copies(seen, at)
+    ]
 
 
 def _only_copies(seen: Evidence, at: int) -> bool:
@@ -73,7 +91,11 @@ def _only_copies(seen: Evidence, at: int) -> bool:
 
 def _named_columns(seen: Evidence) -> Iterator[int]:
     for at, name in enumerate(seen.columns.names):
-        if named_like_identifier(name) and seen.scan.distinct[at] >= 10 and seen.scan.commonest[at] <= 0.3:
+        if (
+            named_like_identifier(name)
+            and seen.scan.distinct[at] >= 10
+            and seen.scan.commonest[at] <= 0.3
+        ):
             values = encode(seen.table.iloc[:, [at]], seen.rows).values[0]
             known = values != MISSING
             folds = pd.Series(seen.fold[seen.rows][known]).groupby(values[known])

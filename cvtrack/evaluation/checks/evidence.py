@@ -1,7 +1,8 @@
 """What the checks of the data share: a sample of the unsealed rows, sorted once by each column.
 
-Most checks ask one question. When the rows are sorted by a column, how far do the targets of neighbours differ?
-That finds any mapping from the column to the target, rising, falling or arbitrary, without fitting a model.
+Most checks ask one question. When the rows are sorted by a column, how far do the targets of
+neighbours differ? That finds any mapping from the column to the target, rising, falling or
+arbitrary, without fitting a model.
 """
 
 from dataclasses import dataclass
@@ -64,7 +65,11 @@ class Evidence:
     @cached_property
     def sample(self) -> np.ndarray:
         """Shuffled, so that sorting by a column leaves nothing of the input's order among equal values."""
-        size = min(max(2_000, len(self.rows) // 20), max(500, _SAMPLE_CELLS // max(1, self.table.shape[1])), 50_000)
+        size = min(
+            max(2_000, len(self.rows) // 20),
+            max(500, _SAMPLE_CELLS // max(1, self.table.shape[1])),
+            50_000,
+        )
         return np.random.default_rng(0).choice(self.rows, min(size, len(self.rows)), replace=False)
 
     @cached_property
@@ -74,7 +79,9 @@ class Evidence:
     @cached_property
     def forward(self) -> bool:
         """Whether training always comes before testing, by `time` or by position."""
-        earlier = (fold.train.positions().max() < fold.test.positions().min() for fold in self.plan.folds)
+        earlier = (
+            fold.train.positions().max() < fold.test.positions().min() for fold in self.plan.folds
+        )
         return self.data.time is not None or all(earlier)
 
     @cached_property
@@ -102,7 +109,9 @@ class Evidence:
     def chance(self) -> float:
         """The mean gap between two rows drawn at random."""
         y = self.y[self.sample]
-        return float(1 - ((np.bincount(y) / len(y)) ** 2).sum() if self.data.target.classes else 2 * y.var())
+        return float(
+            1 - ((np.bincount(y) / len(y)) ** 2).sum() if self.data.target.classes else 2 * y.var()
+        )
 
     @cached_property
     def information(self) -> float:
@@ -119,12 +128,24 @@ class Evidence:
         parts = []
         for block in np.array_split(values, 1 + values.size // BLOCK_CELLS):
             order = np.argsort(block, axis=1, kind="stable")
-            ordered, sides, targets = np.take_along_axis(block, order, axis=1), side[order], y[order]
+            ordered, sides, targets = (
+                np.take_along_axis(block, order, axis=1),
+                side[order],
+                y[order],
+            )
             step, apart = ordered[:, 1:] != ordered[:, :-1], sides[:, 1:] != sides[:, :-1]
             longest = 1 + (position - np.maximum.accumulate(position * step, axis=1)).max(axis=1)
-            gap, tied, untied = self.gap(targets[:, 1:], targets[:, :-1]), apart & ~step, apart & step
+            gap, tied, untied = (
+                self.gap(targets[:, 1:], targets[:, :-1]),
+                apart & ~step,
+                apart & step,
+            )
             bordering = untied & np.pad(~step[:, :-1], ((0, 0), (1, 0)))
-            sums = (it.sum(axis=1) for pairs in (tied, untied, bordering) for it in (pairs, gap * pairs))
+            sums = (
+                it.sum(axis=1) for pairs in (tied, untied, bordering) for it in (pairs, gap * pairs)
+            )
             parts.append(np.array([longest, step.sum(axis=1), *sums], dtype=float))
         longest, steps, *pairs = np.concatenate(parts, axis=1)
-        return Scan(steps + 1, longest / len(y), Pairs(*pairs[:2]), Pairs(*pairs[2:4]), Pairs(*pairs[4:]))
+        return Scan(
+            steps + 1, longest / len(y), Pairs(*pairs[:2]), Pairs(*pairs[2:4]), Pairs(*pairs[4:])
+        )

@@ -27,19 +27,23 @@ def no_better_than_baseline(record: Record) -> Iterator[Finding]:
         verdict = "is worse than" if it.better else "is not shown to be better than"
         yield Finding(
             "no_better_than_baseline",
-            f"On {it.metric}, the model {verdict} a baseline that ignores the features. Do not rely on it "
-            "as it is. Try other features or models, more rows or, if one class is rare, a metric such as roc_auc.",
+            f"On {it.metric}, the model {verdict} a baseline that ignores the features. Do not "
+            "rely on it as it is. Try other features or models, more rows or, if one class is "
+            "rare, a metric such as roc_auc.",
         )
 
 
 def failed_trials(record: Record) -> Iterator[Finding]:
-    for model, failed in (record.trials["state"] == "FAIL").groupby(record.trials["model"], sort=False):
+    for model, failed in (record.trials["state"] == "FAIL").groupby(
+        record.trials["model"], sort=False
+    ):
         if failed.mean() >= _FAILED:
             # The causes are not quoted, as an estimator's error can hold a cell.
             yield Finding(
                 "failed_trials",
-                f"{failed.sum():,} of {len(failed):,} trials of {model!r} failed, so less was searched than you asked "
-                "for. The trials' `error` column has the causes. Fix them, or take those values out of the space.",
+                f"{failed.sum():,} of {len(failed):,} trials of {model!r} failed, so less was "
+                "searched than you asked for. The trials' `error` column has the causes. Fix them, "
+                "or take those values out of the space.",
             )
 
 
@@ -62,9 +66,10 @@ def edge_of_range(record: Record) -> Iterator[Finding]:
             if _can_widen(axis, end) and gains[FINAL] > 0 and gains.median() > worthwhile:
                 yield Finding(
                     "edge_of_range",
-                    f"The best {name} of {model!r} is at or near the {end} end of its range ({limit:g}), in the final "
-                    f"search and in {(gains.drop(FINAL) > 0).sum()} of {len(gains) - 1} folds, and the score still "
-                    "improves towards it. The estimate holds, but a wider range may give a better model.",
+                    f"The best {name} of {model!r} is at or near the {end} end of its range "
+                    f"({limit:g}), in the final search and in {(gains.drop(FINAL) > 0).sum()} of "
+                    f"{len(gains) - 1} folds, and the score still improves towards it. The "
+                    "estimate holds, but a wider range may give a better model.",
                 )
 
 
@@ -78,7 +83,9 @@ def _gain(distance: np.ndarray, merit: np.ndarray) -> float:
     """If the best trial is at the edge, its lead over the best that is well inside. Else 0."""
     best, inside = np.nanargmax(merit), distance >= 2 * _EDGE
     # A short search may never come close to the end.
-    at_edge = distance[best] <= _EDGE or (distance[best] < 2 * _EDGE and distance[best] == np.nanmin(distance))
+    at_edge = distance[best] <= _EDGE or (
+        distance[best] < 2 * _EDGE and distance[best] == np.nanmin(distance)
+    )
     return float(merit[best] - np.nanmax(merit[inside])) if at_edge and inside.any() else 0
 
 
@@ -86,4 +93,8 @@ def _can_widen(axis: Axis, end: str) -> bool:
     """Nothing lies below a weight of 0 or a count of 1, or above a share of 1."""
     if end == "lower":
         return axis.low != 0 and not (axis.whole and axis.low <= 2)
-    return axis.high != 1 or (axis.log and axis.low < 0.05) or bool(axis.levels and axis.low < 0.05 and axis.low)
+    return (
+        axis.high != 1
+        or (axis.log and axis.low < 0.05)
+        or bool(axis.levels and axis.low < 0.05 and axis.low)
+    )

@@ -8,14 +8,16 @@ from cvtrack.evaluation.checks.entities import named_like_identifier
 from cvtrack.evaluation.checks.evidence import Evidence
 from cvtrack.evaluation.record import Finding
 
-# The share of the target's variation that the column may leave unexplained. One wrong label in 100 leaves 0.04.
+# The share of the target's variation that the column may leave unexplained. One wrong label in 100
+# leaves 0.04.
 _LEFT = {"classification": 0.07, "regression": 0.02}
 
 
 def target_leak(seen: Evidence) -> Iterator[Finding]:
     scan, target = seen.scan, seen.data.target
     every = scan.tied + scan.untied
-    # Even a perfect mapping changes its answer somewhere: between the classes, or between a few repeated values.
+    # Even a perfect mapping changes its answer somewhere: between the classes, or between a few
+    # repeated values.
     few_values = (scan.distinct <= len(seen.sample) / 10) & (scan.tied.count >= every.count * 0.85)
     by_order = np.maximum(every.gap - max(0, len(target.classes) - 1), 0) / every.count
     left = np.where(few_values, np.minimum(scan.tied.mean, by_order), by_order) / _usual_gap(seen)
@@ -29,9 +31,10 @@ def target_leak(seen: Evidence) -> Iterator[Finding]:
         one = len(found) == 1
         yield Finding(
             "target_leak",
-            f"{seen.columns.quoted(found)} {'alone gives' if one else 'each give'} the target away, accounting for "
-            f"{'' if one else 'up to '}{1 - left[found[0]]:.0%} of its variation. If such a column is derived from "
-            "the target, or is not known at the moment of prediction, the score is too good: drop it.",
+            f"{seen.columns.quoted(found)} {'alone gives' if one else 'each give'} the target "
+            f"away, accounting for {'' if one else 'up to '}{1 - left[found[0]]:.0%} of its "
+            "variation. If such a column is derived from the target, or is not known at the moment "
+            "of prediction, the score is too good: drop it.",
         )
 
 

@@ -39,7 +39,9 @@ def as_table(X: Any) -> Any:
     if sparse.issparse(X) or isinstance(X, pd.DataFrame):
         return X
     if isinstance(X, list):
-        even = (isinstance(X[0], list | tuple) or getattr(X[0], "ndim", 0) == 1) and len(set(map(len, X))) == 1
+        even = (isinstance(X[0], list | tuple) or getattr(X[0], "ndim", 0) == 1) and len(
+            set(map(len, X))
+        ) == 1
         records = even or isinstance(X[0], dict)
         X = pd.DataFrame(X) if records else pd.Series(np.fromiter(X, object, len(X)))
     elif isinstance(X, np.ndarray):
@@ -61,7 +63,11 @@ def encode(table: Any, rows: np.ndarray) -> Columns:
     for at in np.flatnonzero(~plain):
         kinds[at], values[at] = _other(part.iloc[:, at])
     values[np.isnan(values)] = MISSING
-    return Columns([name if isinstance(name, str) else f"column {name}" for name in part.columns], kinds, values)
+    return Columns(
+        [name if isinstance(name, str) else f"column {name}" for name in part.columns],
+        kinds,
+        values,
+    )
 
 
 def _other(column: pd.Series) -> tuple[str, np.ndarray]:
@@ -76,6 +82,8 @@ def _other(column: pd.Series) -> tuple[str, np.ndarray]:
     except TypeError:  # cells that cannot be compared, such as lists, count as all different
         return "category", np.arange(len(column))
     # ISO dates, as `read_csv` leaves them, sort as text.
-    if len(distinct) and all(isinstance(it, str | date) and _ISO_DATE.fullmatch(str(it)) for it in distinct[:20]):
+    if len(distinct) and all(
+        isinstance(it, str | date) and _ISO_DATE.fullmatch(str(it)) for it in distinct[:20]
+    ):
         return "date", np.where(codes < 0, np.nan, distinct.astype(str).argsort().argsort()[codes])
     return "category", np.where(codes < 0, np.nan, codes)

@@ -32,7 +32,9 @@ def _run(checks: Iterable[Callable[[Any], Iterator[Finding]]], subject: Any) -> 
         try:
             with np.errstate(all="ignore"):
                 found = list(check(subject))
-        except Exception as error:  # `X` can hold any object, and advice is not worth losing an evaluation over
+        except (
+            Exception
+        ) as error:  # `X` can hold any object, and advice is not worth losing an evaluation over
             # The error's own text could quote a cell.
             message = (
                 f"The check {check.__name__} could not run on this data ({type(error).__name__}). "

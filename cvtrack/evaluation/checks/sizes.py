@@ -19,20 +19,22 @@ def small_sample(seen: Evidence) -> Iterator[Finding]:
     if len(tested) < _ROWS:
         yield Finding(
             "few_rows",
-            f"Only {len(tested)} rows are tested, so the estimate is rough and tuning mostly follows noise. Quote the "
-            "interval and not the score alone, keep the search small, and get more rows if you can.",
+            f"Only {len(tested)} rows are tested, so the estimate is rough and tuning mostly "
+            "follows noise. Quote the interval and not the score alone, keep the search small, and "
+            "get more rows if you can.",
         )
     if data.groups is not None and (count := len(np.unique(data.groups[tested]))) < _GROUPS:
         yield Finding(
             "few_groups",
-            f"Only {count} groups are tested. However many rows they have, they are {count} independent cases, and "
-            "the interval is itself uncertain. Look at each fold's score, and get more groups if you can.",
+            f"Only {count} groups are tested. However many rows they have, they are {count} "
+            "independent cases, and the interval is itself uncertain. Look at each fold's score, "
+            "and get more groups if you can.",
         )
     if data.target.classes and (scarcity := _rarest_class(seen, tested)):
         yield Finding(
             "few_positives",
-            f"The rarest class {scarcity}, so a single case moves any score that depends on it. Quote the interval, "
-            "and get more cases of it or merge it with another class.",
+            f"The rarest class {scarcity}, so a single case moves any score that depends on it. "
+            "Quote the interval, and get more cases of it or merge it with another class.",
         )
 
 

@@ -10,7 +10,9 @@ from cvtrack.evaluation.checks.evidence import Evidence
 from cvtrack.evaluation.checks.matrix import MISSING
 from cvtrack.evaluation.record import Finding
 
-_TIME = re.compile(r"(.*[ ._-])?(date|datetime|timestamp)|time|year|month|week|day|period|t|ts", re.IGNORECASE)
+_TIME = re.compile(
+    r"(.*[ ._-])?(date|datetime|timestamp)|time|year|month|week|day|period|t|ts", re.IGNORECASE
+)
 _BIRTH = re.compile(r"birth|born|dob", re.IGNORECASE)
 _HARM = "but the splits ignore that order, so a model is trained on the future of its test rows."
 
@@ -21,19 +23,21 @@ def time_order(seen: Evidence) -> Iterator[Finding]:
     if found := _time_columns(seen):
         yield Finding(
             "time_order",
-            f"{seen.columns.quoted(found[:1])} seems to order the rows in time, {_HARM} If the model is to predict "
-            "later rows, pass that column as `time`.",
+            f"{seen.columns.quoted(found[:1])} seems to order the rows in time, {_HARM} If the "
+            "model is to predict later rows, pass that column as `time`.",
         )
     elif isinstance(getattr(seen.table, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
         yield Finding(
             "time_order",
-            f"The rows are indexed by time, {_HARM} If the model is to predict later rows, pass `time=X.index`.",
+            f"The rows are indexed by time, {_HARM} If the model is to predict later rows, pass "
+            "`time=X.index`.",
         )
     elif _drifts(seen):
         yield Finding(
             "time_order",
-            f"The target changes little from one row to the next, as in a time series, {_HARM} If the rows are in "
-            "time order, pass their dates or positions as `time`. If neighbours belong together, pass `groups`.",
+            f"The target changes little from one row to the next, as in a time series, {_HARM} If "
+            "the rows are in time order, pass their dates or positions as `time`. If neighbours "
+            "belong together, pass `groups`.",
         )
 
 

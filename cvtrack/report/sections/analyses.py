@@ -7,7 +7,20 @@ import pandas as pd
 
 from cvtrack.evaluation.record import Record
 from cvtrack.report.blocks import Block, first_of
-from cvtrack.report.plot import BLUE, GREEN, INK, PALE_BLUE, Axis, Cells, Line, Plot, Points, guide, intervals, short
+from cvtrack.report.plot import (
+    BLUE,
+    GREEN,
+    INK,
+    PALE_BLUE,
+    Axis,
+    Cells,
+    Line,
+    Plot,
+    Points,
+    guide,
+    intervals,
+    short,
+)
 from cvtrack.report.sections.estimate import score_axis
 from cvtrack.report.sentences import sentences
 
@@ -16,8 +29,16 @@ _MOST_FEATURES = 20
 
 def analyses(record: Record) -> Iterator[Block]:
     yield from sentences(record)
-    plots = {"permutation_test": _permutations, "learning_curve": _learning_curve, "importance": _importance}
-    yield from (plot(record.analyses[name], record) for name, plot in plots.items() if name in record.analyses)
+    plots = {
+        "permutation_test": _permutations,
+        "learning_curve": _learning_curve,
+        "importance": _importance,
+    }
+    yield from (
+        plot(record.analyses[name], record)
+        for name, plot in plots.items()
+        if name in record.analyses
+    )
 
 
 def _permutations(table: pd.DataFrame, record: Record) -> Plot:
@@ -25,14 +46,24 @@ def _permutations(table: pd.DataFrame, record: Record) -> Plot:
     others = others[np.isfinite(others)]
     counts, edges = np.histogram(others, "sturges")
     # Equal scores would get a bin as wide as 1, whatever the scale of the metric.
-    widths = np.diff(edges) if len(np.unique(others)) > 1 else abs(edges.mean() - real) / 20 or abs(real) / 20 or 0.05
+    widths = (
+        np.diff(edges)
+        if len(np.unique(others)) > 1
+        else abs(edges.mean() - real) / 20 or abs(real) / 20 or 0.05
+    )
     middles, top = (edges[:-1] + edges[1:]) / 2, max(1, counts.max()) * 1.05
     marks = (
         Cells(middles, counts / 2, PALE_BLUE, "permuted labels", 0.94 * widths, counts),
         Line(real, [0, top], INK, "real labels"),
     )
     axes = score_axis(record.metrics[0]), Axis("evaluations", "count", limits=(0, top))
-    return Plot("permutation_test", "Permutation test", *axes, marks, "Each is a whole evaluation, tuning included.")
+    return Plot(
+        "permutation_test",
+        "Permutation test",
+        *axes,
+        marks,
+        "Each is a whole evaluation, tuning included.",
+    )
 
 
 def _learning_curve(table: pd.DataFrame, record: Record) -> Plot:
@@ -45,7 +76,13 @@ def _learning_curve(table: pd.DataFrame, record: Record) -> Plot:
         Points(rows, own["score"], BLUE, "estimate", 8, "diamond"),
     )
     axes = Axis("training rows", "count"), score_axis(record.metrics[0])
-    return Plot("learning_curve", "Learning curve", *axes, marks, "If it still improves, more rows would help.")
+    return Plot(
+        "learning_curve",
+        "Learning curve",
+        *axes,
+        marks,
+        "If it still improves, more rows would help.",
+    )
 
 
 def _importance(table: pd.DataFrame, record: Record) -> Plot:
@@ -57,6 +94,9 @@ def _importance(table: pd.DataFrame, record: Record) -> Plot:
         Points(top["importance"], at, BLUE, "mean", 8, "diamond"),
     )
     x = Axis(f"how much worse {record.metrics[0].name} gets with the column shuffled")
-    note = f"Columns that stand in for each other all look unimportant. {first_of(len(top), len(table), 'columns')}"
+    note = (
+        "Columns that stand in for each other all look unimportant. "
+        f"{first_of(len(top), len(table), 'columns')}"
+    )
     y = Axis(names=tuple(short(name, 32) for name in top["feature"]))
     return Plot("importance", "Permutation importance", x, y, marks, note, wide=True)

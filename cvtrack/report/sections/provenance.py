@@ -11,10 +11,14 @@ def provenance(record: Record) -> Iterator[Block]:
     about, took = record.about, record.about.timing
     options = about.procedure.model_dump(exclude_none=True) | {"sampler": about.sampler}
     work = (
-        f"{counted(took.fits_run, 'fit')} run, {took.fits_reused:,} reused and {took.fits_pruned:,} pruned, "
-        f"in {took.seconds:.1f} s on {counted(took.workers, 'worker')}"
+        f"{counted(took.fits_run, 'fit')} run, {took.fits_reused:,} reused and "
+        f"{took.fits_pruned:,} pruned, in {took.seconds:.1f} s on {counted(took.workers, 'worker')}"
     )
-    rows = [*(_facts(about.provenance) if about.provenance else ()), ("Options", _pairs(options, "=")), ("Work", work)]
+    rows = [
+        *(_facts(about.provenance) if about.provenance else ()),
+        ("Options", _pairs(options, "=")),
+        ("Work", work),
+    ]
     yield Table("", (), [[name, cell(text)] for name, text in rows])
 
 

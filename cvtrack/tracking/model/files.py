@@ -46,9 +46,13 @@ def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Targ
     (folder / serving.LAYOUT_FILE).write_text(json.dumps(layout, default=str), encoding="utf-8")
     (folder / "code").mkdir()
     shutil.copyfile(serving.__file__, folder / "code" / f"{_LOADER}.py")
-    _write_environment(folder, {*ALWAYS_NEEDED, storage}, pickled.packages - sys.stdlib_module_names - {"sklearn"})
+    _write_environment(
+        folder, {*ALWAYS_NEEDED, storage}, pickled.packages - sys.stdlib_module_names - {"sklearn"}
+    )
 
-    mlflow.pyfunc.add_to_model(model, _LOADER, code="code", conda_env="conda.yaml", python_env="python_env.yaml")
+    mlflow.pyfunc.add_to_model(
+        model, _LOADER, code="code", conda_env="conda.yaml", python_env="python_env.yaml"
+    )
     model.add_flavor(
         "sklearn",
         pickled_model=file,
@@ -66,12 +70,18 @@ def read_model(folder: Path, uri: str, *, trust: bool) -> Any:
     if (file := folder / _SKOPS_FILE).exists():
         types = skops.io.get_untrusted_types(file=file)
         if not trust and (unknown := [name for name in types if not is_known_in_model(name)]):
-            raise InputError(f"The model {uri} holds types that are not known to be safe: {unknown}. {remedy}")
+            raise InputError(
+                f"The model {uri} holds types that are not known to be safe: {unknown}. {remedy}"
+            )
         return skops.io.load(file, trusted=types)
     if not (file := folder / _PICKLE_FILE).exists():
-        raise InputError(f"{uri} is not a scikit-learn model. Give the URI of an evaluation's final model.")
+        raise InputError(
+            f"{uri} is not a scikit-learn model. Give the URI of an evaluation's final model."
+        )
     if not trust:
-        raise InputError(f"The model {uri} is a pickle, and loading a pickle can run any code. {remedy}")
+        raise InputError(
+            f"The model {uri} is a pickle, and loading a pickle can run any code. {remedy}"
+        )
     return pickle.loads(file.read_bytes())
 
 
@@ -92,11 +102,20 @@ def _write_environment(folder: Path, distributions: set[str], packages: frozense
     python = platform.python_version()
     (folder / "requirements.txt").write_text("\n".join(pins) + "\n", encoding="utf-8")
     environments = {
-        "python_env.yaml": {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]},
-        "conda.yaml": {"channels": ["conda-forge"], "dependencies": [f"python={python}", "pip", {"pip": pins}]},
+        "python_env.yaml": {
+            "python": python,
+            "build_dependencies": ["pip"],
+            "dependencies": ["-r requirements.txt"],
+        },
+        "conda.yaml": {
+            "channels": ["conda-forge"],
+            "dependencies": [f"python={python}", "pip", {"pip": pins}],
+        },
     }
     for name, environment in environments.items():
-        (folder / name).write_text(json.dumps(environment, indent=2), encoding="utf-8")  # JSON is YAML.
+        (folder / name).write_text(
+            json.dumps(environment, indent=2), encoding="utf-8"
+        )  # JSON is YAML.
 
 
 @cache
@@ -106,4 +125,7 @@ def pins_of(name: str) -> list[str]:
         return [f"{name}=={metadata.version(name)}"]
     except metadata.PackageNotFoundError:
         # Reads every installed distribution, so it is kept for packages such as xgboost from xgboost-cpu.
-        return [f"{found}=={metadata.version(found)}" for found in metadata.packages_distributions().get(name, ())]
+        return [
+            f"{found}=={metadata.version(found)}"
+            for found in metadata.packages_distributions().get(name, ())
+        ]

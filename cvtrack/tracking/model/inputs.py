@@ -31,7 +31,9 @@ def describe_model(X: Any, target: Target) -> tuple[ModelSignature, dict[str, An
     inputs, layout = _inputs(X)
     signature = ModelSignature(
         inputs=inputs,
-        outputs=Schema([ColSpec(_LABEL_TYPES.get(infer_dtype(target.classes), "double"), target.name)]),
+        outputs=Schema(
+            [ColSpec(_LABEL_TYPES.get(infer_dtype(target.classes), "double"), target.name)]
+        ),
         params=ParamSchema([ParamSpec("method", "string", "predict")]),
     )
     return signature, {"version": LAYOUT_VERSION, **layout}
@@ -44,11 +46,20 @@ def drop_rare_levels(layout: dict[str, Any], X: Any, estimator: Any) -> None:
     """
     if not isinstance(X, pd.DataFrame):
         return
-    categorical = [position for position, column in enumerate(layout["columns"]) if column["kind"] == "category"]
-    common = {position: X.iloc[:, position].value_counts(sort=False) >= MIN_ROWS for position in categorical}
+    categorical = [
+        position
+        for position, column in enumerate(layout["columns"])
+        if column["kind"] == "category"
+    ]
+    common = {
+        position: X.iloc[:, position].value_counts(sort=False) >= MIN_ROWS
+        for position in categorical
+    }
     positions = [position for position in categorical if not common[position].all()]
     if positions and _reads_codes(estimator, X, positions):
-        positions = [position for position in positions if not _reads_codes(estimator, X, [position])]
+        positions = [
+            position for position in positions if not _reads_codes(estimator, X, [position])
+        ]
     for position in positions:
         column = layout["columns"][position]
         column["categories"] = list(compress(column["categories"], common[position]))
@@ -61,7 +72,11 @@ def _reads_codes(estimator: Any, X: pd.DataFrame, positions: list[int]) -> bool:
     for position in positions:
         column = X.iloc[:, position]
         reordered.isetitem(position, column.cat.reorder_categories(column.cat.categories[::-1]))
-    with suppress(Exception), global_generators_borrowed(), warnings.catch_warnings(action="ignore"):
+    with (
+        suppress(Exception),
+        global_generators_borrowed(),
+        warnings.catch_warnings(action="ignore"),
+    ):
         return not np.array_equal(respond(X.copy()), respond(reordered))
     return True
 
@@ -76,7 +91,9 @@ def _inputs(X: Any) -> tuple[Schema | None, dict[str, Any]]:
         # As a tensor of whole numbers, a request's 3.5 would be cut to 3.
         return _columns(pd.DataFrame(X).infer_objects(), "array")
     if sparse.issparse(X) or isinstance(X, np.ndarray):
-        tensor = TensorSpec(np.dtype(object) if X.dtype.kind in "SU" else X.dtype, (-1, *X.shape[1:]))
+        tensor = TensorSpec(
+            np.dtype(object) if X.dtype.kind in "SU" else X.dtype, (-1, *X.shape[1:])
+        )
         return Schema([tensor]), {"form": "sparse" if sparse.issparse(X) else "unchanged"}
     return None, {"form": "unchanged"}
 
@@ -86,7 +103,10 @@ def _columns(table: pd.DataFrame, form: str) -> tuple[Schema, dict[str, Any]]:
     columns = [{"name": name, **_column(values)} for name, values in table.items()]
     # MLflow reads a CSV request by the signature, and would take the code 007 for 7 unless it is declared a string.
     specs: list[ColSpec | TensorSpec] = [
-        ColSpec("string" if column.get("numeric_looking") else AnyType(), column["name"] if named else None)
+        ColSpec(
+            "string" if column.get("numeric_looking") else AnyType(),
+            column["name"] if named else None,
+        )
         for column in columns
     ]
     return Schema(specs), {"form": form, "columns": columns}

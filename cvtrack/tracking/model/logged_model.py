@@ -42,14 +42,20 @@ def log_model(
 
     from cvtrack.tracking.model.files import write_model
 
-    logged = next(iter(logged_models(client, experiment_id, run_id)), None) or client.create_logged_model(
+    logged = next(
+        iter(logged_models(client, experiment_id, run_id)), None
+    ) or client.create_logged_model(
         experiment_id, NAME, source_run_id=run_id, params=params, tags={EVALUATION: run_id}
     )
     if logged.status != LoggedModelStatus.READY:
         with TemporaryDirectory() as folder:
-            model = Model(artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id)
+            model = Model(
+                artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id
+            )
             write_model(Path(folder), model, estimator, X, target)
-            for entry in sorted(Path(folder).iterdir()):  # one by one, so that a throttled server gets each once
+            for entry in sorted(
+                Path(folder).iterdir()
+            ):  # one by one, so that a throttled server gets each once
                 with TemporaryDirectory() as single:
                     entry.rename(Path(single, entry.name))
                     client.log_model_artifacts(logged.model_id, single)
@@ -70,7 +76,9 @@ def load_model(client: MlflowClient, model_uri: str, *, trust: bool = False) -> 
         return read_model(Path(folder), model_uri, trust=trust)
 
 
-def _link(client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[str, float]) -> None:
+def _link(
+    client: MlflowClient, run_id: str, logged: LoggedModel, metrics: dict[str, float]
+) -> None:
     outputs = client.get_run(run_id).outputs
     if not outputs or all(output.model_id != logged.model_id for output in outputs.model_outputs):
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
@@ -93,6 +101,10 @@ def register_model(client: MlflowClient, name: str, run_id: str, model_uri: str)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    if not any(version.name == name and version.source == logged.artifact_location for version in versions):
+    if not any(
+        version.name == name and version.source == logged.artifact_location for version in versions
+    ):
         # Given a `models:/` URI, a SQL registry would look for it in the global tracking store, not the client's.
-        client.create_model_version(name, logged.artifact_location, run_id=run_id, model_id=logged.model_id)
+        client.create_model_version(
+            name, logged.artifact_location, run_id=run_id, model_id=logged.model_id
+        )

@@ -30,7 +30,9 @@ class ServedModel:
         method = (params or {}).get("method", "predict")
         offered = [name for name in METHODS if hasattr(self.estimator, name)]
         if method not in offered:
-            raise _bad_request(f"This model has no method {method!r}. Choose from: {', '.join(offered)}.")
+            raise _bad_request(
+                f"This model has no method {method!r}. Choose from: {', '.join(offered)}."
+            )
         answers = getattr(self.estimator, method)(_restore(data, self.layout))
         if method == "predict_proba":
             return pd.DataFrame(answers, columns=[str(label) for label in self.estimator.classes_])
@@ -52,7 +54,9 @@ def _restore(data: Any, layout: dict[str, Any]) -> Any:
     if form == "sparse":
         return sparse.csr_matrix(data)
     # MLflow has put the columns in the signature's order.
-    columns = [_column(data.iloc[:, place], column) for place, column in enumerate(layout["columns"])]
+    columns = [
+        _column(data.iloc[:, place], column) for place, column in enumerate(layout["columns"])
+    ]
     if form == "series":
         return columns[0]
     if form == "list":
@@ -65,7 +69,9 @@ def _column(values: pd.Series, column: dict[str, Any]) -> pd.Series:
     try:
         return _convert(values.reset_index(drop=True), column).rename(column["name"])
     except (TypeError, ValueError) as error:
-        raise _bad_request(f"The column {column['name']!r} must hold values of {column['dtype']}: {error}") from error
+        raise _bad_request(
+            f"The column {column['name']!r} must hold values of {column['dtype']}: {error}"
+        ) from error
 
 
 def _convert(values: pd.Series, column: dict[str, Any]) -> pd.Series:
@@ -78,7 +84,9 @@ def _categories(values: pd.Series, column: dict[str, Any]) -> pd.Series:
     levels = pd.Index(_convert(pd.Series(column["categories"], dtype=object), column["of"]))
     values = _convert(values, column["of"])
     unseen = pd.Index(values.dropna().unique()).difference(levels)
-    return values.astype(pd.CategoricalDtype(levels.append(unseen) if len(unseen) else levels, column["ordered"]))
+    return values.astype(
+        pd.CategoricalDtype(levels.append(unseen) if len(unseen) else levels, column["ordered"])
+    )
 
 
 def _intervals(values: pd.Series, column: dict[str, Any]) -> pd.Series:
@@ -87,7 +95,9 @@ def _intervals(values: pd.Series, column: dict[str, Any]) -> pd.Series:
     if (wrong := ends[0].isna() & values.notna()).any():
         raise ValueError(f"{values[wrong].iloc[0]!r} is not an interval such as '(0, 5]'.")
     bins = pd.Series(
-        pd.arrays.IntervalArray.from_arrays(ends[0], ends[1], closed=pd.IntervalDtype(column["dtype"]).closed)
+        pd.arrays.IntervalArray.from_arrays(
+            ends[0], ends[1], closed=pd.IntervalDtype(column["dtype"]).closed
+        )
     )
     return bins if bins.hasnans else bins.astype(column["dtype"])
 
@@ -102,14 +112,18 @@ def _dates(values: pd.Series, column: dict[str, Any]) -> pd.Series:
     texts, dtype = values.astype("str"), column["dtype"]
     zone = getattr(pd.api.types.pandas_dtype(dtype), "tz", None)
     # In ISO form only: 03/04/2025 could be either of two days.
-    dates = pd.to_datetime(texts, format="ISO8601", utc=bool(texts.dropna().str.contains(_OFFSET).all()))
+    dates = pd.to_datetime(
+        texts, format="ISO8601", utc=bool(texts.dropna().str.contains(_OFFSET).all())
+    )
     dates = dates.dt.tz_convert(zone) if dates.dt.tz else dates.dt.tz_localize(zone)
     return dates.dt.date if dtype == "object" else dates.astype(dtype)
 
 
 def _durations(values: pd.Series, column: dict[str, Any]) -> pd.Series:
     if pd.to_numeric(values.astype("str"), errors="coerce").notna().any():
-        raise ValueError("a bare number has no unit. Write a duration such as P1DT2H or '26 hours'.")
+        raise ValueError(
+            "a bare number has no unit. Write a duration such as P1DT2H or '26 hours'."
+        )
     return pd.to_timedelta(values.astype("str")).astype(column["dtype"])
 
 
@@ -117,7 +131,9 @@ def _booleans(values: pd.Series, column: dict[str, Any]) -> pd.Series:
     truths = values.astype("str").str.lower().map(_TRUTH)
     if (wrong := truths.isna() & values.notna()).any():
         raise ValueError(f"{values[wrong].iloc[0]!r} is neither true nor false.")
-    return truths.astype("boolean" if column["dtype"] == "bool" and truths.hasnans else column["dtype"])
+    return truths.astype(
+        "boolean" if column["dtype"] == "bool" and truths.hasnans else column["dtype"]
+    )
 
 
 def _numbers(values: pd.Series, column: dict[str, Any]) -> pd.Series:

@@ -99,10 +99,14 @@ def _edited_since_import(module: str, source: bytes, skipped: Collection[str]) -
     if type(getattr(loaded, "__loader__", None)) is not SourceFileLoader:
         return []
     members = list(vars(loaded).values())
-    members += [method for owner in members if isinstance(owner, type) for method in vars(owner).values()]
+    members += [
+        method for owner in members if isinstance(owner, type) for method in vars(owner).values()
+    ]
     codes = [member.__code__ for member in members if isinstance(member, FunctionType)]
     file = vars(loaded)["__file__"]
-    in_memory = {digest(code) for code in codes if code.co_filename == file and code.co_name not in skipped}
+    in_memory = {
+        digest(code) for code in codes if code.co_filename == file and code.co_name not in skipped
+    }
     with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
         in_file = walk(compile(source, module, "exec", dont_inherit=True))
         in_memory -= {digest(part) for _, part, _ in in_file if isinstance(part, CodeType)}
@@ -131,7 +135,11 @@ def _read(source: bytes, package: str) -> tuple[str, list[str], set[str]]:
             call.keywords = [keyword for keyword in call.keywords if keyword.arg not in _NO_NUMBER]
         hashes.append(sha256(ast.unparse(tree).encode()).hexdigest()[:16])
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    starters = {function.name for function in functions if any(node in starts for node in ast.walk(function))}
+    starters = {
+        function.name
+        for function in functions
+        if any(node in starts for node in ast.walk(function))
+    }
     return " ".join(dict.fromkeys(hashes)), [name for _, name in imports], starters
 
 
@@ -144,20 +152,28 @@ def _imports(tree: ast.AST, package: str) -> list[tuple[str, str]]:
         elif isinstance(node, ast.ImportFrom):
             with suppress(ImportError):
                 base = resolve_name("." * node.level + (node.module or ""), package)
-                found += [(alias.asname or alias.name, f"{base}.{alias.name}") for alias in node.names]
+                found += [
+                    (alias.asname or alias.name, f"{base}.{alias.name}") for alias in node.names
+                ]
     return found
 
 
 def _starts_evaluation(call: ast.Call, imports: list[tuple[str, str]]) -> bool:
     """Return whether a call is to a function of cvtrack, or passes one on as `partial` does."""
-    ours = {local.partition(".")[0] for local, full in imports if full.partition(".")[0] == "cvtrack"}
+    ours = {
+        local.partition(".")[0] for local, full in imports if full.partition(".")[0] == "cvtrack"
+    }
     ours.add("cvtrack")
     if "*" in ours:
         ours |= {"run", "reproduce"}
-    names = [node for node in (call.func, *call.args[:1]) if isinstance(node, ast.Name | ast.Attribute)]
+    names = [
+        node for node in (call.func, *call.args[:1]) if isinstance(node, ast.Name | ast.Attribute)
+    ]
     return any(ast.unparse(name).partition(".")[0] in ours for name in names)
 
 
 def _names_a_run(keyword: ast.keyword) -> bool:
     """Return whether an argument is `resume` with a run id, as in a call to the user's own wrapper of `run`."""
-    return keyword.arg == "resume" and bool(re.fullmatch("'[0-9a-f]{32}'", ast.unparse(keyword.value)))
+    return keyword.arg == "resume" and bool(
+        re.fullmatch("'[0-9a-f]{32}'", ast.unparse(keyword.value))
+    )

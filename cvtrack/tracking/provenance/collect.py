@@ -31,8 +31,12 @@ class Provenance:
 def collect(evaluation: Evaluation, gate: Gate | None = None) -> Provenance:
     present, gate = installed(), gate or Gate(evaluation)
     facts, settings = gate.plain(gather(evaluation, present)), resolved_settings(evaluation)
-    texts = {EXPERIMENT_FILE: yaml_of(settings, _comments(evaluation, facts))} | requirement_files(facts, present)
-    return Provenance(facts, texts, _tags(evaluation, facts), tuple(_notes(evaluation, settings, facts)))
+    texts = {EXPERIMENT_FILE: yaml_of(settings, _comments(evaluation, facts))} | requirement_files(
+        facts, present
+    )
+    return Provenance(
+        facts, texts, _tags(evaluation, facts), tuple(_notes(evaluation, settings, facts))
+    )
 
 
 def _comments(evaluation: Evaluation, facts: dict[str, Any]) -> Iterator[str]:
@@ -44,9 +48,13 @@ def _comments(evaluation: Evaluation, facts: dict[str, Any]) -> Iterator[str]:
             yield f"It ran under sklearn.set_config({name}={facts['sklearn_config'][name]!r}); `reproduce` sets that."
 
 
-def _notes(evaluation: Evaluation, settings: dict[str, Any], facts: dict[str, Any]) -> Iterator[str]:
+def _notes(
+    evaluation: Evaluation, settings: dict[str, Any], facts: dict[str, Any]
+) -> Iterator[str]:
     # The stored splits stand in for splitters that came from Python.
-    found = [it for it in needs(settings) if evaluation.origin or it.at[0] not in ("outer", "inner")]
+    found = [
+        it for it in needs(settings) if evaluation.origin or it.at[0] not in ("outer", "inner")
+    ]
     for need in found:
         if need.kind == "withheld":
             yield (
@@ -69,10 +77,18 @@ def _notes(evaluation: Evaluation, settings: dict[str, Any], facts: dict[str, An
 def _tags(evaluation: Evaluation, facts: dict[str, Any]) -> dict[str, str]:
     data, git = facts["data"], facts["git"]
     # As `compare` sees them: the target as codes, whatever its labels and type.
-    roles = {role: it[1] for role, it in data["roles"].items()} | {"target": hashed(evaluation.data.codes)[1]}
+    roles = {role: it[1] for role, it in data["roles"].items()} | {
+        "target": hashed(evaluation.data.codes)[1]
+    }
     tags = {
         DATA: facts["source"]["name"][:250],
         "cvtrack.data_digest": data["digest"],
-        COMPARABLE: digest_of([roles, evaluation.data.target.positive, facts["splits"]["outer"]])[:12],
+        COMPARABLE: digest_of([roles, evaluation.data.target.positive, facts["splits"]["outer"]])[
+            :12
+        ],
     }
-    return tags | ({"cvtrack.git_commit": git["commit"], "cvtrack.git_dirty": str(git["dirty"]).lower()} if git else {})
+    return tags | (
+        {"cvtrack.git_commit": git["commit"], "cvtrack.git_dirty": str(git["dirty"]).lower()}
+        if git
+        else {}
+    )

@@ -41,7 +41,9 @@ def versions(packages: Iterable[str], present: Installed) -> dict[str, str]:
 def _provider(package: str, present: Installed) -> str:
     if (normal := _normal(package)) not in present:
         starts = tuple(f"\n{package}{end}".encode() for end in "/.")
-        for name in sorted(present, key=lambda name: normal not in name):  # xgboost comes from xgboost-cpu
+        for name in sorted(
+            present, key=lambda name: normal not in name
+        ):  # xgboost comes from xgboost-cpu
             with suppress(OSError):
                 files = b"\n" + (present[name][1] / "RECORD").read_bytes()
                 if any(start in files for start in starts):
@@ -65,15 +67,28 @@ def requirement_files(facts: dict[str, Any], present: Installed) -> dict[str, st
     def pins(names: Iterable[str]) -> list[str]:
         return [_pin(name, *present[name]) for name in sorted(names) if name != "cvtrack"]
 
-    own = facts["cvtrack"] or "# cvtrack must be installed by hand, as there is no record of where it came from."
-    used = [f"# Python {facts['python']} on {facts['platform']}", "-c constraints.txt", own, *pins(facts["packages"])]
-    return {"requirements.txt": "\n".join(used) + "\n", "constraints.txt": "\n".join(pins(present)) + "\n"}
+    own = (
+        facts["cvtrack"]
+        or "# cvtrack must be installed by hand, as there is no record of where it came from."
+    )
+    used = [
+        f"# Python {facts['python']} on {facts['platform']}",
+        "-c constraints.txt",
+        own,
+        *pins(facts["packages"]),
+    ]
+    return {
+        "requirements.txt": "\n".join(used) + "\n",
+        "constraints.txt": "\n".join(pins(present)) + "\n",
+    }
 
 
 def _pin(name: str, version: str, folder: Path) -> str:
     # On an index, the name of a package that came from a folder or a repository could be anyone's.
     with suppress(OSError):
-        if (folder / "direct_url.json").exists() and b"conda" not in (folder / "INSTALLER").read_bytes():
+        if (folder / "direct_url.json").exists() and b"conda" not in (
+            folder / "INSTALLER"
+        ).read_bytes():
             return f"# {name}=={version} did not come from an index, and must be installed by hand."
     return f"{name}=={version}"
 
@@ -83,11 +98,17 @@ def git_state(folder: Path, used: Iterable[Path]) -> dict[str, Any] | None:
     top, _, commit = _git(folder, "rev-parse", "--show-toplevel", "HEAD").rpartition("\n")
     if not top:
         return None
-    inside = [str(file) for file in map(Path.resolve, used) if file.is_relative_to(Path(top).resolve())]
+    inside = [
+        str(file) for file in map(Path.resolve, used) if file.is_relative_to(Path(top).resolve())
+    ]
     edits = _git(folder, "status", "--porcelain", "--untracked-files=no")
     if inside and not edits:
         edits = _git(folder, "ls-files", "--others", "--", *inside)
-    return {"commit": commit, "dirty": bool(edits), "remote": redact(_git(folder, "config", "remote.origin.url"))}
+    return {
+        "commit": commit,
+        "dirty": bool(edits),
+        "remote": redact(_git(folder, "config", "remote.origin.url")),
+    }
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -30,7 +30,11 @@ from cvtrack.tracking.provenance.secrets import is_secret
 
 PLACEHOLDER = "data.parquet"
 """The `data` of an evaluation that was given Python objects."""
-KEYS = {*ExperimentFile.model_fields} - {*Options.model_fields} | {*Procedure.model_fields, "analyses", "track"}
+KEYS = {*ExperimentFile.model_fields} - {*Options.model_fields} | {
+    *Procedure.model_fields,
+    "analyses",
+    "track",
+}
 """What is stored, and all that is taken from a fetched file. The rest say where to run and to write."""
 _MAX_CHARACTERS = 200_000
 _MAX_POSITIONS = 20_000
@@ -46,13 +50,22 @@ def resolved_settings(evaluation: Evaluation) -> dict[str, Any]:
         settings["scoring"] = settings["scoring"] or [metric.name for metric in it.metrics]
     else:
         settings = it.options.model_dump(include=KEYS) | _from_objects(it)
-    settings |= {"task": target.task, "analyses": it.options.analyses.model_dump(exclude_defaults=True)}
+    settings |= {
+        "task": target.task,
+        "analyses": it.options.analyses.model_dump(exclude_defaults=True),
+    }
     if target.positive is not None:
         settings["positive"] = spell(target.positive_label)
     for key in BUILT:
         seal = partial(_sealed, name=key, data=it.data)
-        settings[key] = {k: seal(v) for k, v in settings[key].items()} if key == "models" else seal(settings[key])
-    order = sorted(ExperimentFile.model_fields, key=lambda key: (key == "models", key in Options.model_fields))
+        settings[key] = (
+            {k: seal(v) for k, v in settings[key].items()}
+            if key == "models"
+            else seal(settings[key])
+        )
+    order = sorted(
+        ExperimentFile.model_fields, key=lambda key: (key == "models", key in Options.model_fields)
+    )
     return {key: settings[key] for key in order if settings.get(key) not in (None, [], {})}
 
 
@@ -68,7 +81,9 @@ def yaml_of(settings: dict[str, Any], comments: Iterable[str]) -> str:
 def _from_objects(evaluation: Evaluation) -> dict[str, Any]:
     it, data = evaluation, evaluation.data
     roles = {"groups": data.groups, "time": data.time, "sample_weight": data.weight}
-    return {role: data.names.get(role, role) for role, values in roles.items() if values is not None} | {
+    return {
+        role: data.names.get(role, role) for role, values in roles.items() if values is not None
+    } | {
         "data": PLACEHOLDER,
         "target": data.target.name,
         "holdout": it.holdout,
@@ -80,7 +95,9 @@ def _from_objects(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _faithful(value: Any, spellings: Iterable[Callable[[], Any]], built: Callable[[Any], Any], data: Dataset) -> Any:
+def _faithful(
+    value: Any, spellings: Iterable[Callable[[], Any]], built: Callable[[Any], Any], data: Dataset
+) -> Any:
     """The first spelling that builds `value` again."""
     if reason := data_within(value, data):
         return _withheld(reason)
@@ -94,7 +111,12 @@ def _faithful(value: Any, spellings: Iterable[Callable[[], Any]], built: Callabl
 
 
 def _any(value: Any, data: Dataset) -> Any:
-    return _faithful(value, [lambda: spell(value), lambda: as_given(value)], lambda it: Builder().value(it, ()), data)
+    return _faithful(
+        value,
+        [lambda: spell(value), lambda: as_given(value)],
+        lambda it: Builder().value(it, ()),
+        data,
+    )
 
 
 def _model(model: Model, data: Dataset) -> Any:
@@ -102,7 +124,10 @@ def _model(model: Model, data: Dataset) -> Any:
         given = ModelBuilder(Builder(), data.X, data.target).model(model.name, spelled)
         return essence(make_models({model.name: given})[0])
 
-    spellings = [lambda: spell_model(model), lambda: as_given((clone(model.estimator), unfitted(model.space)))]
+    spellings = [
+        lambda: spell_model(model),
+        lambda: as_given((clone(model.estimator), unfitted(model.space))),
+    ]
     return _faithful(essence(model), spellings, built, data)
 
 
@@ -114,7 +139,12 @@ def _metric(metric: Metric, data: Dataset) -> Any:
     name, scorer = metric.name, metric.scorer
     if not scorer:
         return name
-    spellings = [lambda: name, lambda: spell(scorer), lambda: {name: spell(scorer)}, lambda: {name: as_given(scorer)}]
+    spellings = [
+        lambda: name,
+        lambda: spell(scorer),
+        lambda: {name: spell(scorer)},
+        lambda: {name: as_given(scorer)},
+    ]
     return _faithful([name, scorer], spellings, built, data)
 
 
@@ -125,8 +155,15 @@ def _scheme(scheme: Any, evaluation: Evaluation) -> Any:
         return _any(scheme, evaluation.data)
     folds = evaluation.plan.folds
     if sum(fold.train.size + fold.test.size for fold in folds) > _MAX_POSITIONS:
-        return _withheld("these splits are too long for this file, and are kept in cvtrack/splits.parquet")
-    return {"splits": [{"train": _joined(it.train.positions()), "test": _joined(it.test.positions())} for it in folds]}
+        return _withheld(
+            "these splits are too long for this file, and are kept in cvtrack/splits.parquet"
+        )
+    return {
+        "splits": [
+            {"train": _joined(it.train.positions()), "test": _joined(it.test.positions())}
+            for it in folds
+        ]
+    }
 
 
 def _joined(positions: np.ndarray) -> str:
@@ -138,7 +175,9 @@ def _sealed(spelled: Any, name: Any, data: Dataset) -> Any:
     if isinstance(spelled, Given):
         return _pickle(spelled.value, data)
     if is_secret(name, spelled):
-        return {"function": {"secret": str(name)} if isinstance(spelled, str) else {"withheld": SECRET}}
+        return {
+            "function": {"secret": str(name)} if isinstance(spelled, str) else {"withheld": SECRET}
+        }
     if isinstance(spelled, list):
         return [_sealed(item, f"{name} {at}", data) for at, item in enumerate(spelled)]
     if not isinstance(spelled, dict):

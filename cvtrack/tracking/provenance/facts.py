@@ -47,9 +47,13 @@ def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
             {"name": model.name, "settings": _settings(model), "digest": digest(whole)}
             for model, whole in zip(it.models, models, strict=True)
         ],
-        "scoring": [[metric.name, metric.scorer and digest(metric.scorer)] for metric in it.metrics],
+        "scoring": [
+            [metric.name, metric.scorer and digest(metric.scorer)] for metric in it.metrics
+        ],
         "sampler": _shown(it.sampler),
-        "sklearn_config": {name: value for name, value in get_config().items() if name not in _ONLY_SHOWN},
+        "sklearn_config": {
+            name: value for name, value in get_config().items() if name not in _ONLY_SHOWN
+        },
         "modules": dict(sorted(code.modules.items())),
         "edited_modules": sorted(code.edited),
         "definitions": code.definitions,
@@ -64,7 +68,11 @@ def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
 def _source(evaluation: Evaluation) -> dict[str, Any]:
     """Where the data came from, which changes no number."""
     if not (origin := evaluation.origin):
-        return {"kind": "python", "location": None, "name": f"{evaluation.data.target.name} (from Python)"}
+        return {
+            "kind": "python",
+            "location": None,
+            "name": f"{evaluation.data.target.name} (from Python)",
+        }
     data = origin.settings["data"]
     if isinstance(data, dict):
         return {"kind": "function", "location": data["function"], "name": data["function"]}
@@ -79,7 +87,9 @@ def located(origin: Origin, path: str) -> Path:
 def _splits(plan: Plan) -> dict[str, str]:
     return {
         "outer": digest_of([(fold.train.key, fold.test.key) for fold in plan.folds]),
-        "inner": digest_of([[(it.train.key, it.test.key, it.turn) for it in fold.inner] for fold in plan]),
+        "inner": digest_of(
+            [[(it.train.key, it.test.key, it.turn) for it in fold.inner] for fold in plan]
+        ),
         "final": digest_of([plan.final.train.key, plan.sealed.key]),
     }
 
@@ -93,7 +103,9 @@ def unfitted(space: Space) -> Space:
     def dimension(it: Any) -> Any:
         if not isinstance(it, Choices):
             return it
-        return Choices(clone(it.values, safe=False), {at: unfitted(branch) for at, branch in it.under.items()})
+        return Choices(
+            clone(it.values, safe=False), {at: unfitted(branch) for at, branch in it.under.items()}
+        )
 
     return {path: dimension(it) for path, it in space.items()}
 
@@ -121,7 +133,9 @@ def _settings(model: Model) -> dict[str, str]:
         if not holds_steps and not path.endswith(NO_EFFECT) and not is_secret(path, value):
             found[path] = _shown(value)
     for path, it in model.space.items():
-        shown = f"one of {', '.join(map(_shown, it.values))}" if isinstance(it, Choices) else repr(it)
+        shown = (
+            f"one of {', '.join(map(_shown, it.values))}" if isinstance(it, Choices) else repr(it)
+        )
         found[path] = "tuned" if is_secret(path, shown) else shown[: 4 * _LONGEST]
     return found
 

@@ -22,14 +22,24 @@ from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record
 from cvtrack.tracking.provenance.objects import digest, is_estimator
 from cvtrack.tracking.provenance.private_content import data_within, secrets_within
-from cvtrack.tracking.provenance.secrets import SHORTEST, environment_secrets, names_secret, secrets_of, url_secrets
+from cvtrack.tracking.provenance.secrets import (
+    SHORTEST,
+    environment_secrets,
+    names_secret,
+    secrets_of,
+    url_secrets,
+)
 
 _FEW_NUMBERS = 4
 _CHUNK = re.compile(r"""[^\s'"`()\[\]{},;=<>]*[^\s'"`()\[\]{},;=<>.:]""")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ASSIGNMENT = re.compile(r"""([\w-]+)['"]?\s*[=:]\s*(?=((?:['"]?(?:Bearer|Basic)\s+)?(?:'[^']*'?|"[^"]*"?|\S+)))""")
+_ASSIGNMENT = re.compile(
+    r"""([\w-]+)['"]?\s*[=:]\s*(?=((?:['"]?(?:Bearer|Basic)\s+)?(?:'[^']*'?|"[^"]*"?|\S+)))"""
+)
 _TECHNICAL = re.compile(r"(u?int|float)\d+|l[12]|[123][dD]")
-_LETTERS_ONLY = bytes(code if chr(code).islower() and code < 128 else ord(" ") for code in range(256))
+_LETTERS_ONLY = bytes(
+    code if chr(code).islower() and code < 128 else ord(" ") for code in range(256)
+)
 
 
 class Gate:
@@ -37,7 +47,9 @@ class Gate:
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._data = evaluation.data
-        self._columns = {name for name in getattr(self._data.X, "columns", ()) if isinstance(name, str)}
+        self._columns = {
+            name for name in getattr(self._data.X, "columns", ()) if isinstance(name, str)
+        }
         self._stand_ins: dict[str, str] = {}
         """What to show in place of an object's own description."""
         self._seen: dict[int, Any] = {}
@@ -45,9 +57,15 @@ class Gate:
 
         models = [(model.function, model.example, dict(model.space)) for model in evaluation.models]
         others = [metric.scorer for metric in evaluation.metrics], evaluation.sampler
-        splitters = [splitter for splitter in (evaluation.outer, evaluation.inner) if hasattr(splitter, "split")]
+        splitters = [
+            splitter
+            for splitter in (evaluation.outer, evaluation.inner)
+            if hasattr(splitter, "split")
+        ]
         addresses = [str(evaluation.options.tracking_uri), str(evaluation.options.cluster)]
-        self._secrets = environment_secrets() | self.secrets_in([models, others, splitters, addresses])
+        self._secrets = environment_secrets() | self.secrets_in(
+            [models, others, splitters, addresses]
+        )
 
         self._settings = {f"{evaluation.options.fit_timeout or 0:g}"}
         """Numbers that a message may quote, as in "no convergence after 100 iterations"."""
@@ -56,7 +74,9 @@ class Gate:
             parameters = model.example.get_params() if is_estimator(model.example) else {}
             self._names |= {model.name, *(path.rpartition("__")[2] for path in parameters)}
             self._settings |= {
-                str(value) for value in (*parameters.values(), *all_choices(model.space)) if isinstance(value, Real)
+                str(value)
+                for value in (*parameters.values(), *all_choices(model.space))
+                if isinstance(value, Real)
             }
             for choice in all_choices(model.space):
                 self._learn(choice)
@@ -74,7 +94,10 @@ class Gate:
         """Return any text without the secrets in it."""
         for shown, stand_in in list(self._stand_ins.items()):
             text = text.replace(shown, stand_in)
-        return _without(text, [*(secret for secret in self._secrets if len(secret) >= SHORTEST), *url_secrets(text)])
+        return _without(
+            text,
+            [*(secret for secret in self._secrets if len(secret) >= SHORTEST), *url_secrets(text)],
+        )
 
     def plain(self, value: Any) -> Any:
         """Return a JSON value without the secrets in its texts."""
@@ -89,11 +112,19 @@ class Gate:
         return {path: self._parameter(path, value) for path, value in params.items()}
 
     def trial(self, trial: Trial) -> Trial:
-        for distribution in trial.distributions.values():  # a model function reveals its choices only here
-            for choice in distribution.choices if isinstance(distribution, CategoricalDistribution) else ():
+        for (
+            distribution
+        ) in trial.distributions.values():  # a model function reveals its choices only here
+            for choice in (
+                distribution.choices if isinstance(distribution, CategoricalDistribution) else ()
+            ):
                 self._learn(choice)
         params = self.params(trial.params)
-        return replace(trial, params=params, verdict=replace(trial.verdict, error=self.message(trial.verdict.error)))
+        return replace(
+            trial,
+            params=params,
+            verdict=replace(trial.verdict, error=self.message(trial.verdict.error)),
+        )
 
     def finished(self, finished: Finished) -> Finished:
         best = self.trial(finished.best) if finished.best else None
@@ -110,11 +141,15 @@ class Gate:
             trials=self._table(record.trials),
             analyses={name: self._table(table) for name, table in record.analyses.items()},
         )
-        return cleaned.noting(name=self.text(record.about.name), warnings=dict(warnings.most_common()))
+        return cleaned.noting(
+            name=self.text(record.about.name), warnings=dict(warnings.most_common())
+        )
 
     def _table(self, table: pd.DataFrame) -> pd.DataFrame:
         cleaners = {"params": self.params, "error": self.message, "optuna": self._suggestions}
-        return table.assign(**{name: table[name].map(clean) for name, clean in cleaners.items() if name in table})
+        return table.assign(
+            **{name: table[name].map(clean) for name, clean in cleaners.items() if name in table}
+        )
 
     def _plan(self, plan: Plan) -> Plan:
         final, *folds = (replace(fold, inner_scheme=self.text(fold.inner_scheme)) for fold in plan)
@@ -126,7 +161,9 @@ class Gate:
         for name, (value, distribution) in json.loads(stored).items():
             parsed = json.loads(distribution)
             if choices := parsed["attributes"].get("choices"):
-                parsed["attributes"]["choices"] = [self._parameter(name, choice) for choice in choices]
+                parsed["attributes"]["choices"] = [
+                    self._parameter(name, choice) for choice in choices
+                ]
             cleaned[self.text(name)] = [self._parameter(name, value), json.dumps(parsed)]
         return json.dumps(cleaned)
 
@@ -150,7 +187,9 @@ class Gate:
         self._secrets = self._secrets | secrets
         if hasattr(value, "__qualname__") or shown.isidentifier():
             return
-        if data_within(value, self._data) or (secrets and "..." in shown):  # a secret that is cut short is not found
+        if data_within(value, self._data) or (
+            secrets and "..." in shown
+        ):  # a secret that is cut short is not found
             self._stand_ins[shown] = f"{type(value).__name__} #{digest(value)[:8]}"
         elif secrets:
             self._stand_ins[shown] = _without(shown, secrets)
@@ -178,8 +217,14 @@ class Gate:
         return kind + colon + HIDDEN.join(_CHUNK.sub(clean, part) for part in rest.split(HIDDEN))
 
     def _chunk(self, chunk: str) -> str:
-        could_be_value = not chunk.isascii() or (re.search(r"\d", chunk) and not _TECHNICAL.fullmatch(chunk))
-        return HIDDEN if could_be_value or any(map(self._is_private_word, _WORD.findall(chunk))) else chunk
+        could_be_value = not chunk.isascii() or (
+            re.search(r"\d", chunk) and not _TECHNICAL.fullmatch(chunk)
+        )
+        return (
+            HIDDEN
+            if could_be_value or any(map(self._is_private_word, _WORD.findall(chunk)))
+            else chunk
+        )
 
     def _is_private_word(self, word: str) -> bool:
         letters = word.lower().encode()
@@ -199,7 +244,11 @@ def _without(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         for spelling in {secret, repr(secret)[1:-1]}:
             # A short one is replaced only where it stands alone, or it would be found inside ordinary words.
-            pattern = re.escape(spelling) if len(secret) >= SHORTEST else rf"(?<!\w){re.escape(spelling)}(?!\w)"
+            pattern = (
+                re.escape(spelling)
+                if len(secret) >= SHORTEST
+                else rf"(?<!\w){re.escape(spelling)}(?!\w)"
+            )
             text = re.sub(pattern, HIDDEN, text) if spelling in text else text
     return text
 

@@ -30,9 +30,28 @@ from cvtrack.tracking.provenance.secrets import is_secret
 _MAX_DEPTH = 80
 _LONG = 5_000
 # Set on a class by Python or by pickling it, or about its place in the file.
-_BOOKKEEPING = {"_abc_impl", "__slotnames__", "__firstlineno__", "__static_attributes__", "__module__", "__doc__"}
-_BOOKKEEPING |= {"__dict__", "__weakref__", "__annotations__", "__abstractmethods__", "__dataclass_fields__"}
-_BOOKKEEPING |= {"__slots__", "__annotate_func__", "__annotations_cache__", "__orig_bases__", "__parameters__"}
+_BOOKKEEPING = {
+    "_abc_impl",
+    "__slotnames__",
+    "__firstlineno__",
+    "__static_attributes__",
+    "__module__",
+    "__doc__",
+}
+_BOOKKEEPING |= {
+    "__dict__",
+    "__weakref__",
+    "__annotations__",
+    "__abstractmethods__",
+    "__dataclass_fields__",
+}
+_BOOKKEEPING |= {
+    "__slots__",
+    "__annotate_func__",
+    "__annotations_cache__",
+    "__orig_bases__",
+    "__parameters__",
+}
 NO_EFFECT = ("n_jobs", "verbose", "verbosity")
 """Parameters that change no number. The engine sets `n_jobs` itself."""
 _GLOBAL_RANDOM = check_random_state(None)
@@ -55,7 +74,9 @@ def is_unfitted(value: Any) -> bool:
     if not is_estimator(value) or getattr(type(value), "__sklearn_clone__", _CLONE) is not _CLONE:
         return False
     state = getattr(value, "__dict__", {})
-    return state.get("_Booster") is None and not any(name.endswith("_") and name[0] != "_" for name in state)
+    return state.get("_Booster") is None and not any(
+        name.endswith("_") and name[0] != "_" for name in state
+    )
 
 
 def is_bulk(value: Any) -> bool:
@@ -73,9 +94,13 @@ def parts(value: Any) -> tuple[str, Parts]:
     if isinstance(value, np.ndarray):
         return f"array {value.shape} {hashed(np.asarray(value).ravel())}", []
     if is_bulk(value):
-        return str(feature_columns(pd.Series(value) if isinstance(value, ExtensionArray) else value)), []
+        return str(
+            feature_columns(pd.Series(value) if isinstance(value, ExtensionArray) else value)
+        ), []
     if type(value) in (list, tuple, set, frozenset) or isinstance(value, pd.Index):
-        return "set" if isinstance(value, set | frozenset) else "list", [(None, item) for item in value]
+        return "set" if isinstance(value, set | frozenset) else "list", [
+            (None, item) for item in value
+        ]
     if type(value) in (dict, MappingProxyType):
         return "dict", [part for key, item in value.items() for part in ((None, key), (key, item))]
     if isinstance(value, ModuleType):
@@ -87,17 +112,34 @@ def parts(value: Any) -> tuple[str, Parts]:
 
 def _code_parts(value: Any) -> tuple[str, Parts] | None:
     if isinstance(value, CodeType):
-        shape = value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames, value.co_argcount
+        shape = (
+            value.co_code,
+            value.co_exceptiontable,
+            value.co_names,
+            value.co_varnames,
+            value.co_argcount,
+        )
         return repr(shape), [(None, item) for item in value.co_consts]
     if isinstance(value, FunctionType):
         code = value.__code__
-        used = sorted({it.argval for it in instructions(code) if it.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
+        used = sorted(
+            {it.argval for it in instructions(code) if it.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        )
         named = [(name, value.__globals__[name]) for name in used if name in value.__globals__]
         for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
             with suppress(ValueError):  # not assigned yet
                 named.append((name, cell.cell_contents))
-        named += zip(reversed(code.co_varnames[: code.co_argcount]), reversed(value.__defaults__ or ()), strict=False)
-        return "function", [(None, code), *named, *(value.__kwdefaults__ or {}).items(), *vars(value).items()]
+        named += zip(
+            reversed(code.co_varnames[: code.co_argcount]),
+            reversed(value.__defaults__ or ()),
+            strict=False,
+        )
+        return "function", [
+            (None, code),
+            *named,
+            *(value.__kwdefaults__ or {}).items(),
+            *vars(value).items(),
+        ]
     if isinstance(value, type):
         own = [(name, it) for name, it in sorted(vars(value).items()) if name not in _BOOKKEEPING]
         return f"class {value.__name__}", [(None, value.__bases__), *own]
@@ -116,16 +158,26 @@ def _user_code_parts(value: Any) -> Parts:
     if isinstance(value, type | FunctionType) and is_portable(str(value.__module__)):
         return (_code_parts(value) or ("", []))[1]
     wrapped = getattr(value, "__dict__", {}).get("__wrapped__") if callable(value) else None
-    return [(None, wrapped)] if isinstance(wrapped, FunctionType) and is_portable(str(wrapped.__module__)) else []
+    return (
+        [(None, wrapped)]
+        if isinstance(wrapped, FunctionType) and is_portable(str(wrapped.__module__))
+        else []
+    )
 
 
 def _object_parts(value: Any) -> tuple[str, Parts]:
     kind = type(value)
     if is_unfitted(value):
-        kept = [(name, it) for name, it in sorted(value.get_params(deep=False).items()) if name not in NO_EFFECT]
+        kept = [
+            (name, it)
+            for name, it in sorted(value.get_params(deep=False).items())
+            if name not in NO_EFFECT
+        ]
         output, requests, callbacks = (getattr(value, it, None) for it in _KEPT_BY_CLONE)
         return f"estimator {output} {requests}", [(None, kind), (None, callbacks), *kept]
-    if value is os.environ or value is _GLOBAL_RANDOM:  # the process's own, which every SciPy distribution holds
+    if (
+        value is os.environ or value is _GLOBAL_RANDOM
+    ):  # the process's own, which every SciPy distribution holds
         return kind.__name__, []
     try:
         reduced = value.__reduce_ex__(4)
@@ -147,7 +199,10 @@ def digest(value: Any) -> str:
         if id(value) not in known and depth < _MAX_DEPTH:
             known[id(value)] = value, "itself"
             own, held = parts(value)
-            inner = [f"{_key(name)}={'' if is_secret(name, it) else visit(it, depth + 1)}" for name, it in held]
+            inner = [
+                f"{_key(name)}={'' if is_secret(name, it) else visit(it, depth + 1)}"
+                for name, it in held
+            ]
             text = repr((own, sorted(inner) if isinstance(value, set | frozenset) else inner))
             known[id(value)] = value, sha256(text.encode()).hexdigest()[:16]
         return known.get(id(value), (None, "deep"))[1]
@@ -159,7 +214,9 @@ def _key(name: Any) -> str:
     return name if isinstance(name, str) else ""
 
 
-def walk(value: Any, pickled: bool = False, by_value: bool = False) -> Iterator[tuple[Any, Any, Any]]:
+def walk(
+    value: Any, pickled: bool = False, by_value: bool = False
+) -> Iterator[tuple[Any, Any, Any]]:
     """Everything in `value`: its name, itself, and the nearest object around it that is no collection.
 
     If it is to be `pickled`, an estimator brings all its attributes, and not only its parameters.
@@ -172,7 +229,11 @@ def walk(value: Any, pickled: bool = False, by_value: bool = False) -> Iterator[
         name, value, owner = stack.pop()
         yield name, value, owner
         inside = owner if isinstance(value, COLLECTIONS) else value
-        is_leaf = is_plain(value) or is_bulk(value) or (isinstance(value, np.ndarray) and value.dtype != object)
+        is_leaf = (
+            is_plain(value)
+            or is_bulk(value)
+            or (isinstance(value, np.ndarray) and value.dtype != object)
+        )
         if not is_leaf and (id(value), id(inside)) not in seen:
             seen[id(value), id(inside)] = value
             held = (by_value and _user_code_parts(value)) or parts(value)[1]

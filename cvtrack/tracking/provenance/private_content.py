@@ -36,7 +36,9 @@ def data_within(value: Any, data: Dataset, pickled: bool = False) -> str | None:
     return None
 
 
-def _is_data(part: Any, owner: Any, data: Dataset, harmless: set[Any], n_groups: int | None) -> bool:
+def _is_data(
+    part: Any, owner: Any, data: Dataset, harmless: set[Any], n_groups: int | None
+) -> bool:
     if isinstance(part, bytes | bytearray):  # which is how other libraries' tables pickle
         return len(part) > MAX_LABELS
     if isinstance(part, str):
@@ -53,7 +55,9 @@ def _is_data(part: Any, owner: Any, data: Dataset, harmless: set[Any], n_groups:
     if len(keys) > MAX_VALUES or any(_holds_row(it, data.X) for it in candidates):
         return True
     if _is_setting(owner):  # Categories and grids can be long. A column does not rise all the way.
-        return len(keys) == len(data) and any(type(a) is not type(b) or a >= b for a, b in pairwise(keys))
+        return len(keys) == len(data) and any(
+            type(a) is not type(b) or a >= b for a, b in pairwise(keys)
+        )
     labels = [it for it in keys if not isinstance(it, float)]
     if len(keys) >= len(data) or max(len(labels), sum(map(len, rows))) > MAX_LABELS:
         return True
@@ -69,7 +73,11 @@ def _is_setting(owner: Any) -> bool:
 
 def _holds_row(items: Any, X: Any) -> bool:
     values = [it for it in items if np.isscalar(it)]
-    if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2 or not X.shape[1] <= len(values) <= MAX_VALUES:
+    if (
+        not isinstance(X, pd.DataFrame | np.ndarray)
+        or X.ndim != 2
+        or not X.shape[1] <= len(values) <= MAX_VALUES
+    ):
         return False
     frame = pd.DataFrame(X, copy=False)
     for at in range(X.shape[1]):
@@ -77,11 +85,18 @@ def _holds_row(items: Any, X: Any) -> bool:
             return False
     # A few round numbers, such as a grid or column positions, match some row by chance.
     rows = (set(map(str, row)) for row in frame.head(MAX_LABELS).itertuples(index=False))
-    return any(sum(len(text.strip("-0.")) for text in row if len(text.strip("-0.")) > 1) > _TELLING for row in rows)
+    return any(
+        sum(len(text.strip("-0.")) for text in row if len(text.strip("-0.")) > 1) > _TELLING
+        for row in rows
+    )
 
 
 def _is_text_row(text: str, X: Any) -> bool:
-    return (isinstance(X, list) or X.ndim == 1) and " " in text and any(isinstance(it, str) and it == text for it in X)
+    return (
+        (isinstance(X, list) or X.ndim == 1)
+        and " " in text
+        and any(isinstance(it, str) and it == text for it in X)
+    )
 
 
 def secrets_within(value: Any, by_value: bool = False, columns: Collection[Any] = ()) -> set[str]:

@@ -26,7 +26,10 @@ def cvtrack_requirement() -> str:
     """
     project = _ROOT / "pyproject.toml"
     # Code that runs from a checkout need not be the copy that is installed, if one is.
-    if project.is_file() and tomllib.loads(project.read_text("utf-8")).get("project", {}).get("name") == "cvtrack":
+    if (
+        project.is_file()
+        and tomllib.loads(project.read_text("utf-8")).get("project", {}).get("name") == "cvtrack"
+    ):
         return f"-e {_ROOT.as_uri()}"
     for distribution in metadata.distributions(name="cvtrack", path=[str(_ROOT)]):
         if record := distribution.read_text("direct_url.json"):
@@ -59,4 +62,6 @@ def requirement_from(record: dict[str, Any]) -> str:
 
 
 def _unknown(why: str) -> CvtrackError:
-    return CvtrackError(f"cvtrack cannot be pinned, as {why}. Install it from its git URL, a wheel or a folder.")
+    return CvtrackError(
+        f"cvtrack cannot be pinned, as {why}. Install it from its git URL, a wheel or a folder."
+    )

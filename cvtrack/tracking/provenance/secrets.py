@@ -43,7 +43,9 @@ def secrets_of(name: Any, value: Any) -> set[str]:
 
 def environment_secrets() -> set[str]:
     """Return the values of the environment variables that are named like secrets."""
-    values = [os.environ[name].strip() for name in os.environ if names_secret(name) and name != "PWD"]
+    values = [
+        os.environ[name].strip() for name in os.environ if names_secret(name) and name != "PWD"
+    ]
     return {value for value in values if len(value) >= SHORTEST and not _is_path(value)}
 
 
@@ -68,12 +70,16 @@ def secrets_in_code(code: CodeType) -> set[str]:
     found: set[str] = set()
     for position in range(len(steps)):
         for name, literal in _bindings(steps, position, code):
-            if isinstance(literal, str) and not literal.endswith(" "):  # "Bearer " is only the start of a text
+            if isinstance(literal, str) and not literal.endswith(
+                " "
+            ):  # "Bearer " is only the start of a text
                 found |= secrets_of(name, literal)
     return found
 
 
-def _bindings(steps: Sequence[dis.Instruction], position: int, code: CodeType) -> Iterator[tuple[Any, Any]]:
+def _bindings(
+    steps: Sequence[dis.Instruction], position: int, code: CodeType
+) -> Iterator[tuple[Any, Any]]:
     """Yield each name that an instruction gives to a value, with that value if it is a literal."""
 
     def operand(depth: int) -> Any:
@@ -91,14 +97,24 @@ def _bindings(steps: Sequence[dis.Instruction], position: int, code: CodeType) -
         yield step.argval, operand(1 if step.opname == "STORE_ATTR" else 0)
     elif step.opcode in dis.hasconst:
         constant = code.co_consts[step.arg or 0]
-        if isinstance(constant, tuple):  # the keywords of a call, or the keys of a dict, which follow their values
-            yield from ((name, operand(depth)) for depth, name in enumerate(reversed(constant)) if _is_name(name))
+        if isinstance(
+            constant, tuple
+        ):  # the keywords of a call, or the keys of a dict, which follow their values
+            yield from (
+                (name, operand(depth))
+                for depth, name in enumerate(reversed(constant))
+                if _is_name(name)
+            )
         elif _is_name(operand(0)):  # a key and its value
             yield operand(0), constant
 
 
 def _is_name(constant: Any) -> bool:
-    return isinstance(constant, str) and constant.replace("-", "_").isidentifier() and names_secret(constant)
+    return (
+        isinstance(constant, str)
+        and constant.replace("-", "_").isidentifier()
+        and names_secret(constant)
+    )
 
 
 def _texts(value: Any) -> Iterator[str]:

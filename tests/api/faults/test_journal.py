@@ -7,12 +7,9 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import cvtrack
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-import cvtrack
 from benchmarks.drill import sleeper
 from benchmarks.drill.job import write_experiment
 from cvtrack.config import preprocessing
@@ -23,6 +20,8 @@ from cvtrack.tracking import uploader
 from cvtrack.tracking.artifacts import Publication
 from cvtrack.tracking.provenance import collect as collecting
 from cvtrack.tracking.provenance import environment, facts
+from hypothesis import given
+from hypothesis import strategies as st
 from tests.support.models import Moody, labelled
 from tests.support.running import EXAMPLES, cli
 

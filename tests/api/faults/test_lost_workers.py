@@ -6,7 +6,6 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
-
 from benchmarks.scratch import scratch
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers import scheduler

@@ -7,9 +7,8 @@ import time
 from collections import deque
 from uuid import uuid4
 
-import pytest
-
 import cvtrack
+import pytest
 from cvtrack.exceptions import FitError, InputError, TrackingError
 from cvtrack.tracking import uploader
 from cvtrack.tracking.model import files as model_files

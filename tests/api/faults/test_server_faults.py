@@ -4,7 +4,6 @@ import time
 from collections import Counter
 
 import pytest
-
 from benchmarks.drill.proxy import is_write
 from cvtrack.tracking import probing, uploader
 from tests.support.jobs import assert_as_unbroken, here

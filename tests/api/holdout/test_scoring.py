@@ -3,15 +3,14 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss, make_scorer, recall_score, roc_auc_score, zero_one_loss
-
-import cvtrack
 from cvtrack.data.dataset import make_dataset
 from cvtrack.exceptions import CvtrackError, InputError
 from cvtrack.tracking.holdout_log import SEALED, looks_at, marks_of, record_look
+from sklearn.metrics import log_loss, make_scorer, recall_score, roc_auc_score, zero_one_loss
 from tests.support.models import labelled, logistic
 from tests.support.running import cli
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-
 from cvtrack.api.holdout.second_table import sealed_data
 from cvtrack.data.tables.load import load_table
 from cvtrack.data.tables.options import ReadOptions

@@ -4,9 +4,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import pytest
-
 import cvtrack
+import pytest
 from cvtrack.api.reproduce.fresh_env import requirements
 from cvtrack.api.reproduce.stored_run import fetch_stored
 from cvtrack.exceptions import InputError

@@ -4,18 +4,10 @@ import sys
 from dataclasses import replace
 from types import ModuleType
 
+import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import config_context
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-import cvtrack
 from cvtrack.api.reproduce.changed import ChangedDataError
 from cvtrack.api.reproduce.diff import judge
 from cvtrack.api.reproduce.find_data import stored_data
@@ -24,6 +16,13 @@ from cvtrack.evaluation.prepare import prepare
 from cvtrack.exceptions import InputError
 from cvtrack.tracking.provenance.collect import collect
 from cvtrack.tracking.provenance.experiment_file import resolved_settings
+from sklearn import config_context
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from tests.support.running import cli, untracked
 
 

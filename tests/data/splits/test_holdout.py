@@ -3,14 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression, Ridge
-
 from cvtrack.data.dataset import make_dataset
 from cvtrack.data.splits.holdout import seal
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.exceptions import InputError
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression, Ridge
 from tests.support.models import C_GRID, labelled, logistic
 from tests.support.running import untracked
 

@@ -1,16 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn import model_selection as ms
-from sklearn.linear_model import Ridge
-
 from cvtrack.common.seeds import derive
 from cvtrack.data.splits.plan import Split
 from cvtrack.data.splits.rows import Rows
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.exceptions import InputError
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import model_selection as ms
+from sklearn.linear_model import Ridge
 from tests.support.models import C_GRID, labelled, logistic, measured
 
 ALPHA = {"alpha": [1, 2]}

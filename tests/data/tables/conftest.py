@@ -3,7 +3,6 @@ from datetime import datetime
 from xml.sax.saxutils import escape
 
 import pytest
-
 from cvtrack.cli.options import key_values
 from cvtrack.data.tables.load import load_table
 from cvtrack.data.tables.options import ReadOptions

@@ -9,11 +9,10 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-
 from cvtrack.data.tables.load import load_table
 from cvtrack.exceptions import InputError
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 FRAME = pd.DataFrame(
     {

@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pydantic import ValidationError
-
 from cvtrack.cli.options import key_values
 from cvtrack.data.tables.load import Column, load_table
 from cvtrack.data.tables.options import ReadOptions
 from cvtrack.exceptions import InputError
+from pydantic import ValidationError
 
 VISITS = ",Visit ID,Patient ,Day,w,note,blank,age,Y\n0,1,7,2024-01-01,1,a,,30,no\n1,2,7,2024-01-02,2.5,b,,,yes\n"
 

@@ -1,12 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import make_scorer, mean_absolute_error, mean_squared_error
-from sklearn.neighbors import KNeighborsClassifier
-
 from benchmarks.scratch import scratch
 from cvtrack.common.seeds import derive
 from cvtrack.config.analyses import Analyses
@@ -18,6 +12,11 @@ from cvtrack.evaluation.prepare import prepare
 from cvtrack.evaluation.record_io import read_record, write_record
 from cvtrack.exceptions import InputError, PausedError
 from cvtrack.report.sentences import sentences
+from scipy import sparse
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import make_scorer, mean_absolute_error, mean_squared_error
+from sklearn.neighbors import KNeighborsClassifier
 from tests.support.models import labelled, logistic, measured
 from tests.support.running import untracked
 

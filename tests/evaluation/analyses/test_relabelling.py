@@ -1,11 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
 from cvtrack.data.dataset import make_dataset
 from cvtrack.evaluation.analyses.relabelling import donors
+from hypothesis import given
+from hypothesis import strategies as st
 
 seeds = st.integers(0, 1000)
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.dummy import DummyClassifier, DummyRegressor
-
 from cvtrack.evaluation.checks.run_checks import before_fitting
 from cvtrack.evaluation.prepare import prepare
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,9 @@
 import pytest
+from cvtrack.evaluation.checks.run_checks import after_fitting
 from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.neighbors import KNeighborsRegressor
-
-from cvtrack.evaluation.checks.run_checks import after_fitting
 from tests.support.running import untracked
 
 

@@ -3,18 +3,17 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
+import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
+from cvtrack.evaluation.checks.run_checks import before_fitting
+from cvtrack.evaluation.prepare import prepare
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-
-import cvtrack
-from cvtrack.evaluation.checks.run_checks import before_fitting
-from cvtrack.evaluation.prepare import prepare
 from tests.support.running import ROOT
 
 N = 120

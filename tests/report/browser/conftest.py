@@ -1,6 +1,5 @@
-import pytest
-
 import cvtrack
+import pytest
 from tests.report import cases
 from tests.report.browser.chromium import chromium, new_page
 

@@ -1,7 +1,6 @@
 """The report on its own: offline, in a narrow pane, and on paper."""
 
 import pytest
-
 from cvtrack.report.html import render
 from tests.report import cases
 from tests.report.browser.chromium import new_page

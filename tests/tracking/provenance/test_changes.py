@@ -5,18 +5,17 @@ from importlib import import_module, metadata
 
 import numpy as np
 import pytest
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.changes import changes
+from cvtrack.tracking.provenance.code import _read
+from cvtrack.tracking.provenance.collect import collect
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from xgboost import XGBClassifier
-
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.tracking.provenance.changes import changes
-from cvtrack.tracking.provenance.code import _read
-from cvtrack.tracking.provenance.collect import collect
 from tests.support.running import python
+from xgboost import XGBClassifier
 
 
 def pipeline(**params):

@@ -5,6 +5,14 @@ import zlib
 
 import numpy as np
 import pytest
+from cvtrack.config.builtin_models import NAMES, builtin_model
+from cvtrack.config.space import Choices
+from cvtrack.data.tasks.task import Target
+from cvtrack.evaluation.from_file import load_source, read_source
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import InputError
+from cvtrack.tracking.provenance.changes import changes
+from cvtrack.tracking.provenance.collect import collect
 from lightgbm import LGBMClassifier
 from optuna.distributions import FloatDistribution, IntDistribution
 from scipy.stats import loguniform
@@ -24,15 +32,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
-
-from cvtrack.config.builtin_models import NAMES, builtin_model
-from cvtrack.config.space import Choices
-from cvtrack.data.tasks.task import Target
-from cvtrack.evaluation.from_file import load_source, read_source
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import InputError
-from cvtrack.tracking.provenance.changes import changes
-from cvtrack.tracking.provenance.collect import collect
 
 FEATURES = ["a", "b", "c"]
 

@@ -7,14 +7,10 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import cloudpickle
+import cvtrack
 import pandas as pd
 import psutil
 import pytest
-from distributed import Client
-from sklearn.model_selection import ShuffleSplit
-from sklearn.pipeline import Pipeline
-
-import cvtrack
 from benchmarks.drill.job import until, write_experiment
 from cvtrack.api.result import Result
 from cvtrack.engine.journal import Journal
@@ -23,6 +19,9 @@ from cvtrack.engine.workers import dask_process as remote
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.exceptions import CvtrackError, InputError
+from distributed import Client
+from sklearn.model_selection import ShuffleSplit
+from sklearn.pipeline import Pipeline
 from tests.support.models import Moody, labelled
 from tests.support.running import cli, untracked
 from tests.support.servers import DaskCluster, free_port, kill_tree

@@ -1,14 +1,13 @@
 import json
 
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from mlflow.entities import Metric
-
 import cvtrack
+import pytest
 from cvtrack.engine.home import journal_folder
 from cvtrack.exceptions import PausedError
 from cvtrack.report.leaderboard import Entry, Group, Leaderboard
+from hypothesis import given
+from hypothesis import strategies as st
+from mlflow.entities import Metric
 from tests.support.models import Moody, labelled
 from tests.support.running import cli
 

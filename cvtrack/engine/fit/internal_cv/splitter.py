@@ -1,8 +1,8 @@
 """Drawing the splits inside one fit.
 
-A splitter is told nothing about its rows but their features, which earlier steps have changed, and their labels. It
-recognises them by those labels, among the rows of the fit and the training sides that splitters around it gave out.
-Rows that it does not recognise fail the fit.
+A splitter is told nothing about its rows but their features, which earlier steps have changed, and
+their labels. It recognises them by those labels, among the rows of the fit and the training sides
+that splitters around it gave out. Rows that it does not recognise fail the fit.
 """
 
 import warnings
@@ -32,7 +32,9 @@ class Known:
     def __init__(self, data: Dataset, seed: int, gap: Any) -> None:
         self.data, self.seed, self.gap = data, seed, gap
         self.over = False
-        self._by_size: dict[int, list[np.ndarray]] = defaultdict(list, {len(data): [np.arange(len(data))]})
+        self._by_size: dict[int, list[np.ndarray]] = defaultdict(
+            list, {len(data): [np.arange(len(data))]}
+        )
 
     def close(self) -> None:
         """A fitted step can stay in the cache for long, and should keep no rows alive."""
@@ -78,12 +80,15 @@ class OwnSplitter:
         found = known.matches(X.shape[0] if hasattr(X, "shape") else len(X), y)
         if len(found) != 1:
             raise ValueError(
-                f"{self._owner} splits rows that something around it has resampled, so their groups and times are "
-                "unknown. Take it out of the resampling estimator, or use one without `cv` there."
+                f"{self._owner} splits rows that something around it has resampled, so their "
+                "groups and times are unknown. Take it out of the resampling estimator, or use one "
+                "without `cv` there."
             )
         [rows] = found
         pairs = self._pairs(known.data.take(rows), X, y)
-        return iter([(known.hand_out(rows, train) if self._nests else train, test) for train, test in pairs])
+        return iter(
+            [(known.hand_out(rows, train) if self._nests else train, test) for train, test in pairs]
+        )
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         if X is not None:
@@ -95,11 +100,17 @@ class OwnSplitter:
     def _pairs(self, data: Dataset, X: Any, y: Any) -> list[Pair]:
         given, seed, gap = self._given, self._known.seed, self._known.gap
         if hasattr(given, "split"):
-            with warnings.catch_warnings(action="ignore"):  # about groups that go unused, which the audit counts
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # about groups that go unused, which the audit counts
                 return [self._audited(data, *pair) for pair in given.split(X, y, data.groups)]
         if _is_share(given):
             return [_one_pair(data, given, seed, gap, self._owner)]
-        pairs = _by_group(data, given or FOLDS, seed) if data.time is None else _forward(data, given or FOLDS, gap)
+        pairs = (
+            _by_group(data, given or FOLDS, seed)
+            if data.time is None
+            else _forward(data, given or FOLDS, gap)
+        )
         if not pairs:
             raise ValueError(_too_few(self._owner, data))
         return pairs
@@ -107,7 +118,11 @@ class OwnSplitter:
     def _audited(self, data: Dataset, train: np.ndarray, test: np.ndarray) -> Pair:
         shared = data.groups is not None and np.isin(data.groups[test], data.groups[train]).any()
         if shared or (data.time is not None and data.time[train].max() >= data.time[test].min()):
-            fault = "puts a group on both sides" if shared else "trains on rows that are not earlier than its test rows"
+            fault = (
+                "puts a group on both sides"
+                if shared
+                else "trains on rows that are not earlier than its test rows"
+            )
             raise ValueError(f"The `cv` of {self._owner} {fault}. Give it a fold count.")
         return train, test
 
@@ -157,15 +172,20 @@ def _usable(data: Dataset, pair: Pair) -> bool:
 
 def _too_few(owner: str, data: Dataset) -> str:
     return (
-        f"{owner} cannot split its {len(data):,} training rows again: too few groups, times or rows of a class are "
-        "left on one side. Use fewer folds around it, a larger validation share, or a model without its own split."
+        f"{owner} cannot split its {len(data):,} training rows again: too few groups, times or "
+        "rows of a class are left on one side. Use fewer folds around it, a larger validation "
+        "share, or a model without its own split."
     )
 
 
-def fit_watching(step: Any, X: Any, weights: dict[str, Any], data: Dataset, seed: int, gap: Any) -> Any:
+def fit_watching(
+    step: Any, X: Any, weights: dict[str, Any], data: Dataset, seed: int, gap: Any
+) -> Any:
     """Fit a predictor that stops early, on rows that we set aside."""
     size = getattr(step, "validation_fraction", WATCHED_SHARE)
-    train, test = _one_pair(data, size if size < 1 else size / len(data), seed, gap, type(step).__name__)
+    train, test = _one_pair(
+        data, size if size < 1 else size / len(data), seed, gap, type(step).__name__
+    )
     X_test, y_test = _safe_indexing(X, test), data.y.take(test)
     # scikit-learn, LightGBM and XGBoost each have their own names, and take those that they know.
     offered = {"X_val": X_test, "y_val": y_test, "eval_set": [(X_test, y_test)], "verbose": False}
