@@ -12,16 +12,16 @@ from tempfile import TemporaryDirectory
 
 import dask
 import numpy as np
-from cvtrack.engine.journal import Journal
-from cvtrack.engine.workers.dask import dask_pool
-from cvtrack.evaluation.nested_cv import compute
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.evaluation.record import Timing
 from distributed import Client, LocalCluster
 from distributed.utils import get_mp_context
 from optuna.distributions import FloatDistribution
 
 from benchmarks.drill.sleeper import Sleeper
+from cvtrack.engine.journal import Journal
+from cvtrack.engine.workers.dask import dask_pool
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.evaluation.record import Timing
 
 
 def measure(client: Client, seconds: float, **options: object) -> Timing:
@@ -30,7 +30,7 @@ def measure(client: Client, seconds: float, **options: object) -> Timing:
     y = (X @ [1, 0.5] + rng.normal(size=len(X)) > 0).astype(int)
     evaluation = prepare(Sleeper(seconds=seconds), X, y, space={"mix": FloatDistribution(0, 1)}, **options)
     with TemporaryDirectory() as folder, closing(Journal(Path(folder))) as journal, dask_pool(client) as pool:
-        return compute(evaluation, pool, journal).record.about.timing
+        return compute(evaluation, pool, journal).record.info.timing
 
 
 def main() -> None:

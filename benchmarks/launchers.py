@@ -11,9 +11,8 @@ import sys
 import time
 from pathlib import Path
 
-from tests.support.servers import free_port
-
 from benchmarks.speed.processes import ROOT, empty_folder, header, row, timed
+from tests.support.servers import free_port
 
 QUICK = ("-P", "trials=2", "-P", "seed=1")
 PROBE = "\nimport sys, importlib.metadata as m\nprint('edited', m.version('cachetools'))\n"

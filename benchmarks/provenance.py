@@ -5,11 +5,12 @@ import time
 
 import numpy as np
 import pandas as pd
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.tracking.provenance.collect import collect
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.collect import collect_provenance
 
 
 def cpu_seconds() -> float:
@@ -25,7 +26,7 @@ def main() -> None:
         evaluation = prepare(model, X, np.arange(len(X)) % 2, space=space)
         start = cpu_seconds()
         for _ in range(calls):
-            collect(evaluation)
+            collect_provenance(evaluation)
         print(f"{shape[0]:,} x {shape[1]:,}: {(cpu_seconds() - start) / calls:.3f} s")
 
 

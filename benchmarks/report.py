@@ -11,7 +11,7 @@ from tests.support.running import untracked
 def main() -> None:
     ordinary = untracked(**cases.binary() | {"trials": 50}).record
     start = process_time()
-    render = import_module("cvtrack.report.html").render
+    report_html = import_module("cvtrack.report.html").report_html
     print(f"imports and template: {process_time() - start:.3f} s")
     records = {
         "569 rows, 50 trials": lambda: ordinary,
@@ -26,7 +26,7 @@ def main() -> None:
         record = make()
         gc.collect()  # of what making it left behind
         start = process_time()
-        size = len(render(record, "0" * 32).encode())
+        size = len(report_html(record, "0" * 32).encode())
         print(f"{name}: {process_time() - start:.3f} s, {size / 1000:.0f} KB")
 
 

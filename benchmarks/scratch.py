@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cvtrack.engine.journal import Journal
-from cvtrack.engine.workers.local import Pool, local_pool
+from cvtrack.engine.workers.local import local_pool
+from cvtrack.engine.workers.pool import Pool
 
 
 @contextmanager

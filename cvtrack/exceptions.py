@@ -1,23 +1,28 @@
 """The errors that cvtrack raises on purpose. Each message names the cause and the remedy."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-from numbers import Number
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cvtrack.api.result import Result
 
-USER_ERRORS = (Exception, SystemExit)
-"""What the user's code can raise to fail a trial. A call to `sys.exit` there must not end the caller."""
+__all__ = [
+    "ChangedDataError",
+    "CvtrackError",
+    "FitError",
+    "InputError",
+    "OptionError",
+    "PausedError",
+    "TrackingError",
+]
 
 
 class CvtrackError(Exception):
-    """The base of every error that cvtrack raises on purpose."""
+    """The base class of every error that cvtrack raises on purpose."""
 
     exit_code = 1
+    """What the command line exits with."""
     run_id: str | None = None
-    """The evaluation that it ended, if that can be resumed."""
+    """The evaluation that this error ended, if it can be resumed."""
     result: "Result | None" = None
     """The result, if the estimate had been computed by then."""
 
@@ -28,19 +33,25 @@ class InputError(CvtrackError, ValueError):
     exit_code = 2
 
 
-class KeyedError(InputError):
-    """A mistake in one option. An experiment file uses `path` to add the line."""
+class OptionError(InputError):
+    """One option has a wrong value.
+
+    Attributes:
+        path: The keys that lead to the option, such as `("outer", "gap")`.
+        problem: What is wrong, as the rest of a sentence that starts with the option's name.
+    """
 
     def __init__(self, path: tuple[str | int, ...], problem: str) -> None:
         super().__init__(path, problem)
-        self.path, self.problem = path, problem
+        self.path = path
+        self.problem = problem
 
     def __str__(self) -> str:
         return f"`{'.'.join(map(str, self.path))}` {self.problem}"
 
 
 class FitError(CvtrackError):
-    """Fits failed, so that there is no estimate."""
+    """Fits failed, so that there is no estimate or no final model."""
 
 
 class TrackingError(CvtrackError):
@@ -53,28 +64,33 @@ class PausedError(CvtrackError):
     exit_code = 130
 
 
-class Terminated(SystemExit):
-    """SIGTERM or a closed terminal has stopped the evaluation."""
+class ChangedDataError(CvtrackError):
+    """The data that was given to `reproduce` or `holdout` is not the run's own.
 
+    Attributes:
+        original: The id of that run.
+        changes: A sentence for each difference.
+    """
 
-def show_argument(given: object) -> str:
-    """Describe a wrong argument for a message. Anything but a single value is named by its type: it may hold rows."""
-    if given is None or isinstance(given, str | Number):
-        return f"{given!r:.60}"
-    kind = type(given).__name__
-    return f"{'an' if kind[0] in 'aeiouAEIOU' else 'a'} {kind}"
+    verdict = "different"
 
+    def __init__(self, original: str, changes: list[str], remedy: str = "") -> None:
+        super().__init__(original, changes, remedy)
+        self.original = original
+        self.changes = changes
+        self._remedy = remedy or "Give the data that it was run on, or start a new evaluation."
 
-def suggestion(given: object, known: Iterable[object]) -> str:
-    """A sentence that offers the nearest known name, or else lists the first few."""
-    names = {str(name).casefold(): str(name) for name in known}
-    if near := get_close_matches(str(given)[:200].casefold(), names, n=1):
-        return f"Did you mean {names[near[0]]!r}?"
-    return (
-        f"Choose from: {', '.join(list(names.values())[:20])}{', ...' if len(names) > 20 else ''}."
-    )
+    def __str__(self) -> str:
+        heading = f"This is not the data of the run {self.original}, so nothing was fitted."
+        return "\n".join([heading, *(f"  - {change}" for change in self.changes), self._remedy])
 
-
-def describe(error: object) -> str:
-    """The kind of an error or warning, and the start of its message, on one line."""
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:400]
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `cvtrack reproduce --json` prints for this error."""
+        return {
+            "verdict": self.verdict,
+            "original": self.original,
+            "changes": self.changes,
+            "first_difference": None,
+            "largest_difference": None,
+            "run_id": None,
+        }

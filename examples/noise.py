@@ -7,13 +7,14 @@ model's true accuracy is 0.5. Run `python examples/noise.py`; each data set beco
 import argparse
 from typing import Any
 
-import cvtrack
 import numpy as np
 import pandas as pd
 from optuna.distributions import FloatDistribution
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
+
+import cvtrack
 
 # Features are screened inside each fit, so nothing leaks. The flattery comes from keeping the best of many trials.
 MODEL = Pipeline([("screen", SelectKBest()), ("svm", SVC())])

@@ -1,11 +1,12 @@
 """Nested cross-validation of your own pipeline, from Python."""
 
-import cvtrack
 from optuna.distributions import FloatDistribution
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+
+import cvtrack
 
 data = load_breast_cancer(as_frame=True)
 X, y = data.data, data.target.map(dict(enumerate(data.target_names))).rename("diagnosis")

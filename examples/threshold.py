@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cvtrack
 import numpy as np
 import pandas as pd
 from sklearn.impute import SimpleImputer
@@ -11,6 +10,8 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+import cvtrack
 
 
 def cost(y_true, y_pred, pos_label):

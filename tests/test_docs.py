@@ -4,16 +4,17 @@ import re
 import shutil
 from contextlib import nullcontext
 
-import cvtrack
-import cvtrack.api.reproduce.rerun  # now, or it would bind the patched `prepare` for good
 import mlflow
 import numpy as np
 import pytest
+
+import cvtrack
+import cvtrack.api.reproduce.rerun  # now, or it would bind the patched `prepare` for good
 from cvtrack.api import run as api
 from cvtrack.config.options import Options
-from cvtrack.evaluation.from_file import load_source, read_source
+from cvtrack.config.yaml.source import read_source
+from cvtrack.evaluation.from_file import prepare_source
 from cvtrack.evaluation.prepare import prepare
-
 from tests.support.models import labelled, logistic
 from tests.support.running import EXAMPLES, ROOT
 
@@ -24,9 +25,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-def quickly(**arguments):
+def quickly(*data, **arguments):
     analyses = dict.fromkeys(arguments.get("analyses", ()), 2)
-    return prepare(**arguments | {"trials": 2, "n_jobs": 0, "track": "outer", "analyses": analyses})
+    return prepare(*data, **arguments | {"trials": 2, "n_jobs": 0, "track": "outer", "analyses": analyses})
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
@@ -55,7 +56,7 @@ def test_the_experiment_files_load(tmp_path):
     assert files
     for text in files:
         (tmp_path / "e.yaml").write_text(text)
-        assert load_source(read_source(tmp_path / "e.yaml", {}))[0].n_fits
+        assert prepare_source(read_source(tmp_path / "e.yaml", {}))[0].n_fits
 
 
 def test_every_option_is_described():

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from cvtrack.exceptions import InputError
 
 from benchmarks.coverage import tables
 from benchmarks.coverage.draws import draw
 from benchmarks.coverage.scenarios import SCENARIOS
+from cvtrack.exceptions import InputError
 
 
 def main() -> None:

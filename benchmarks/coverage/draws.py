@@ -4,13 +4,13 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-from cvtrack.data.tasks.task import Target
-from cvtrack.evaluation.nested_cv import compute
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.metrics.predictions import Predictions, Scored
 
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.scratch import scratch
+from cvtrack.data.tasks.task import Task
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.metrics.predictions import Predictions, ScoredModel
 
 HOLDOUT_ROWS = 100
 
@@ -19,10 +19,10 @@ HOLDOUT_ROWS = 100
 class Draw:
     """Everything is by metric. No interval is kept, so a changed rule can be scored without fitting again."""
 
-    target: Target
-    scored: dict[str, dict[str, Scored]]
+    target: Task
+    scored: dict[str, dict[str, ScoredModel]]
     """By model, below the metric."""
-    holdout: dict[str, Scored]
+    holdout: dict[str, ScoredModel]
     """The final model on the first fresh rows."""
     truth: dict[str, float]
     """The final model on the other fresh rows."""
@@ -35,7 +35,7 @@ def draw(name: str, seed: int) -> Draw:
     evaluation = prepare(X=sample.X, y=sample.y, seed=seed, **roles, **scenario.arguments())
     with scratch() as (pool, journal):
         computed = compute(evaluation, pool, journal)
-    record, model, target = computed.record, computed.load_model(), evaluation.data.target
+    record, model, target = computed.record, computed.load_model(), evaluation.data.task
 
     responses = {"prediction": model.predict(fresh.X)}
     if target.classes:
@@ -49,5 +49,5 @@ def draw(name: str, seed: int) -> Draw:
         found.truth[metric.name] = metric.value(target, rest.y, rest.responses, rest.weight)
         if len(set(sealed.y)) > 1:
             score = metric.value(target, sealed.y, sealed.responses, sealed.weight)
-            found.holdout[metric.name] = Scored(sealed, np.array([score]), np.array([len(sample.y)]))
+            found.holdout[metric.name] = ScoredModel(sealed, np.array([score]), np.array([len(sample.y)]))
     return found

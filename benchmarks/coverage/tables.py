@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from cvtrack.config.names import BASELINE, SELECTED
-from cvtrack.metrics.differences import differences
-from cvtrack.metrics.intervals import Estimate, estimate
-from cvtrack.metrics.metric import KNOWN
 
 from benchmarks.coverage.draws import Draw
+from cvtrack.config.model import BASELINE, SELECTED
+from cvtrack.metrics.builtin import BUILTIN_METRICS
+from cvtrack.metrics.differences import differences
+from cvtrack.metrics.intervals import Estimate, estimate
 
 METHODS = ("jackknife", "corrected_t")
 
@@ -19,7 +19,7 @@ def outcomes(draw: Draw) -> Iterator[dict[str, Any]]:
     """A row for each metric and method. A missing interval counts as a miss."""
     twins, against_baseline = ("left", "right"), (SELECTED, BASELINE)
     for name, scored in draw.scored.items():
-        metric, truth = KNOWN[name], draw.truth[name]
+        metric, truth = BUILTIN_METRICS[name], draw.truth[name]
         sealed = _holds(estimate(metric, draw.target, draw.holdout[name]), truth) if name in draw.holdout else np.nan
         # The baseline is chosen for the first metric. As in `compare`, it is not judged on another's predictions.
         judged = name == next(iter(draw.scored)) or metric.response != "prediction"

@@ -11,12 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
-from tests.support.servers import mlflow_server
 
 from benchmarks.drill.interrupting import KINDS, Interrupter, draw
 from benchmarks.drill.job import Job, write_experiment
 from benchmarks.drill.proxy import proxy_to
 from benchmarks.drill.snapshot import differences, snapshot
+from tests.support.servers import mlflow_server
 
 
 def drill(folder: Path, uri: str, wanted: int, seed: int) -> int:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import cvtrack
-from cvtrack.tracking.client import every_page
 from mlflow import MlflowClient
 from mlflow.entities import Run
+
+import cvtrack
+from cvtrack.tracking.client import every_page
 
 _ID_TAGS = {"mlflow.parentRunId", "cvtrack.evaluation", "cvtrack.key", "cvtrack.model_uri", "mlflow.note.content"}
 _ID_TAGS |= {"cvtrack.git_commit", "cvtrack.git_dirty"}  # so that the checkout can be worked on meanwhile

@@ -69,8 +69,9 @@ def memory() -> None:
 if __name__ == "__main__":
     from dataclasses import asdict
 
-    import cvtrack
     from optuna.distributions import FloatDistribution
+
+    import cvtrack
 
     rows, trials, outer, sampler = int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:]
     X = np.random.default_rng(0).normal(size=(rows, 5))

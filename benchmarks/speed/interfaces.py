@@ -5,20 +5,20 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from tests.support.servers import mlflow_server
 
 from benchmarks.drill.proxy import Action, proxy_to
 from benchmarks.speed.jobs import JOBS
 from benchmarks.speed.processes import ROOT, empty_folder, header, recipe, row, timed
+from tests.support.servers import mlflow_server
 
 _PYTHON = """
 import pandas as pd, cvtrack
-from cvtrack.data.tasks.task import describe_target
+from cvtrack.data.dataset import make_dataset
 from cvtrack.config.builtin_models import builtin_model
 X = pd.read_csv("table.csv")
 y = X.pop("target")
 task = "regression" if y.dtype.kind == "f" else "classification"
-cvtrack.run({"linear": builtin_model("linear", X, describe_target(y, task))}, X, y)
+cvtrack.run({"linear": builtin_model("linear", make_dataset(X, y, task))}, X, y)
 """
 
 

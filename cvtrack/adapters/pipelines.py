@@ -1,19 +1,46 @@
-"""Finding the predictor in a pipeline."""
+"""Looking inside pipelines and other estimators that hold estimators."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-
-def last_step(estimator: Any) -> Any:
-    return last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+from cvtrack.common.types import Estimator
 
 
-def is_stepwise(estimator: Any) -> bool:
-    """Whether cvtrack fits its steps one by one. A subclass of Pipeline may fit in its own way."""
+def predictor_of(estimator: Estimator) -> Estimator:
+    """Return the last step of a pipeline, however deeply it is nested, or the estimator itself."""
+    return predictor_of(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def is_plain_pipeline(estimator: Estimator) -> bool:
+    """Return whether cvtrack may fit its steps one by one. A subclass may fit in its own way."""
     return type(estimator) is Pipeline and not estimator.transform_input
 
 
-def final_stage(estimator: Any) -> Any:
-    """What is fitted after the steps that can be reused."""
-    return estimator.steps[-1][1] if is_stepwise(estimator) else estimator
+def final_step(estimator: Estimator) -> Estimator:
+    """Return what is fitted after the steps that can be cached."""
+    return estimator.steps[-1][1] if is_plain_pipeline(estimator) else estimator
+
+
+def estimators_in(value: object) -> Iterator[tuple[Estimator, dict[str, Any]]]:
+    """Yield every estimator that fitting `value` may fit, with its own parameters.
+
+    Unlike `get_params`, this also finds those in the grid of a nested search.
+    """
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from estimators_in(item)
+    elif hasattr(value, "get_params") and not isinstance(value, type | FrozenEstimator):
+        params = value.get_params(deep=False)
+        yield cast(Estimator, value), params
+        yield from estimators_in(params)
+
+
+def has_internal_cv(params: Mapping[str, Any]) -> bool:
+    """Return whether an estimator with these parameters trains on splits that it draws itself."""
+    is_prefit = isinstance(params.get("cv"), str) or isinstance(
+        params.get("estimator"), FrozenEstimator
+    )
+    return "cv" in params and not is_prefit

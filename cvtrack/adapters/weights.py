@@ -1,20 +1,22 @@
 """How `sample_weight` reaches an estimator, with metadata routing on or off."""
 
 from inspect import Parameter, signature
-from typing import Any
 
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from cvtrack.common.types import Estimator
 
-def weight_argument(estimator: Any) -> str | None:
-    """The argument of `fit` that carries weights to the predictor, if there is one."""
-    routing = get_config()["enable_metadata_routing"]
+
+def weight_argument(estimator: Estimator) -> str | None:
+    """Return the argument of `fit` that carries weights to the predictor, if there is one."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         argument = weight_argument(last)
-        return argument if routing or argument is None else f"{name}__{argument}"
+        if argument is None or get_config()["enable_metadata_routing"]:
+            return argument
+        return f"{name}__{argument}"
     parameters = signature(estimator.fit).parameters
     if "sample_weight" in parameters:
         return "sample_weight"
@@ -25,7 +27,8 @@ def weight_argument(estimator: Any) -> str | None:
     return None
 
 
-def asks_for_weights(transformer: Any) -> bool:
-    """A transformer is weighted only if it requests that through metadata routing."""
-    routing = get_config()["enable_metadata_routing"]
-    return routing and bool(get_routing_for_object(transformer).consumes("fit", ["sample_weight"]))
+def asks_for_weights(transformer: Estimator) -> bool:
+    """Return whether a transformer requests weights through metadata routing."""
+    if not get_config()["enable_metadata_routing"]:
+        return False
+    return bool(get_routing_for_object(transformer).consumes("fit", ["sample_weight"]))

@@ -1,33 +1,43 @@
-"""Paired comparison of models or evaluations, from their stored predictions."""
+"""`cvtrack.compare`: paired differences between models or evaluations, from stored predictions."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from itertools import combinations
 from math import isfinite, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.api.load import fetch
+from cvtrack.api.load import load
+from cvtrack.api.public import public_function
 from cvtrack.api.result import Result
-from cvtrack.common.host import warning_filters_restored
-from cvtrack.common.labels import jsonable
-from cvtrack.common.messages import printable
-from cvtrack.common.text import number, span, table
-from cvtrack.config.names import BASELINE
+from cvtrack.common.text import (
+    format_interval,
+    format_number,
+    format_table,
+    printable,
+    to_json_value,
+)
+from cvtrack.config.model import BASELINE
+from cvtrack.data.splits.plan import RowSet
 from cvtrack.evaluation.record import Record
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.differences import Difference, differences
-from cvtrack.metrics.intervals import Method, estimate
-from cvtrack.metrics.metric import KNOWN, Metric, check_suits, resolve_metrics
-from cvtrack.metrics.predictions import Scored
-from cvtrack.metrics.ranking import is_ranking, stretches
+from cvtrack.metrics.intervals import IntervalMethod, estimate
+from cvtrack.metrics.metric import Metric
+from cvtrack.metrics.predictions import ScoredModel, equal_runs
+from cvtrack.metrics.scoring import check_suits, resolve_metrics
 
 MAX_COMPARED = 30
 
+_PAIRED_ARRAYS = {"y": "target", "group": "groups", "time": "time", "weight": "sample_weight"}
+"""What two evaluations' predictions must share, and the option behind each."""
+
 
 @dataclass(frozen=True)
-class Entry:
+class ComparedModel:
+    """One side of a comparison, with its own estimate and confidence interval."""
+
     name: str
     """What the differences call it."""
     run_id: str
@@ -40,98 +50,119 @@ class Entry:
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """What `compare` returns."""
+
     metric: str
     smaller_is_better: bool
-    estimates: tuple[Entry, ...]
+    estimates: tuple[ComparedModel, ...]
     differences: tuple[Difference, ...]
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each pair. `value` is first minus second, and `better` is missing where no difference is shown."""
+        """A row for each pair. `value` is the first minus the second."""
         return pd.DataFrame(self.differences)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints. A number that does not exist is None."""
-        return jsonable(
-            asdict(self)
-            | {"differences": [asdict(it) | {"verdict": str(it)} for it in self.differences]}
-        )
+        """Return what `--json` prints. A number that does not exist is None."""
+        with_verdicts = [asdict(pair) | {"verdict": str(pair)} for pair in self.differences]
+        return to_json_value(asdict(self) | {"differences": with_verdicts})
 
     def __repr__(self) -> str:
+        heading = f"{self.metric} (smaller is better)" if self.smaller_is_better else self.metric
         rows = [
-            [it.name, number(it.estimate), span(it.low, it.high, it.estimate)]
-            for it in self.estimates
+            [
+                side.name,
+                format_number(side.estimate),
+                format_interval(side.low, side.high, side.estimate),
+            ]
+            for side in self.estimates
         ]
-        heading = self.metric + " (smaller is better)" * self.smaller_is_better
-        methods = dict.fromkeys(it.method for it in self.differences if isfinite(it.low))
-        notes = [f"Approximate 95% intervals: {'; '.join(methods)}."] * bool(methods)
-        if any(it.better is None and it.low < it.high for it in self.differences):
+        notes = []
+        if methods := dict.fromkeys(pair.method for pair in self.differences if isfinite(pair.low)):
+            notes.append(f"Approximate 95% intervals: {'; '.join(methods)}.")
+        if any(pair.better is None and pair.low < pair.high for pair in self.differences):
             notes.append(
                 "No difference shown does not mean equal: the gap may be anywhere in its interval."
             )
-        blocks = [[table(["", heading, "interval"], rows)], map(str, self.differences), notes]
-        return printable("\n\n".join(map("\n".join, blocks)).rstrip())
+        paragraphs = [
+            format_table(["", heading, "interval"], rows),
+            "\n".join(map(str, self.differences)),
+            "\n".join(notes),
+        ]
+        return printable("\n\n".join(paragraphs).rstrip())
 
 
-@warning_filters_restored()
+class _Side(NamedTuple):
+    result: Result
+    model: str
+
+
+_Pairs = list[tuple[str, str]]
+
+
+@public_function
 def compare(
     *runs: str | Result, metric: str | None = None, tracking_uri: str | None = None
 ) -> Comparison:
-    """Compare the models of one evaluation, or several evaluations with each other. Nothing is fitted.
+    """Compare the models of one evaluation, or several evaluations. Nothing is fitted.
 
     Args:
         *runs: Run ids or results. They need the same rows and outer splits, but not the same
             feature columns.
-        metric: By default the first run's first metric. Any other will do if the stored predictions
-            give it.
+        metric: By default, the first run's first metric. Any other will do if the stored
+            predictions give it.
         tracking_uri: The MLflow store that the run ids are in.
+
+    Returns:
+        Each side's estimate, and the difference within each pair with its confidence interval.
+
+    Raises:
+        InputError: If the runs were not tested on the same rows, or cannot give the metric.
+        TrackingError: If MLflow cannot be read.
+
+    Examples:
+        >>> import cvtrack
+        >>> from sklearn.datasets import load_wine
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from sklearn.svm import SVC
+        >>> X, y = load_wine(return_X_y=True)
+        >>> result = cvtrack.run({"bayes": GaussianNB(), "svm": SVC()}, X, y)
+        >>> cvtrack.compare(result).differences[-1].better
+        'bayes'
     """
     if not 1 <= len(runs) <= MAX_COMPARED:
         raise InputError(
             f"Give from 1 to {MAX_COMPARED} run ids or results to compare, not {len(runs)}."
         )
-    first, *others = results = [_result(run, tracking_uri) for run in runs]
-    target = first.record.about.target
-    chosen = _metric(first.record, metric or first.metric)
-    check_suits(chosen, target)
-    for other in others:
+    results = [_as_result(run, tracking_uri) for run in runs]
+    first, task = results[0], results[0].record.info.task
+    chosen = _find_metric(first.record, metric or first.metric)
+    check_suits(chosen, task)
+    for other in results[1:]:
         _check_paired(first, other, chosen)
 
-    if others:
-        sides = {
-            f"{it.record.about.name} [{it.run_id[:8]}]": (it, it.record.headline) for it in results
-        }
-        pairs = list(combinations(sides, 2)) or [(name, name) for name in sides]
-    else:
-        sides = {model: (first, model) for model in first.record.scored_models}
-        if chosen.name != first.metric and chosen.response == "prediction":
-            sides.pop(
-                BASELINE, None
-            )  # it was chosen for the first metric, and may be feeble under this one
-        pairs = [
-            (it.first, it.second) for it in first.record.about.differences if it.second in sides
-        ]
-    asked = {it.record.about.procedure.interval for it in results}
-    method: Method = asked.pop() if len(asked) == 1 else "jackknife"
-    scored = {name: _scored(result, model, chosen) for name, (result, model) in sides.items()}
-    entries = tuple(
-        Entry(
+    sides, pairs = _across_runs(results) if len(results) > 1 else _within_run(first, chosen)
+    methods = {result.record.info.procedure.interval for result in results}
+    method: IntervalMethod = methods.pop() if len(methods) == 1 else "jackknife"
+    scored = {name: _scored(side, chosen) for name, side in sides.items()}
+    estimates = tuple(
+        ComparedModel(
             name,
-            result.run_id,
-            model,
-            *vars(estimate(chosen, target, scored[name], method)).values(),
+            side.result.run_id,
+            side.model,
+            *astuple(estimate(chosen, task, scored[name], method)),
         )
-        for name, (result, model) in sides.items()
+        for name, side in sides.items()
     )
     return Comparison(
-        chosen.name, chosen.loss, entries, tuple(differences(chosen, target, scored, pairs, method))
+        chosen.name, chosen.loss, estimates, tuple(differences(chosen, task, scored, pairs, method))
     )
 
 
-def _result(run: str | Result, tracking_uri: str | None) -> Result:
+def _as_result(run: str | Result, tracking_uri: str | None) -> Result:
     if isinstance(run, Result):
         return run
-    result = fetch(run, tracking_uri)
+    result = load(run, tracking_uri=tracking_uri)
     if result.run_id != run.strip():
         # Two models' runs would both stand for their evaluation, and seem not to differ.
         raise InputError(
@@ -140,67 +171,88 @@ def _result(run: str | Result, tracking_uri: str | None) -> Result:
     return result
 
 
-def _metric(record: Record, name: str) -> Metric:
-    return next((it for it in record.metrics if it.name == name), None) or resolve_metrics(name)[0]
+def _find_metric(record: Record, name: str) -> Metric:
+    stored = {metric.name: metric for metric in record.metrics}
+    return stored.get(name) or resolve_metrics(name)[0]
+
+
+def _across_runs(results: list[Result]) -> tuple[dict[str, _Side], _Pairs]:
+    sides = {
+        f"{result.record.info.name} [{result.run_id[:8]}]": _Side(result, result.record.main_model)
+        for result in results
+    }
+    return sides, list(combinations(sides, 2)) or [(name, name) for name in sides]
+
+
+def _within_run(result: Result, metric: Metric) -> tuple[dict[str, _Side], _Pairs]:
+    sides = {model: _Side(result, model) for model in result.record.scored_models}
+    if metric.name != result.metric and metric.response == "prediction":
+        # The baseline was chosen for the first metric, and may be feeble under this one.
+        sides.pop(BASELINE, None)
+    stored = result.record.info.differences
+    return sides, [(pair.first, pair.second) for pair in stored if pair.second in sides]
 
 
 def _check_paired(first: Result, second: Result, metric: Metric) -> None:
-    def refuse(what: str, remedy: str) -> InputError:
-        return InputError(
-            f"The runs {first.run_id} and {second.run_id} cannot be compared: {what}. {remedy}"
+    """Raise `InputError` unless two evaluations tested the same rows in the same folds."""
+    if problem := _pairing_problem(first, second, metric):
+        raise InputError(
+            f"The runs {first.run_id} and {second.run_id} cannot be compared: {problem}"
         )
 
+
+def _pairing_problem(first: Result, second: Result, metric: Metric) -> str | None:
     one, two = first.record, second.record
-    same_rows = "Run both on the same rows in the same order. Only the feature columns may differ."
-    if one.about.n_rows != two.about.n_rows:
-        raise refuse(
-            f"their data has {one.about.n_rows:,} and {two.about.n_rows:,} rows", same_rows
-        )
-    tested = [record.predictions[record.about.models[0]] for record in (one, two)]
-    _, here, there = np.intersect1d(tested[0].row, tested[1].row, return_indices=True)
-    for role, option in {
-        "y": "target",
-        "group": "groups",
-        "time": "time",
-        "weight": "sample_weight",
-    }.items():
-        left, right = (getattr(each, role) for each in tested)
+    use_same_rows = (
+        "Run both on the same rows in the same order. Only the feature columns may differ."
+    )
+    if one.info.n_rows != two.info.n_rows:
+        return f"their data has {one.info.n_rows:,} and {two.info.n_rows:,} rows. {use_same_rows}"
+
+    _, in_one, in_two = np.intersect1d(one.tested.row, two.tested.row, return_indices=True)
+    for array, option in _PAIRED_ARRAYS.items():
+        left, right = getattr(one.tested, array), getattr(two.tested, array)
         if (left is None) != (right is None):
-            raise refuse(f"only one of them has `{option}`", f"Give both the same `{option}`.")
-        if left is not None and not np.array_equal(left[here], right[there]):
-            raise refuse(f"their data differs in `{option}`", same_rows)
+            return f"only one of them has `{option}`. Give both the same `{option}`."
+        if left is not None and not np.array_equal(left[in_one], right[in_two]):
+            return f"their data differs in `{option}`. {use_same_rows}"
 
-    if [(it.train, it.test) for it in one.plan.folds] != [
-        (it.train, it.test) for it in two.plan.folds
-    ]:
-        used = " against ".join(
-            f"{len(it.plan.folds)} folds of {it.plan.final.train.size:,} rows with seed "
-            f"{it.about.procedure.seed}"
-            for it in (one, two)
-        )
-        raise refuse(
-            f"their outer splits differ ({used})",
+    if _outer_splits(one) != _outer_splits(two):
+        return (
+            f"their outer splits differ ({_describe_splits(one)} against {_describe_splits(two)}). "
             "Run both with the same `outer`, `seed` and `holdout`, or in Python pass "
-            f'outer=cvtrack.load("{first.run_id}").splits.',
+            f'outer=cvtrack.load("{first.run_id}").splits.'
         )
-    if one.about.target.positive != two.about.target.positive and metric.suits == "binary":
-        raise refuse(
-            f"their positive classes are {first.positive!r} and {second.positive!r}",
-            "Set the same `positive`.",
+    if one.info.task.positive != two.info.task.positive and metric.has_positive_class:
+        return (
+            f"their positive classes are {first.positive!r} and {second.positive!r}. Set the "
+            "same `positive`."
         )
+    return None
 
 
-def _scored(result: Result, model: str, metric: Metric) -> Scored:
-    record = result.record
+def _outer_splits(record: Record) -> list[tuple[RowSet, RowSet]]:
+    return [(fold.train, fold.test) for fold in record.plan.folds]
+
+
+def _describe_splits(record: Record) -> str:
+    plan, seed = record.plan, record.info.procedure.seed
+    return f"{len(plan.folds)} folds of {plan.final.train.size:,} rows with seed {seed}"
+
+
+def _scored(side: _Side, metric: Metric) -> ScoredModel:
+    """Return a model's fold scores: the stored ones, or else those that its predictions give."""
+    result, record = side.result, side.result.record
     if metric in record.metrics:
-        return record.scored(model, metric)
-    scored = record.scored(model, record.metrics[0])
-    tested, target = scored.predictions, record.about.target
+        return record.scored(side.model, metric)
+
+    stored = record.scored(side.model, record.metrics[0])
+    tested, task = stored.predictions, record.info.task
     if "proba" in tested.responses:
         tested = replace(
             tested, responses={"decision": tested.responses["proba"], **tested.responses}
         )
-    lacking = (
+    problem = (
         f"The run {result.run_id} was not scored by {metric.name}, and its stored predictions do "
         "not give it"
     )
@@ -208,21 +260,21 @@ def _scored(result: Result, model: str, metric: Metric) -> Scored:
         f"Choose another metric, such as {result.metric}, or run it again with {metric.name} in "
         "`scoring`."
     )
-    if metric.name not in KNOWN or metric.response not in tested.responses:
-        raise InputError(f"{lacking}. {remedy}")
+    if not metric.function or metric.response not in tested.responses:
+        raise InputError(f"{problem}. {remedy}")
 
-    least = metric.least_values(target)
-    folds = [tested.take(fold) for fold in stretches(tested.fold)]
     try:
         scores = [
-            metric.value(target, it.y, it.responses, it.weight) if len(set(it.y)) >= least else nan
-            for it in folds
+            metric.value(task, fold.y, fold.responses, fold.weight)
+            if metric.is_defined_on(task, fold.y)
+            else nan
+            for fold in map(tested.take, equal_runs(tested.fold))
         ]
     except ValueError as error:
-        raise InputError(f"{lacking}: {error} {remedy}") from None
-    if is_ranking(metric) and np.isnan(scores).any():
+        raise InputError(f"{problem}: {error} {remedy}") from None
+    if not metric.pooled and np.isnan(scores).any():
         raise InputError(
-            f"{lacking}, as some test folds lack a class. Choose another metric, such as "
+            f"{problem}, as some test folds lack a class. Choose another metric, such as "
             f"{result.metric}."
         )
-    return Scored(tested, np.array(scores), scored.n_train)
+    return ScoredModel(tested, np.array(scores), stored.n_train)

@@ -1,21 +1,23 @@
 """Deleting an evaluation. MLflow's own deletion of a run leaves its children and its model."""
 
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cvtrack.api.load import evaluation_run
-from cvtrack.api.resume import journal_of
-from cvtrack.engine.journal import Journal
+from cvtrack.common.text import count_of
+from cvtrack.engine.journal import Journal, find_journal
 from cvtrack.exceptions import InputError
-from cvtrack.tracking.client import connected, is_refusal
-from cvtrack.tracking.ownership import child_runs, logged_models, registered_versions
+from cvtrack.tracking.client import connected
+from cvtrack.tracking.fetching import find_top_run
+from cvtrack.tracking.ownership import child_runs, is_active, logged_models, registered_versions
 from cvtrack.tracking.tags import KEY
-from cvtrack.tracking.views import TRIALS, VIEW
+from cvtrack.tracking.views import delete_trials_view
 
 
 @dataclass(frozen=True)
 class Deletion:
+    """How many runs and models were deleted, and whether a journal was."""
+
     run_id: str
     runs: int
     models: int
@@ -27,59 +29,49 @@ class Deletion:
     def __str__(self) -> str:
         if not (self.runs or self.models or self.journal):
             return f"The evaluation {self.run_id} was deleted already."
-        parts = [f"{self.runs:,} run{'s' * (self.runs != 1)}"]
-        parts += ["its model"] * bool(self.models) + ["its journal"] * self.journal
+        parts = [count_of(self.runs, "run")]
+        if self.models:
+            parts.append("its model")
+        if self.journal:
+            parts.append("its journal")
         return (
             f"Deleted the evaluation {self.run_id}: {', '.join(parts)}. `mlflow gc` frees the "
             "space."
         )
 
 
-def delete_evaluation(run_id: str, tracking_uri: str | None) -> Deletion:
-    """The top run goes last, so that a deletion that was cut short stays listed, and can be repeated."""
-    with ExitStack() as stack:
+def delete_evaluation(given_id: str, tracking_uri: str | None) -> Deletion:
+    """Delete an evaluation's runs, model and journal.
+
+    The top run goes last, so that a deletion that was cut short stays listed, and can be repeated.
+    """
+    with connected(tracking_uri) as client:
+        top = find_top_run(client, given_id)
+    run_id, experiment_id = top.info.run_id, top.info.experiment_id
+    if given_id.strip() != run_id:
+        raise InputError(
+            f"The run {given_id} is only a part of an evaluation. To delete all of it: cvtrack "
+            f"delete {run_id}"
+        )
+
+    folder = find_journal(top.data.tags.get(KEY, ""))
+    # A journal cannot be opened while its evaluation runs, which stops the deletion here.
+    with closing(Journal(folder)) if folder else nullcontext() as journal:
         with connected(tracking_uri) as client:
-            top = evaluation_run(client, run_id)
-        run_id, experiment_id = _top_only(run_id, top.info.run_id), top.info.experiment_id
-        folder = journal_of(top.data.tags.get(KEY, ""))
-        journal = folder and stack.enter_context(
-            closing(Journal(folder))
-        )  # refused while it runs here
-        with connected(tracking_uri) as client:
-            _check_unregistered(client, run_id)
-            runs = [run.info.run_id for run in child_runs(client, top)]
-            runs += [run_id] * (top.info.lifecycle_stage == "active")
+            if versions := registered_versions(client, run_id):
+                raise InputError(
+                    f"The evaluation's model is version {versions[0].version} of the registered "
+                    f"model {versions[0].name!r}, and may be in use. Delete that version first."
+                )
+            runs = child_runs(client, top)
+            if is_active(top):
+                runs.append(top)
             models = logged_models(client, experiment_id, run_id)
             for model in models:
                 client.delete_logged_model(model.model_id)
-            _drop_view(client, experiment_id, run_id)
-            for each in runs:
-                client.delete_run(each)
+            delete_trials_view(client, experiment_id, run_id)
+            for run in runs:
+                client.delete_run(run.info.run_id)
         if journal:
             journal.remove()
     return Deletion(run_id, len(runs), len(models), bool(journal))
-
-
-def _top_only(given: str, top: str) -> str:
-    if given.strip() != top:
-        raise InputError(
-            f"The run {given} is only a part of an evaluation. To delete all of it: cvtrack delete "
-            f"{top}"
-        )
-    return top
-
-
-def _drop_view(client: Any, experiment_id: str, run_id: str) -> None:
-    try:
-        client.delete_experiment_tag(experiment_id, f"{VIEW}{TRIALS}-{run_id}")
-    except Exception as error:
-        if not is_refusal(error):  # most evaluations have none
-            raise
-
-
-def _check_unregistered(client: Any, run_id: str) -> None:
-    for version in registered_versions(client, run_id):
-        raise InputError(
-            f"The evaluation's model is version {version.version} of the registered model "
-            f"{version.name!r}, and may be in use. Delete that version first."
-        )

@@ -1,4 +1,4 @@
-"""What users get back."""
+"""What `run` and `load` return."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cvtrack.common.host import warning_filters_restored
-from cvtrack.common.labels import jsonable
-from cvtrack.config.names import BASELINE
+from cvtrack.common.text import to_json_value
+from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.plan import FINAL, Split
 from cvtrack.evaluation.record import Finding, Record, Timing
 from cvtrack.evaluation.stability import stability
-from cvtrack.report.looks import Look, looks_sentence
+from cvtrack.report.holdout import HoldoutAccess, describe_accesses
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,49 +25,50 @@ class Result:
     """One evaluation, just run or loaded from MLflow."""
 
     record: Record
+    """Internal. The attributes below are views of it."""
     run_id: str
+    """The id of the evaluation's MLflow run."""
     url: str
     """The run's page in the MLflow UI."""
     model_uri: str
     """The final model, for `mlflow.pyfunc.load_model` and `mlflow models serve`."""
     _load_model: Callable[[], Any] = field(compare=False)
-    looks: list[Look] | None = None
-    """Every look so far at its sealed rows, by anyone in the experiment. None if it has sealed none."""
+    looks: list[HoldoutAccess] | None = None
+    """Every use of its holdout so far, by anyone in the experiment. None if it has no holdout."""
     tracking_errors: dict[str, str] = field(default_factory=dict)
-    """The cause, for each optional part that this call could not log: `model`, `registration`, `views` or `dataset`."""
+    """The cause for each optional part that could not be logged, such as `model` or `views`."""
 
     @property
     def metric(self) -> str:
         """The first metric, which drove the search."""
-        return self.record.about.summary[0].metric
+        return self.record.main_summary.metric
 
     @property
     def score(self) -> float:
-        """The nested estimate of the first metric. With several models, the choice between them is part of it."""
-        return self.record.about.summary[0].estimate
+        """The nested estimate of the first metric. It includes any choice between models."""
+        return self.record.main_summary.estimate
 
     @property
     def interval(self) -> tuple[float, float]:
-        """An approximate 95% interval around `score`. Where there is none it is NaN, and `summary` says why."""
-        return self.record.about.summary[0].low, self.record.about.summary[0].high
+        """An approximate 95% confidence interval around `score`. If NaN, `summary` says why."""
+        return self.record.main_summary.low, self.record.main_summary.high
 
     @property
     def positive(self) -> Any:
         """The label that counts as positive, when there are two classes."""
-        return self.record.about.target.positive_label
+        return self.record.info.task.positive_label
 
     @property
     def summary(self) -> pd.DataFrame:
         """A row for each model and metric, with the baseline last."""
-        return pd.DataFrame(self.record.about.summary)
+        return pd.DataFrame(self.record.info.summary)
 
     @property
     def folds(self) -> pd.DataFrame:
         """A row for each model and outer fold. Folds count from 1."""
         searches = self.record.searches
-        return searches[(searches["fold"] != FINAL) & (searches["model"] != BASELINE)].reset_index(
-            drop=True
-        )
+        is_wanted = (searches["fold"] != FINAL) & (searches["model"] != BASELINE)
+        return searches[is_wanted].reset_index(drop=True)
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -77,16 +78,17 @@ class Result:
     @property
     def predictions(self) -> pd.DataFrame:
         """Out-of-fold predictions, with `row` as the position in the input."""
-        return self.record.prediction_table(self.record.about.models)
+        return self.record.prediction_table(self.record.info.models)
 
     @property
     def splits(self) -> list[Split]:
+        """The rows of each outer fold, and of its inner folds."""
         return [Split(fold) for fold in self.record.plan.folds]
 
     @cached_property
     @warning_filters_restored()
     def model(self) -> Any:
-        """The final estimator, tuned and fitted on all rows that are not sealed."""
+        """The final estimator, tuned and fitted on all rows but the holdout."""
         return self._load_model()
 
     @property
@@ -96,11 +98,13 @@ class Result:
 
     @property
     def best_params(self) -> dict[str, Any]:
+        """The parameters that the final search chose."""
         return dict(self.record.final["params"])
 
     @property
     def findings(self) -> list[Finding]:
-        return list(self.record.about.findings)
+        """What the checks have found, such as a column that leaks the target."""
+        return list(self.record.info.findings)
 
     @property
     def stability(self) -> pd.DataFrame:
@@ -115,54 +119,57 @@ class Result:
     @cached_property
     @warning_filters_restored()
     def plots(self) -> Mapping[str, "Figure"]:
-        """The report's plots as matplotlib figures, by name. Each is drawn when it is first asked for."""
-        from cvtrack.report.notebook import figures
+        """The report's plots as matplotlib figures, by name. Each is drawn on first use."""
+        from cvtrack.report.notebook import Figures
 
-        return figures(self.record)
+        return Figures(self.record)
 
     @warning_filters_restored()
     def study(self, fold: int = FINAL, model: str | None = None) -> "Study":
-        """One search as an Optuna study in memory. By default the final search, of the model that it chose."""
-        from cvtrack.report.notebook import study
+        """Return one search as an Optuna study in memory, for `optuna.visualization`.
 
-        return study(self.record, fold, model)
+        Args:
+            fold: An outer fold, from 1. By default 0, which is the final search.
+            model: The name of a model. By default, the one that this fold chose.
+
+        Raises:
+            InputError: If there is no such search.
+        """
+        from cvtrack.report.notebook import rebuild_study
+
+        return rebuild_study(self.record, fold, model)
 
     @property
     def warnings(self) -> dict[str, int]:
         """The commonest warnings, and the number of fits that raised each."""
-        return dict(self.record.about.warnings)
+        return dict(self.record.info.warnings)
 
     @property
     def timing(self) -> Timing:
-        return self.record.about.timing
+        """How long it took, and how many fits were run, reused and pruned."""
+        return self.record.info.timing
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints. A number that does not exist is None."""
-        plain = (
-            "run_id",
-            "url",
-            "metric",
-            "score",
-            "interval",
-            "positive",
-            "best_model",
-            "best_params",
-            "model_uri",
-        )
-        return jsonable(
-            {name: getattr(self, name) for name in plain}
-            | {name: getattr(self, name).to_dict("records") for name in ("summary", "folds")}
-            | {
-                name: [asdict(it) for it in getattr(self.record.about, name)]
-                for name in ("differences", "findings")
-            }
-            | {
+        """Return what `--json` prints. A number that does not exist is None."""
+        return to_json_value(
+            {
+                "run_id": self.run_id,
+                "url": self.url,
+                "metric": self.metric,
+                "score": self.score,
+                "interval": self.interval,
+                "positive": self.positive,
+                "best_model": self.best_model,
+                "best_params": self.best_params,
+                "model_uri": self.model_uri,
+                "summary": self.summary.to_dict("records"),
+                "folds": self.folds.to_dict("records"),
+                "differences": [asdict(difference) for difference in self.record.info.differences],
+                "findings": [asdict(finding) for finding in self.findings],
                 "analyses": {
                     name: table.to_dict("records") for name, table in self.analyses.items()
-                }
-            }
-            | {"looks": None if self.looks is None else len(self.looks)}
-            | {
+                },
+                "looks": None if self.looks is None else len(self.looks),
                 "warnings": self.warnings,
                 "tracking_errors": self.tracking_errors,
                 "timing": asdict(self.timing),
@@ -170,7 +177,7 @@ class Result:
         )
 
     def _repr_html_(self) -> str:
-        from cvtrack.report.notebook import summary_html
+        from cvtrack.report.html import summary_html
 
         return summary_html(self.record, self.run_id, self.url)
 
@@ -178,4 +185,4 @@ class Result:
         from cvtrack.report.terminal import result_text
 
         text = result_text(self.record, self.run_id, self.url)
-        return text if self.looks is None else f"{text}\n{looks_sentence(self.looks)}"
+        return text if self.looks is None else f"{text}\n{describe_accesses(self.looks)}"

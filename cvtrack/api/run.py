@@ -1,110 +1,159 @@
-"""Running and loading evaluations from Python."""
+"""`cvtrack.run`. It imports little, so that a worker can start before the slow imports."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
 
-from cvtrack.common.host import warning_filters_restored
+import cvtrack
+from cvtrack.api.public import public_function
+from cvtrack.common.types import Features, Models, RowValues, Sampler, Scoring, SearchSpace, Splits
 from cvtrack.engine.workers.spawning import head_start
-from cvtrack.exceptions import InputError
-
-if TYPE_CHECKING:
-    from cvtrack.api.result import Result
-
-_OTHER_WORDS = {
-    "cv": "outer",
-    "random_state": "seed",
-    "param_grid": "space",
-    "n_iter": "trials",
-    "n_trials": "trials",
-}
 
 
-@warning_filters_restored()
+@public_function
 def run(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: Models,
+    X: Features,
+    y: RowValues,
     *,
-    space: Any = None,
-    scoring: Any = None,
-    outer: Any = 5,
-    inner: Any = 4,
-    groups: Any = None,
-    time: Any = None,
-    sample_weight: Any = None,
+    space: SearchSpace | None = None,
+    scoring: Scoring | None = None,
+    outer: Splits = 5,
+    inner: Splits = 4,
+    groups: RowValues | None = None,
+    time: RowValues | None = None,
+    sample_weight: RowValues | None = None,
     holdout: float | None = None,
     trials: int = 50,
-    sampler: Any = "tpe",
+    sampler: Sampler = "tpe",
     prune: bool = True,
     seed: int = 0,
-    n_jobs: int | None = None,
-    cluster: Any = None,
+    task: Literal["classification", "regression"] | None = None,
+    positive: bool | int | float | str | None = None,
+    select: Literal["best", "one_se"] = "best",
+    interval: Literal["jackknife", "corrected_t"] = "jackknife",
+    open_trials: int = 2,
+    threads: int = 1,
+    fit_timeout: float | None = None,
+    analyses: Mapping[str, int | bool] | None = None,
+    n_jobs: int = -1,
+    cluster: object = None,
+    time_budget: float | None = None,
     experiment: str | None = None,
-    tracking_uri: str | None = None,
+    tracking_uri: str | Path | None = None,
     name: str | None = None,
     tags: dict[str, Any] | None = None,
-    track: str = "folds",
+    track: Literal["outer", "folds", "trials"] = "folds",
+    log_model: bool | None = None,
+    register_as: str | None = None,
     resume: str | None = None,
-    **options: Any,
-) -> "Result":
-    """Estimate how well a tuning procedure predicts, by nested cross-validation, and track it in MLflow.
+    verbose: bool = True,
+) -> "cvtrack.Result":
+    """Estimate how well a tuning procedure predicts, by nested cross-validation.
+
+    Each outer fold tunes the model on its own training rows, and is scored on its test rows. A
+    last search on all rows gives the final model. Everything is logged to MLflow.
 
     Args:
-        model: An estimator, a function from an Optuna trial to one, or `{name: either, or
-            (estimator, space)}`.
+        model: An estimator, or a function from an Optuna trial to one. For several models, a dict
+            from each name to one of those, or to `(estimator, space)`.
         X: A DataFrame, array, sparse matrix or list of texts.
         y: One label or value for each row.
         space: Parameter paths to Optuna distributions, lists of choices, or SciPy's `uniform`,
             `loguniform` or `randint`. Without one, this is plain cross-validation.
-        scoring: A scikit-learn scorer or its name, or a list or dict of them. The first drives the
-            search.
+        scoring: A scikit-learn scorer or its name, or a list or dict of them. The first drives
+            the search. By default ROC AUC, accuracy or RMSE, to suit the target.
         outer: A fold count, `"loo"`, a dict such as `{"folds": 5, "repeats": 2}`, a scikit-learn
             splitter, or a list of (train, test) positions.
         inner: As `outer`, except for the list.
         groups: One value for each row. No group is ever on both sides of a split.
         time: One date or number for each row. Training always comes before testing.
         sample_weight: One weight for each row, used in every fit and score.
-        holdout: A fraction of the rows to seal away before anything else.
-        trials: Trials in each search.
+        holdout: A fraction of the rows to set aside, for `cvtrack.holdout` to score later.
+        trials: The number of trials in each search.
         sampler: `"tpe"`, `"random"`, `"grid"`, or a function from a seed to an Optuna sampler.
-        prune: Stop trials that are behind. False scores each in full, exactly as scikit-learn
-            would.
+        prune: Stop trials that are behind. False scores each in full, as scikit-learn would.
         seed: Every split, sampler and unseeded estimator derives from it.
-        n_jobs: Worker processes, by default one for each core. It changes no number.
+        task: Needed only for a model that does not say whether it is a classifier.
+        positive: The positive class of two. By default 1 or True, else a rare label, else the
+            later one in sort order.
+        select: How to choose between models: by the best inner score, or the first that is
+            within one standard error of it.
+        interval: The method behind the confidence intervals.
+        open_trials: The number of trials that each search has open at once.
+        threads: The number of threads for each fit.
+        fit_timeout: Seconds after which a fit fails its trial.
+        analyses: A count, or True, for any of `"permutation_test"`, `"learning_curve"` and
+            `"importance"`.
+        n_jobs: The number of worker processes. -1 is one for each core, and 0 fits in this
+            process. It changes no result.
         cluster: A Dask client or scheduler address, to use in place of local workers.
-        experiment: The MLflow experiment.
-        tracking_uri: The MLflow store.
+        time_budget: Seconds after which the evaluation pauses, to be resumed later.
+        experiment: The MLflow experiment. It is created if it is new.
+        tracking_uri: The MLflow store. By default, the one that MLflow itself would use.
         name: The name of the evaluation's run.
         tags: Tags for that run.
-        track: How deep the run tree goes: `"outer"`, `"folds"` or `"trials"`.
+        track: How deep the run tree goes.
+        log_model: Whether to log the final model. By default it is logged, unless it seems to
+            hold a secret.
+        register_as: A name under which to register the final model in MLflow.
         resume: The run id of an unfinished evaluation that was started with the same arguments.
-        **options: The rarer options of `cvtrack.spec.options.Options`, such as `positive` and
-            `fit_timeout`.
+        verbose: Whether to log progress and notes to the logger named `cvtrack`.
+
+    Returns:
+        The estimate with its interval, every fold and trial, and the final model.
 
     Raises:
-        CvtrackError: With the cause and the remedy, whenever there is no estimate.
+        InputError: If an argument cannot be used. This is raised before the first fit.
+        FitError: If every trial of a search fails, or a refit does.
+        TrackingError: If MLflow cannot be written to.
+        PausedError: If `time_budget` runs out.
+
+    Examples:
+        >>> import cvtrack
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> X, y = load_iris(return_X_y=True)
+        >>> result = cvtrack.run(SVC(), X, y, space={"C": [0.1, 1, 10]}, sampler="grid")
+        >>> result.metric, round(result.score, 1)
+        ('accuracy', 1.0)
     """
-    given = locals() | options
-    for word in options.keys() & _OTHER_WORDS.keys():
-        raise InputError(f"`cvtrack.run` takes no `{word}`. Use `{_OTHER_WORDS[word]}`.")
-    arguments = {
-        key: it for key, it in given.items() if it is not None and key not in ("options", "resume")
+    arguments: dict[str, Any] = {
+        "space": space,
+        "scoring": scoring,
+        "outer": outer,
+        "inner": inner,
+        "groups": groups,
+        "time": time,
+        "sample_weight": sample_weight,
+        "holdout": holdout,
+        "trials": trials,
+        "sampler": sampler,
+        "prune": prune,
+        "seed": seed,
+        "task": task,
+        "positive": positive,
+        "select": select,
+        "interval": interval,
+        "open_trials": open_trials,
+        "threads": threads,
+        "fit_timeout": fit_timeout,
+        "analyses": analyses,
+        "n_jobs": n_jobs,
+        "cluster": cluster,
+        "time_budget": time_budget,
+        "experiment": experiment,
+        "tracking_uri": tracking_uri,
+        "name": name,
+        "tags": tags,
+        "track": track,
+        "log_model": log_model,
+        "register_as": register_as,
+        "verbose": verbose,
     }
+    given = {key: value for key, value in arguments.items() if value is not None}
     with head_start(n_jobs, cluster):
-        from cvtrack.api.resume import find_resumed
         from cvtrack.api.session import run_tracked
         from cvtrack.evaluation.prepare import prepare
 
-        evaluation = prepare(**{"model": model, "X": X, "y": y} | arguments)
-        return run_tracked(evaluation, find_resumed(resume, tracking_uri) if resume else None)
-
-
-@warning_filters_restored()
-def load(run_id: str, *, tracking_uri: str | None = None, trust: bool = False) -> "Result":
-    """Read an evaluation back from MLflow.
-
-    `Result.model` is fetched on first use. Unless `trust` is set, it loads only if all its types
-    are known.
-    """
-    from cvtrack.api.load import fetch
-
-    return fetch(run_id, tracking_uri, trust)
+        return run_tracked(prepare(model, X, y, **given), resume)

@@ -1,4 +1,4 @@
-"""What stops an evaluation from outside, turned into exceptions, so that its runs can be closed."""
+"""Turning signals and a full disk into exceptions, so that an evaluation can close its runs."""
 
 import signal
 import sqlite3
@@ -6,26 +6,28 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from cvtrack.engine.home import home
-from cvtrack.exceptions import CvtrackError, Terminated
+from cvtrack.common.errors import Terminated
+from cvtrack.engine.journal import cvtrack_home
+from cvtrack.exceptions import CvtrackError
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager
 def signals_raise() -> Iterator[None]:
-    """SIGTERM and a closed terminal end the program as Ctrl-C does, unless it has its own plans for them."""
+    """Let SIGTERM and a closed terminal raise as Ctrl-C does, unless the program handles them."""
 
-    def stop(number: int, frame: Any) -> None:
+    def stop(number: int, frame: object) -> None:
         # `mlflow run` follows Ctrl-C with SIGTERM, which must not cut short the ending that is
         # under way.
         if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
             raise Terminated(130)
 
-    main = threading.current_thread() is threading.main_thread()
-    taken = [number for number in _SIGNALS if main and signal.getsignal(number) == signal.SIG_DFL]
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [
+        number for number in _SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL
+    ]
     for number in taken:
         signal.signal(number, stop)
     try:
@@ -37,12 +39,14 @@ def signals_raise() -> Iterator[None]:
 
 @contextmanager
 def disk_errors() -> Iterator[None]:
+    """Report a failure of the journal's disk as a `CvtrackError`, with the remedy."""
     try:
         yield
     except BrokenPipeError:  # whoever read our messages has gone
         raise
     except (OSError, sqlite3.DatabaseError) as error:
         raise CvtrackError(
-            f"Cannot keep the journal under {home()}: {error}. Free some space there, or move that "
+            f"Cannot keep the journal under {cvtrack_home()}: {error}. Free some space there, or "
+            "move that "
             "folder and set CVTRACK_HOME to its new place."
         ) from error

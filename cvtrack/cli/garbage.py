@@ -1,6 +1,7 @@
 """Less garbage collection, for the command line's own process.
 
-MLflow and scikit-learn hold half a million objects and no garbage. Scanning them takes a third of a small job.
+MLflow and scikit-learn hold half a million objects and no garbage. Scanning them takes a third of
+a small job.
 """
 
 import atexit
@@ -10,7 +11,7 @@ from cvtrack.common.user_code import loaded_user_modules
 
 
 def collect_rarely() -> None:
-    """Raise the collector's threshold for the rest of this process, and skip its last runs where that is safe."""
+    """Raise the collector's threshold for good, and skip its runs at exit where that is safe."""
     gc.set_threshold(100_000)
     atexit.register(_skip_last_collections)
 

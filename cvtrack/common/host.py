@@ -1,4 +1,4 @@
-"""Temporary changes to the state of the user's process, which are undone when the last call that needs them ends."""
+"""Temporary changes to the state of the user's process, undone when our last call ends."""
 
 import sys
 import threading
@@ -13,8 +13,9 @@ from typing import Any
 def shared_change(change: Callable[..., Iterator[None]]) -> Callable[..., Any]:
     """Like `contextmanager`, but overlapping blocks with equal arguments share one change.
 
-    The first block to start makes the change, and the last to end undoes it. If each saved and restored the state for
-    itself, a block on another thread could save the changed state, and put that back for good.
+    The first block to start makes the change, and the last to end undoes it. If each saved and
+    restored the state for itself, a block on another thread could save the changed state, and put
+    that back for good.
     """
     make_change: Callable[..., AbstractContextManager[None]] = contextmanager(change)
     lock = threading.Lock()
@@ -44,8 +45,8 @@ def shared_change(change: Callable[..., Iterator[None]]) -> Callable[..., Any]:
 def warning_filters_restored() -> Iterator[None]:
     """Put the warning filters back afterwards.
 
-    Every public function runs inside this. `warnings.catch_warnings` is not thread-safe, and libraries use it on our
-    threads too.
+    Every public function runs inside this. `warnings.catch_warnings` is not thread-safe, and
+    libraries use it on our threads too.
     """
     with warnings.catch_warnings():
         yield
@@ -53,7 +54,7 @@ def warning_filters_restored() -> Iterator[None]:
 
 @shared_change
 def importable(folder: str) -> Iterator[None]:
-    """Let the modules in a folder be imported. The folder is searched last, so that it hides no library."""
+    """Let the modules in a folder be imported. It is searched last, to hide no library."""
     if folder in sys.path:
         yield
         return

@@ -1,8 +1,8 @@
 """Pickles that give another process the user's code as it is in memory, not as it is on disk.
 
-A file may have been edited since it was imported, and a module's variables may have been set from outside. So the
-user's classes and functions are copied to a worker once, and put into their modules there. Everything that is sent
-after that refers to them by name.
+A file may have been edited since it was imported, and a module's variables may have been set from
+outside. So the user's classes and functions are copied to a worker once, and put into their modules
+there. Everything that is sent after that refers to them by name.
 """
 
 import dis
@@ -12,7 +12,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import resolve_name
 from types import CodeType, FunctionType, ModuleType
@@ -21,10 +21,11 @@ from typing import Any
 import cloudpickle
 
 from cvtrack.common.host import shared_change
+from cvtrack.common.packages import look_up
 from cvtrack.common.user_code import is_portable
 
 Name = tuple[str, str]
-"""A module, and the qualified name of a class or function in it. An empty second part stands for the whole module."""
+"""A module, and the qualified name of a class or function in it, or "" for the whole module."""
 
 _CachedFunction = type(lru_cache(len))
 _ABSENT = object()
@@ -48,18 +49,18 @@ def pickle_by_name(value: Any, buffers: list[pickle.PickleBuffer] | None = None)
 
 
 def pickle_by_value(value: Any) -> Pickled:
-    """Pickle a value with a copy of the user's code in it, so that it loads without the user's files."""
+    """Pickle a value with a copy of the user's code in it, so that it loads without their files."""
     return _Pickler(by_name=()).pickled(value)
 
 
 def pickle_code(names: Collection[Name], known: Collection[Name] = ()) -> Pickled:
-    """Pickle those parts of the user's code, and all that they use, for a process that has the `known` parts.
+    """Pickle parts of the user's code and all that they use, for a process that has the `known`.
 
     The content loads as the argument of `code_installed`.
     """
     copied = set(names).difference(known)
     while True:  # what the code uses shows only once it is pickled
-        pickled = _Pickler(by_name=known).pickled({name: _look_up(name) for name in sorted(copied)})
+        pickled = _Pickler(by_name=known).pickled({name: look_up(*name) for name in sorted(copied)})
         used = pickled.user_code.difference(known)
         if used <= copied:
             return pickled
@@ -68,7 +69,7 @@ def pickle_code(names: Collection[Name], known: Collection[Name] = ()) -> Pickle
 
 @contextmanager
 def code_installed(code: Mapping[Name, Any]) -> Iterator[None]:
-    """Put copies of the user's code into their modules, in place of what the files hold, for the length of a block."""
+    """Put copies of the user's code into their modules for a block, in place of the files'."""
     with ExitStack() as undo:
         for (module_name, name), copy in code.items():
             members = {name: copy} if name else vars(copy)
@@ -90,7 +91,7 @@ def instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Refers by name to the user's code in `by_name`, or to all of it if that is None, and copies the rest."""
+    """Refers by name to the user's code in `by_name` (None means all), and copies the rest."""
 
     def __init__(
         self, by_name: Collection[Name] | None, buffers: list[pickle.PickleBuffer] | None = None
@@ -121,7 +122,7 @@ class _Pickler(cloudpickle.Pickler):
             self._packages.add(module_name.partition(".")[0])
             return super().reducer_override(value)
 
-        if _look_up(name) is value:
+        if look_up(*name) is value:
             self._user_code.add(name)
             self._user_code.add((module_name, name[1].partition(".")[0]))
             if self._by_name is None or name in self._by_name:
@@ -163,12 +164,6 @@ def _modules_imported_by(function: FunctionType) -> Iterator[str]:
                 )
                 names = [module, *(f"{module}.{member}" for member in members or ())]
                 yield from (name for name in names if name in sys.modules and is_portable(name))
-
-
-def _look_up(name: Name) -> Any:
-    module, path = name
-    steps = path.split(".") if path else []
-    return reduce(lambda owner, step: getattr(owner, step, None), steps, sys.modules.get(module))
 
 
 def _module(name: str, undo: ExitStack) -> ModuleType:

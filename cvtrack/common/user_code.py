@@ -12,7 +12,7 @@ _STANDARD_LIBRARY = Path(os.__file__).resolve().parent
 
 
 def user_file(module: str) -> Path | None:
-    """Return a module's file, unless it is part of Python, cvtrack or an installed package. Nothing is imported."""
+    """Return the file of one of the user's own modules, and else None. Nothing is imported."""
     top_level = module.partition(".")[0]
     if top_level == "cvtrack" or top_level in sys.builtin_module_names:
         return None
@@ -25,7 +25,7 @@ def user_file(module: str) -> Path | None:
 
 
 def is_user_module(module: str) -> bool:
-    """Return whether a module is the user's own: their script or notebook, or a file that no installer put there."""
+    """Return whether a module is the user's script, or a file that no installer put there."""
     if module == "__main__" or user_file(module):
         return True
     loaded = sys.modules.get(module)
@@ -36,7 +36,7 @@ def is_user_module(module: str) -> bool:
 
 
 def is_portable(module: str) -> bool:
-    """Return whether a module is the user's, and can be copied into a pickle. Compiled packages cannot."""
+    """Return whether a module is the user's and can be pickled whole, so is not compiled."""
     if not is_user_module(module):
         return False
     package = sys.modules.get(module.partition(".")[0])
@@ -80,7 +80,7 @@ def _is_library_file(file: str) -> bool:
 
 @cache
 def _installed_paths(folder: Path) -> frozenset[Path]:
-    """Return what installers have put into a folder, as `pip install --target` does, relative to that folder."""
+    """Return the relative paths that an installer, such as `pip --target`, put into a folder."""
     paths: set[Path] = set()
     with suppress(OSError):
         for record in folder.glob("*.dist-info/RECORD"):

@@ -1,40 +1,57 @@
-"""Checking typed settings, with mistakes reported under their keys."""
+"""Checking typed settings, with each mistake reported under its key."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from cvtrack.exceptions import KeyedError, show_argument, suggestion
+from cvtrack.common.errors import did_you_mean, show_argument
+from cvtrack.exceptions import OptionError
 
-Form = TypeVar("Form", bound=BaseModel)
+Settings = TypeVar("Settings", bound=BaseModel)
+
+KeyPath = tuple[str | int, ...]
+"""The keys and list positions that lead to a value in nested settings."""
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
+    """Settings that cannot be changed, and that refuse unknown keys."""
+
     model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
     )
 
 
-def validated(form: type[Form], values: Any, *at: str | int) -> Form:
-    """Build `form`, or raise its first mistake under the key that holds it."""
+def validate(model: type[Settings], values: Any, *path: str | int) -> Settings:
+    """Build `model` from `values`, or raise `OptionError` for its first mistake.
+
+    `path` says where those values stand, if they are a part of larger settings.
+    """
     try:
-        return form.model_validate(values)
+        return model.model_validate(values)
     except ValidationError as error:
         # An unknown key comes first: it is usually the misspelling of one that is then missing.
         mistake = min(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
-    path, given = mistake["loc"], mistake["input"]
-    inside: Any = (
-        getattr(form.model_fields.get(str(path[0])), "annotation", None) if len(path) > 1 else None
-    )
-    if isinstance(inside, type) and issubclass(inside, BaseModel):
-        validated(inside, values[path[0]], *at, path[0])
+
+    location = mistake["loc"]
+    if len(location) > 1:
+        inner = getattr(model.model_fields.get(str(location[0])), "annotation", None)
+        if isinstance(inner, type) and issubclass(inner, BaseModel):
+            validate(inner, values[location[0]], *path, location[0])
+    raise OptionError((*path, *location[:1]), _problem(mistake, list(model.model_fields)))
+
+
+def _problem(mistake: Mapping[str, Any], keys: list[str]) -> str:
     if mistake["type"] == "extra_forbidden":
-        problem = f"is not a known key. {suggestion(path[-1], form.model_fields)}"
-    elif mistake["type"] == "missing":
-        problem = "is missing. Add it."
-    elif mistake["type"] == "model_type":
-        problem = f"is {show_argument(given)}, but should hold keys such as {', '.join(list(form.model_fields)[:4])}."
-    else:
-        wanted = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        problem = f"is {show_argument(given)}, but {wanted[0].lower()}{wanted[1:]}."
-    raise KeyedError((*at, *path[:1]), problem)
+        return f"is not a known key. {did_you_mean(mistake['loc'][-1], keys)}"
+    if mistake["type"] == "missing":
+        return "is missing. Add it."
+    given = show_argument(mistake["input"])
+    if mistake["type"] == "model_type":
+        return f"is {given}, but should hold keys such as {', '.join(keys[:4])}."
+    wanted = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"is {given}, but {wanted[0].lower()}{wanted[1:]}."

@@ -1,6 +1,6 @@
 """A model, whichever way it was given: something that turns a trial into an estimator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -8,14 +8,24 @@ from typing import Any
 
 from optuna import create_study
 from optuna.samplers import RandomSampler
-from optuna.trial import BaseTrial
+from optuna.trial import BaseTrial, FixedTrial
 from sklearn.base import clone
 
-from cvtrack.adapters.pipelines import last_step
-from cvtrack.config.names import BASELINE, SELECTED
-from cvtrack.config.quiet import quiet_optuna
-from cvtrack.config.space import Choices, Space, make_space, suggest, unboxed
-from cvtrack.exceptions import USER_ERRORS, InputError, describe, suggestion
+from cvtrack.adapters.pipelines import predictor_of
+from cvtrack.adapters.registry import adapter_for
+from cvtrack.common.errors import USER_ERRORS, describe_error, did_you_mean
+from cvtrack.common.types import Estimator, ModelFunction
+from cvtrack.config.space import Choices, Space, make_space, quiet_optuna, suggest, to_python_scalar
+from cvtrack.exceptions import InputError
+
+BASELINE = "baseline"
+"""The name of the prediction without features that every model is compared with."""
+
+SELECTED = "selected"
+"""With several models, the name of the procedure that lets each fold choose between them."""
+
+_EXAMPLE_TRIES = 50
+_MAX_NAME_LENGTH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,71 +33,96 @@ class Model:
     name: str
     estimator: Any = None
     space: Space = field(default_factory=dict)
-    function: Callable[[BaseTrial], Any] | None = None
-    """Define-by-run, in place of `estimator` and `space`."""
+    function: ModelFunction | None = None
+    """A define-by-run function, in place of `estimator` and `space`."""
 
     @property
-    def tuned(self) -> bool:
+    def is_tuned(self) -> bool:
         return bool(self.space or self.function)
 
-    def build(self, trial: BaseTrial) -> tuple[Any, dict[str, Any]]:
-        """A new unfitted estimator, and the params that the trial chose for it."""
+    def build(self, trial: BaseTrial) -> tuple[Estimator, dict[str, Any]]:
+        """Return a new unfitted estimator, and the params that the trial chose for it."""
         if self.function:
-            return clone(self.function(trial)), {
-                name: unboxed(it) for name, it in trial.params.items()
+            estimator = clone(self.function(trial))
+            return estimator, {
+                name: to_python_scalar(value) for name, value in trial.params.items()
             }
         params = suggest(self.space, trial)
-        return clone(self.estimator).set_params(**clone(params, safe=False)), params
+        return self.with_params(params), params
+
+    def with_params(self, params: dict[str, Any]) -> Estimator:
+        """Return a new unfitted estimator for the params that a trial chose."""
+        if self.function:
+            return self.build(FixedTrial(params))[0]
+        return clone(self.estimator).set_params(**clone(params, safe=False))
 
     @cached_property
-    def example(self) -> Any:
-        """One estimator of this model, to learn what kind it is."""
-        if not self.function and not any(
-            isinstance(dimension, Choices) for dimension in self.space.values()
-        ):
+    def example(self) -> Estimator:
+        """One estimator of this model, from which to learn what kind it is."""
+        has_choices = any(isinstance(dimension, Choices) for dimension in self.space.values())
+        if not self.function and not has_choices:
             return self.estimator
         errors = []
         with quiet_optuna():
             study = create_study(sampler=RandomSampler(0))
-            for _ in range(50):
+            for _ in range(_EXAMPLE_TRIES):
                 try:
                     return self.build(study.ask())[0]
                 except USER_ERRORS as error:
                     errors.append(error)
         raise InputError(
             f"The model {self.name!r} gave no estimator in {len(errors)} trials. Fix the first "
-            f"cause: {describe(errors[0])}"
+            f"cause: {describe_error(errors[0])}"
         ) from errors[0]
 
 
 def make_models(given: Any, space: Any = None) -> tuple[Model, ...]:
-    """Models from the first argument of `cvtrack.run`."""
+    """Return the models for the arguments `model` and `space` of `cvtrack.run`."""
     if not isinstance(given, Mapping):
-        name = getattr(given, "__name__", type(last_step(given)).__name__)
-        return (
-            _model(
-                name if name.isidentifier() and name not in (BASELINE, SELECTED) else "model",
-                given,
-                space,
-            ),
-        )
+        name = getattr(given, "__name__", type(predictor_of(given)).__name__)
+        if not name.isidentifier() or name in (BASELINE, SELECTED):
+            name = "model"
+        return (_make_model(name, given, space),)
+
     if space is not None or not given:
         raise InputError(
             "Give several models as {name: (estimator, space)}, with at least one, and leave "
             "`space` out."
         )
-    for name in given:
-        if not isinstance(name, str) or name in (BASELINE, SELECTED, "") or len(name) > 100:
+    models = []
+    for name, model in given.items():
+        if (
+            not isinstance(name, str)
+            or name in (BASELINE, SELECTED, "")
+            or len(name) > _MAX_NAME_LENGTH
+        ):
             raise InputError(
                 f"A model cannot be named {name!r}. Use a short text other than {BASELINE!r} and "
                 f"{SELECTED!r}, which name the baseline and the choice between models."
             )
-    return tuple(
-        _model(name, *(it if isinstance(it, tuple) else (it, None))) for name, it in given.items()
-    )
+        models.append(
+            _make_model(name, *model) if isinstance(model, tuple) else _make_model(name, model)
+        )
+    return tuple(models)
 
 
-def _model(name: str, given: Any, space: Any = None) -> Model:
+def check_paths(estimator: Estimator, space: Space) -> None:
+    """Refuse a path that the estimator does not have. It would fail every trial, or be ignored."""
+    known = estimator.get_params() if space else {}
+    for path, dimension in space.items():
+        is_in_swapped_step = any(path.startswith(f"{other}__") for other in space)
+        if not (path in known or is_in_swapped_step or _is_unlisted_param(estimator, path)):
+            name = path.rpartition("__")[2]
+            same_name = [other for other in known if other.endswith(f"__{name}")]
+            hint = f"Did you mean {same_name[0]!r}?" if same_name else did_you_mean(path, known)
+            raise InputError(f"{type(estimator).__name__} has no parameter {path!r}. {hint}")
+        if isinstance(dimension, Choices):
+            for position, branch in dimension.under.items():
+                value = clone(dimension.values[position], safe=False)
+                check_paths(clone(estimator).set_params(**{path: value}), branch)
+
+
+def _make_model(name: str, given: Any, space: Any = None) -> Model:
     if isinstance(given, type):
         raise InputError(
             f"The model {name!r} is a class. Give an instance, such as {given.__name__}()."
@@ -109,26 +144,10 @@ def _model(name: str, given: Any, space: Any = None) -> Model:
     return Model(name, function=given)
 
 
-def check_paths(estimator: Any, space: Space) -> None:
-    """Refuse a path that the estimator does not have, before it fails every trial or is silently ignored."""
-    known = estimator.get_params() if space else {}
-    for path, dimension in space.items():
-        swapped = any(path.startswith(f"{other}__") for other in space)
-        if path not in known and not swapped and not _takes_anything(estimator, known, path):
-            ending = [name for name in known if name.endswith(f"__{path.rpartition('__')[2]}")]
-            hint = f"Did you mean {ending[0]!r}?" if ending else suggestion(path, known)
-            raise InputError(f"{type(estimator).__name__} has no parameter {path!r}. {hint}")
-        if isinstance(dimension, Choices):
-            for position, branch in dimension.under.items():
-                chosen = clone(estimator).set_params(
-                    **{path: clone(dimension.values[position], safe=False)}
-                )
-                check_paths(chosen, branch)
-
-
-def _takes_anything(estimator: Any, known: Mapping[str, Any], path: str) -> bool:
-    """LightGBM and XGBoost take native parameters that `get_params` does not list. A near miss is still a typo."""
-    owner, _, name = path.rpartition("__")
-    step: Any = known.get(owner) if owner else estimator
-    native = type(step).__module__.partition(".")[0] in ("lightgbm", "xgboost", "catboost")
-    return native and not get_close_matches(name, step.get_params(), cutoff=0.9)
+def _is_unlisted_param(estimator: Estimator, path: str) -> bool:
+    """Return whether a path may be a parameter that `get_params` omits. A near miss is a typo."""
+    step_path, _, name = path.rpartition("__")
+    step: Any = estimator.get_params().get(step_path) if step_path else estimator
+    if not adapter_for(step).takes_unlisted_params:
+        return False
+    return not get_close_matches(name, step.get_params(), cutoff=0.9)

@@ -1,16 +1,61 @@
-"""The plain options of an evaluation, which Python, the experiment file and the command line share."""
+"""Every option, declared once.
 
+An option's flag, its entry in the experiment file's schema and its MLflow param all follow from
+its field here. The docstring below a field is its help. This module imports nothing heavy, since
+`--help` needs it.
+"""
+
+from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool, field_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
-from cvtrack.common.validation import Strict
-from cvtrack.config.analyses import Analyses
+from cvtrack.common.validation import StrictModel
+
+_USUAL_COUNTS = {"permutation_test": 99, "learning_curve": 5, "importance": 5}
 
 
-class Procedure(Strict):
-    """The options that decide the numbers."""
+@dataclass(frozen=True)
+class Flag:
+    """How an option is typed on the command line, where its name and type do not say it all."""
+
+    metavar: str | None = None
+    """What stands for the value in `--help`."""
+    form: Literal["value", "list", "pairs"] = "value"
+    """A list is typed as `A,B`, and pairs as `KEY=VALUE`. Both can be repeated."""
+    alias: str | None = None
+    """A second name or, for a switch, the name that turns it off."""
+    parse_as: type | None = None
+    """The type that is meant on the command line, where the file takes several."""
+
+
+class Analyses(StrictModel):
+    """Each takes a count, or true for the usual one. 0 and false leave it out."""
+
+    permutation_test: int = Field(0, ge=0, le=10_000)
+    """How often the whole evaluation is repeated on permuted labels. True means 99."""
+    learning_curve: int = Field(0, ge=0, le=100)
+    """The number of evenly spaced training sizes, the full one included. True means 5."""
+    importance: int = Field(0, ge=0, le=1_000)
+    """How often each column is shuffled in each outer fold. True means 5."""
+
+    @field_validator("*", mode="before", json_schema_input_type=int | bool)
+    @classmethod
+    def _count_for_switch(cls, given: Any, info: ValidationInfo) -> Any:
+        counts = {"true": _USUAL_COUNTS[str(info.field_name)], "false": 0}
+        return counts.get(str(given).lower(), given)
+
+    @field_validator("learning_curve")
+    @classmethod
+    def _needs_two_sizes(cls, given: int) -> int:
+        if given == 1:
+            raise ValueError("a curve needs at least 2 sizes")
+        return given
+
+
+class Procedure(StrictModel):
+    """The options that change results. They are logged as params, and may not change on resume."""
 
     trials: int = Field(50, ge=1, le=1_000_000)
     """Trials in each search. The grid sampler tries every point once instead."""
@@ -20,50 +65,56 @@ class Procedure(Strict):
     """Every split, sampler and unseeded estimator derives from it."""
     task: Literal["classification", "regression"] | None = None
     """By default it follows from the model, or from the target."""
-    positive: StrictBool | int | float | str | None = None
-    """The positive class of two. By default 1 or true; else a label in under 40% of rows; else the later one."""
+    positive: Annotated[StrictBool | int | float | str | None, Flag("LABEL")] = None
+    """The positive class of two. By default 1 or true, else a rare label, else the later one."""
     select: Literal["best", "one_se"] = "best"
-    """How to choose between models: the best inner score, or the first model within one standard error of it."""
+    """Choose the model with the best inner score, or the first within a standard error of it."""
     interval: Literal["jackknife", "corrected_t"] = "jackknife"
-    """The method behind the intervals."""
+    """The method behind the confidence intervals."""
     open_trials: int = Field(2, ge=1)
-    """Trials that each search has open at once. More keep a large cluster busy, but are proposed on less evidence."""
+    """Trials open at once in each search. More keep a cluster busy, but learn less each."""
     threads: int = Field(1, ge=1)
     """Threads for each fit. They can change floating-point sums."""
-    fit_timeout: float | None = Field(None, gt=0)
+    fit_timeout: Annotated[float | None, Flag("SECONDS")] = Field(None, gt=0)
     """Seconds after which a fit fails its trial."""
 
 
 class Options(Procedure):
-    cluster: Any = None
+    """All options that take plain values. Those added here change no result."""
+
+    cluster: Annotated[Any, Flag("ADDRESS")] = None
     """The address of a Dask scheduler, whose workers take the place of local ones."""
     n_jobs: int = -1
-    """Worker processes. -1 is one for each core, -2 one fewer; 0 fits in this process, for debugging."""
-    time_budget: float | None = Field(None, gt=0)
+    """Worker processes. -1 is one for each core, and -2 one fewer. 0 fits in this process."""
+    time_budget: Annotated[float | None, Flag("SECONDS")] = Field(None, gt=0)
     """Seconds after which the evaluation pauses, to be resumed later."""
-    experiment: str | None = Field(None, min_length=1, max_length=256)
+    experiment: Annotated[str | None, Flag("NAME")] = Field(None, min_length=1, max_length=256)
     """The MLflow experiment, created if it is new."""
-    tracking_uri: str | None = None
-    """MLflow's tracking URI."""
+    tracking_uri: Annotated[str | None, Flag("URI")] = None
+    """The MLflow store. By default MLFLOW_TRACKING_URI, or ./mlflow.db."""
     name: str | None = Field(None, min_length=1, max_length=250)
     """The name of the evaluation's run."""
-    tags: dict[str, Any] = Field(default_factory=dict)
+    tags: Annotated[dict[str, Any], Flag(form="pairs", alias="--tag")] = Field(default_factory=dict)
     """Tags for the evaluation's run."""
     track: Literal["outer", "folds", "trials"] = "folds"
     """How deep the run tree goes."""
     log_model: bool | None = None
-    """Whether to log the final model. By default it is, unless it seems to hold a password or token."""
-    register_as: str | None = None
+    """Whether to log the final model. By default it is, unless it seems to hold a secret."""
+    register_as: Annotated[str | None, Flag("NAME")] = None
     """Register the final model under this name in MLflow's model registry."""
-    analyses: Analyses = Analyses()
-    """Further analyses: a permutation test, a learning curve and permutation importance."""
+    analyses: Annotated[Analyses, Flag("NAME=N", "pairs", "--analysis")] = Field(
+        default_factory=Analyses
+    )
+    """Further analyses: permutation_test, learning_curve and importance."""
+    verbose: Annotated[bool, Flag(alias="--quiet")] = True
+    """Whether to print progress and notes. Errors are always printed."""
 
     @field_validator("tags", mode="before")
     @classmethod
-    def _as_text(cls, given: Any) -> Any:
-        return (
-            {key: str(value) for key, value in given.items()} if isinstance(given, dict) else given
-        )
+    def _values_as_text(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: str(value) for key, value in given.items()}
+        return given
 
     @field_validator("tracking_uri", mode="before")
     @classmethod
@@ -73,3 +124,51 @@ class Options(Procedure):
     @property
     def procedure(self) -> Procedure:
         return Procedure(**self.model_dump(include=set(Procedure.model_fields)))
+
+
+class ExperimentFile(Options):
+    """One nested cross-validation. Paths are relative to this file."""
+
+    data: str | dict[Literal["function"], str]
+    """A CSV, TSV, Parquet or Excel file, or `{function: module.name}` that returns a DataFrame."""
+    target: Annotated[str, Flag("COLUMN")]
+    """The column to predict."""
+    groups: Annotated[str | None, Flag("COLUMN")] = None
+    """The column whose values must never be on both sides of a split, such as a patient's id."""
+    time: Annotated[str | None, Flag("COLUMN")] = None
+    """The column that orders the rows. Training always comes before testing."""
+    sample_weight: Annotated[str | None, Flag("COLUMN")] = None
+    """The column of weights, used in every fit and score."""
+    drop: Annotated[list[str], Flag(form="list")] = Field(default_factory=list)
+    """Columns that are not features."""
+    read: Annotated[dict[str, Any], Flag(form="pairs")] = Field(default_factory=dict)
+    """How to read the table, where that is ambiguous."""
+    scoring: Annotated[list[str | dict[str, Any]] | None, Flag(form="list")] = None
+    """Metric names or, in a file, `{function: module.scorer}`. The first drives the search."""
+    outer: Annotated[int | str | dict[str, Any], Flag("N")] = 5
+    """A fold count or `loo`. In a file, also `{folds, repeats, gap, window}`, `{class, params}`."""
+    inner: Annotated[int | str | dict[str, Any], Flag("N")] = 4
+    """As `outer`. It inherits the outer gap and window."""
+    holdout: Annotated[float | str | None, Flag("FRACTION", parse_as=float)] = None
+    """A fraction of the rows to keep for one last test or, in a file, a second table."""
+    sampler: Annotated[str | dict[str, Any], Flag("NAME")] = "tpe"
+    """`tpe`, `random` or `grid`. In a file, also an Optuna sampler as `{class, params}`."""
+    models: Annotated[dict[str, Any] | None, Flag(form="list")] = Field(None, min_length=1)
+    """Built-in models or, in a file, your own. By default, a few that suit the data."""
+
+    @field_validator("drop", "scoring", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | dict) else given
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _names_alone(cls, given: Any) -> Any:
+        names = [given] if isinstance(given, str) else given
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return {name: {} for name in names}
+        return given
+
+
+PLACEMENT_OPTIONS = frozenset(Options.model_fields) - frozenset(Procedure.model_fields)
+"""The options that say where and how an evaluation runs, and change none of its numbers."""

@@ -1,15 +1,15 @@
-"""Turn a raw table into numbers, inside each training fold.
+"""The default preprocessing, which turns a raw table into numbers inside each training fold.
 
-Only the kind of each column is read from the whole table. Every step comes from scikit-learn, NumPy
-or pandas, so that a fitted pipeline loads where cvtrack is not installed.
+Only the kind of each column is read from the whole table. Every step comes from scikit-learn,
+NumPy or pandas, so that a fitted pipeline loads where cvtrack is not installed.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
@@ -23,149 +23,123 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
+from cvtrack.common.types import Estimator
+from cvtrack.data.columns import Column
 from cvtrack.exceptions import InputError
 
-Kind = Literal["category", "number", "date", "duration", "text"]
 Style = Literal["sparse", "dense", "trees"]
 """What the model takes: many scaled columns, few scaled columns, or a code for each category."""
 
-MIN_ROWS = 5
-"""A level of a category is kept only if this many training rows have it. A rarer one could identify someone."""
-_NUMBERS = {"boolean", "decimal", "floating", "integer", "integer-na", "mixed-integer-float"}
-_DATES = {"date", "datetime", "datetime64"}
+MIN_LEVEL_ROWS = 5
+"""The rows that a level needs to be kept in a model. A rarer one could identify someone."""
+
 _DAY = 86_400
-_NOT_A_TIME = float(np.iinfo(np.int64).min)
-# Each cycle's length in seconds, and the number of columns that it becomes.
-_CYCLES = {"year": (365.2425 * _DAY, 12), "week": (7 * _DAY, 7), "day": (_DAY, 8)}
+_MISSING_TIME = float(np.iinfo(np.int64).min)
+_CYCLES = {  # the length in seconds, and the number of columns that it becomes
+    "year": (365.2425 * _DAY, 12),
+    "week": (7 * _DAY, 7),
+    "day": (_DAY, 8),
+}
+
+_Steps = list[tuple[str, Estimator]]
 
 
-def column_kind(column: pd.Series) -> Kind:
-    """How the default preprocessing treats a column. Booleans count as numbers."""
-    inferred = infer_dtype(column)
-    if inferred in _NUMBERS:
-        return "number"
-    if inferred in _DATES:
-        return "date"
-    if inferred in ("timedelta", "timedelta64"):
-        return "duration"
-    if inferred != "string":
-        return "category"
-    # Free text seldom repeats and has several words. "New York" and the answers of a questionnaire
-    # are categories.
-    present = column.dropna()
-    distinct = pd.Series(present.unique())
-    varied = len(distinct) > min(100, len(present) / 2)
-    return "text" if varied and distinct.str.count(r"\S+").mean() >= 2.5 else "category"
-
-
-def preprocessing(X: pd.DataFrame, style: Style) -> ColumnTransformer:
-    """The transformer for this table. Categories come first in its output, in the table's order."""
-    if not isinstance(X, pd.DataFrame) or not X.shape[1]:
+def preprocessing(X: pd.DataFrame, columns: Sequence[Column], style: Style) -> ColumnTransformer:
+    """Return the transformer for a table. Its output starts with the categories, in order."""
+    if not columns:
         raise InputError(
             "The default preprocessing needs a table with at least one feature column. Give a "
             "DataFrame."
         )
-    columns: dict[Kind, list[Any]] = defaultdict(list)
-    for position, (name, column) in enumerate(X.items()):
+    by_kind: dict[str, list[Any]] = defaultdict(list)
+    for position, column in enumerate(columns):
+        kind = "number" if column.kind == "boolean" else column.kind
         # ColumnTransformer takes any label but a string for a position.
-        columns[column_kind(column)].append(name if isinstance(name, str) else position)
+        by_kind[kind].append(column.name if isinstance(column.name, str) else position)
+
+    durations = Pipeline([*_to_seconds("timedelta64[s]"), ("scale", StandardScaler())])
     parts = [
-        ("categories", _categories(style), columns["category"]),
-        ("numbers", _numbers(), columns["number"]),
-        (
-            "durations",
-            Pipeline([*_seconds("timedelta64[s]"), ("scale", StandardScaler())]),
-            columns["duration"],
-        ),
-        *(
-            (f"date_{number}", _date(X, label), [label])
-            for number, label in enumerate(columns["date"])
-        ),
-        *(
-            (f"text_{number}", _text(style), [label])
-            for number, label in enumerate(columns["text"])
-        ),
+        ("categories", _categories(style), by_kind["category"]),
+        ("numbers", _numbers(), by_kind["number"]),
+        ("durations", durations, by_kind["duration"]),
     ]
+    for number, label in enumerate(by_kind["date"]):
+        values = X[label] if isinstance(label, str) else X.iloc[:, label]
+        parts.append(
+            (f"date_{number}", _date(isinstance(values.dtype, pd.DatetimeTZDtype)), [label])
+        )
+    for number, label in enumerate(by_kind["text"]):
+        parts.append((f"text_{number}", _text(style), [label]))
     return ColumnTransformer(
-        [part for part in parts if part[2]], sparse_threshold=0.2 if style == "sparse" else 0
+        [(name, steps, labels) for name, steps, labels in parts if labels],
+        sparse_threshold=0.2 if style == "sparse" else 0,
     )
 
 
-def _as(dtype: str) -> FunctionTransformer:
-    """Change the columns' type. Under "str" and "float64", None, NaN and NA all become NaN."""
+def _cast(dtype: str) -> FunctionTransformer:
+    """Return a step that converts columns. Under "str" and "float64", all missing is NaN."""
     return FunctionTransformer(pd.DataFrame, kw_args={"dtype": dtype})
 
 
-def _strings() -> list[tuple[str, Any]]:
+def _to_strings() -> _Steps:
     # Objects first, or a missing value would turn the category 1 into 1.0. Then an array, because
     # pandas' constructor cannot make strings of a DataFrame with several object columns.
     return [
-        ("objects", _as("object")),
+        ("objects", _cast("object")),
         ("array", FunctionTransformer(np.asarray)),
-        ("strings", _as("str")),
+        ("strings", _cast("str")),
     ]
 
 
+def _to_seconds(dtype: str) -> _Steps:
+    fill = SimpleImputer(missing_values=_MISSING_TIME, strategy="median", keep_empty_features=True)
+    return [("times", _cast(dtype)), ("seconds", _cast("int64")), ("fill", fill)]
+
+
 def _categories(style: Style) -> Pipeline:
+    """Return the steps for categories. `engine.fit.common_levels` knows them by their names."""
     if style == "trees":
         encoder = OrdinalEncoder(
             handle_unknown="use_encoded_value",
             unknown_value=-1,
-            min_frequency=MIN_ROWS,
+            min_frequency=MIN_LEVEL_ROWS,
             max_categories=250,
         )
     else:
         encoder = OneHotEncoder(
             handle_unknown="infrequent_if_exist",
-            min_frequency=MIN_ROWS,
+            min_frequency=MIN_LEVEL_ROWS,
             max_categories=2_000 if style == "sparse" else 40,
             sparse_output=style == "sparse",
         )
-    return Pipeline([*_strings(), ("encode", encoder)])
+    return Pipeline([*_to_strings(), ("encode", encoder)])
 
 
 def _numbers() -> Pipeline:
-    # Trees get no NaN either: HistGradientBoosting fails on a column that is empty in one training
-    # fold.
+    # Trees get no NaN either: HistGradientBoosting fails on a column that is empty in one fold.
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    return Pipeline([("floats", _as("float64")), ("fill", fill), ("scale", StandardScaler())])
+    return Pipeline([("floats", _cast("float64")), ("fill", fill), ("scale", StandardScaler())])
 
 
-def _date(X: pd.DataFrame, label: str | int) -> Pipeline:
-    """A trend, and the place in the year, the week and the day, all from seconds since 1970 (UTC)."""
-    column = X[label] if isinstance(label, str) else X.iloc[:, label]
-    dtype = (
-        "datetime64[s, UTC]" if isinstance(column.dtype, pd.DatetimeTZDtype) else "datetime64[s]"
-    )
-    cycles = [
-        (
-            name,
-            SplineTransformer(
-                degree=1, knots=np.linspace([0], [length], n + 1).tolist(), extrapolation="periodic"
-            ),
-        )
-        for name, (length, n) in _CYCLES.items()
-    ]
-    return Pipeline(
-        [*_seconds(dtype), ("expand", FeatureUnion([("trend", StandardScaler()), *cycles]))]
-    )
-
-
-def _seconds(dtype: str) -> list[tuple[str, Any]]:
-    fill = SimpleImputer(missing_values=_NOT_A_TIME, strategy="median", keep_empty_features=True)
-    return [("times", _as(dtype)), ("seconds", _as("int64")), ("fill", fill)]
+def _date(has_zone: bool) -> Pipeline:
+    """Return the steps that give a trend, and the place in the year, the week and the day (UTC)."""
+    parts = [("trend", StandardScaler())]
+    for name, (seconds, n_columns) in _CYCLES.items():
+        knots = np.linspace([0], [seconds], n_columns + 1).tolist()
+        parts.append((name, SplineTransformer(degree=1, knots=knots, extrapolation="periodic")))
+    dtype = "datetime64[s, UTC]" if has_zone else "datetime64[s]"
+    return Pipeline([*_to_seconds(dtype), ("expand", FeatureUnion(parts))])
 
 
 def _text(style: Style) -> Pipeline:
-    # Hashing keeps no vocabulary: the training rows' words stay out of the logged model, and no
-    # fold is left wordless.
+    # Hashing keeps no vocabulary, so the rows' words stay out of the logged model.
     steps = [
-        *_strings(),
+        *_to_strings(),
         ("fill", SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True)),
         ("flatten", FunctionTransformer(np.ravel)),
         ("count", HashingVectorizer(n_features=2**14, alternate_sign=False, norm=None)),
         ("weigh", TfidfTransformer(sublinear_tf=True)),
     ]
-    return Pipeline(
-        steps if style == "sparse" else [*steps, ("reduce", TruncatedSVD(24, n_iter=2))]
-    )
+    if style != "sparse":
+        steps.append(("reduce", TruncatedSVD(24, n_iter=2)))
+    return Pipeline(steps)

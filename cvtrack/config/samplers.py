@@ -1,13 +1,13 @@
-"""Where a search's candidates come from.
+"""Where a search's trials come from.
 
-Grid points, random points and TPE's start-up points depend on no data. They are drawn once for each
+Grid points, random points and TPE's first points depend on no data. They are drawn once for each
 model and tried in all of its searches, which lets those searches share fits.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from optuna import Study, create_study
@@ -20,130 +20,149 @@ from optuna.distributions import (
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial
 
-from cvtrack.common.seeds import derive
+from cvtrack.common.errors import USER_ERRORS, did_you_mean, show_argument
+from cvtrack.common.seeds import derive_seed
 from cvtrack.config.model import Model
-from cvtrack.config.quiet import quiet_optuna
-from cvtrack.config.space import Choices, suggest
-from cvtrack.exceptions import USER_ERRORS, InputError, KeyedError, show_argument, suggestion
+from cvtrack.config.space import Choices, quiet_optuna, suggest
+from cvtrack.exceptions import InputError, OptionError
 
-NAMES = ("tpe", "random", "grid")
+SAMPLER_NAMES = ("tpe", "random", "grid")
 STARTUP_TRIALS = 10
 MAX_GRID = 20_000
+
+Point = dict[str, Any]
+"""A trial's params, by the names and values that Optuna sees."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
+    """How the searches of one model propose their trials."""
+
     model: Model
     sampler: str | Callable[[int], BaseSampler]
     trials: int
-    common: tuple[dict[str, Any], ...]
-    """The first trials of every search, in Optuna's terms."""
+    common: tuple[Point, ...]
+    """The first trials of every search."""
     seed: int
 
     def seed_for(self, fold: int) -> int:
-        """The seed of that fold's sampler; the final search is fold 0."""
-        return self.seed if len(self.common) == self.trials else derive(self.seed, fold)
+        """Return the seed of a fold's sampler. The final search is fold 0."""
+        return self.seed if len(self.common) == self.trials else derive_seed(self.seed, fold)
 
-    def spread(self, count: int) -> Sequence[dict[str, Any]]:
-        """Return up to `count` points from all over the space, in Optuna's terms."""
+    def spread(self, count: int) -> Sequence[Point]:
+        """Return up to `count` points from all over the space."""
         count = min(count, self.trials)
-        if self.common:
-            return [
-                self.common[position]
-                for position in np.linspace(0, len(self.common) - 1, count, dtype=int)
-            ]
-        study = create_study(sampler=RandomSampler(self.seed))
-        return [_point(self.model, study.ask()) for _ in range(count)]
+        if not self.common:
+            return _random_points(self.model, count, self.seed)
+        positions = np.linspace(0, len(self.common) - 1, count, dtype=int)
+        return [self.common[position] for position in positions]
 
-    def study(self, fold: int, loss: bool) -> Study:
+    def create_study(self, fold: int, direction: Literal["minimize", "maximize"]) -> Study:
         seed = self.seed_for(fold)
         if callable(self.sampler):
             sampler = self.sampler(seed)
         else:
-            nested = any(isinstance(it, Choices) and it.under for it in self.model.space.values())
-            sampler = TPESampler(
-                seed=seed,
-                n_startup_trials=STARTUP_TRIALS,
-                group=nested or bool(self.model.function),
+            space = self.model.space.values()
+            has_branches = any(
+                isinstance(dimension, Choices) and dimension.under for dimension in space
             )
-        return create_study(sampler=sampler, direction="minimize" if loss else "maximize")
+            is_conditional = has_branches or bool(self.model.function)
+            sampler = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, group=is_conditional)
+        return create_study(sampler=sampler, direction=direction)
 
 
 def make_sampling(model: Model, sampler: Any, trials: int, seed: int) -> Sampling:
-    seed = derive(seed, "sampler", model.name)
-    if callable(sampler):
-        if isinstance(sampler, type) or not isinstance(sampler(seed), BaseSampler):
-            raise KeyedError(
-                ("sampler",), "must be a function such as `lambda seed: TPESampler(seed=seed)`."
-            )
-    elif isinstance(sampler, BaseSampler):
-        raise KeyedError(
-            ("sampler",), "is one sampler, but each search needs its own. Give `lambda seed: ...`."
-        )
-    elif not isinstance(sampler, str) or sampler not in NAMES:
-        raise KeyedError(("sampler",), f"is {show_argument(sampler)}. {suggestion(sampler, NAMES)}")
-
-    if not model.tuned:
+    seed = derive_seed(seed, "sampler", model.name)
+    _check_sampler(sampler, seed)
+    if not model.is_tuned:
         return Sampling(model, "grid", 1, ({},), seed)
     with quiet_optuna():
-        if sampler == "grid":
-            points = _grid(model)
-            return Sampling(model, sampler, len(points), points, seed)
-        count = (
-            0
-            if callable(sampler)
-            else trials
-            if sampler == "random"
-            else min(trials, STARTUP_TRIALS)
-        )
-        study = create_study(sampler=RandomSampler(seed))
-        return Sampling(
-            model, sampler, trials, tuple(_point(model, study.ask()) for _ in range(count)), seed
-        )
+        if callable(sampler):
+            common: tuple[Point, ...] = ()
+        elif sampler == "grid":
+            common = _grid_points(model)
+            trials = len(common)
+        else:
+            count = trials if sampler == "random" else min(trials, STARTUP_TRIALS)
+            common = _random_points(model, count, seed)
+    return Sampling(model, sampler, trials, common, seed)
 
 
-def _point(model: Model, trial: Trial) -> dict[str, Any]:
+def _check_sampler(sampler: Any, seed: int) -> None:
+    if callable(sampler):
+        if not isinstance(sampler, type) and isinstance(sampler(seed), BaseSampler):
+            return
+        problem = "must be a function such as `lambda seed: TPESampler(seed=seed)`."
+    elif isinstance(sampler, BaseSampler):
+        problem = "is one sampler, but each search needs its own. Give `lambda seed: ...`."
+    elif isinstance(sampler, str) and sampler in SAMPLER_NAMES:
+        return
+    else:
+        problem = f"is {show_argument(sampler)}. {did_you_mean(sampler, SAMPLER_NAMES)}"
+    raise OptionError(("sampler",), problem)
+
+
+def _point(model: Model, trial: Trial) -> Point:
     with suppress(*USER_ERRORS):  # it is raised again in the search, where it is recorded
-        model.function(trial) if model.function else suggest(model.space, trial)
+        if model.function:
+            model.function(trial)
+        else:
+            suggest(model.space, trial)
     return trial.params
 
 
-def _grid(model: Model) -> tuple[dict[str, Any], ...]:
-    odometer = _Odometer()
-    study = create_study(sampler=odometer)
-    points: list[dict[str, Any]] = []
-    while not points or odometer.advance():
+def _random_points(model: Model, count: int, seed: int) -> tuple[Point, ...]:
+    study = create_study(sampler=RandomSampler(seed))
+    return tuple(_point(model, study.ask()) for _ in range(count))
+
+
+def _grid_points(model: Model) -> tuple[Point, ...]:
+    walker = _GridWalker()
+    study = create_study(sampler=walker)
+    points: list[Point] = []
+    while not points or walker.advance():
         points.append(_point(model, study.ask()))
-        if odometer.continuous:
+        if walker.continuous_param:
             raise InputError(
-                f"The grid sampler needs a finite set of values for {odometer.continuous!r}. Give "
-                "it choices or a step, or use the 'tpe' sampler."
+                f"The grid sampler needs a finite set of values for {walker.continuous_param!r}. "
+                "Give it choices or a step, or use the 'tpe' sampler."
             )
         if len(points) > MAX_GRID:
             raise InputError(
                 f"The grid of {model.name!r} has more than {MAX_GRID:,} points. Give each "
-                "parameter fewer values, or use the 'tpe' sampler."
+                "parameter "
+                "fewer values, or use the 'tpe' sampler."
             )
     return tuple(points)
 
 
-class _Odometer(BaseSampler):
-    """Walks a space that may reveal itself only as it is walked, with the last parameter turning fastest."""
+@dataclass
+class _Cursor:
+    """The position among one parameter's values."""
+
+    n_values: int
+    position: int = 0
+
+
+class _GridWalker(BaseSampler):
+    """Visits every point of a space that may show itself only as it is walked.
+
+    It counts like an odometer, with the last parameter changing fastest.
+    """
 
     def __init__(self) -> None:
-        self.wheels: list[
-            list[int]
-        ] = []  # for each parameter: its position, and its number of values
-        self.depth = 0
-        self.continuous = ""
+        self.continuous_param = ""
+        self._cursors: list[_Cursor] = []
+        self._n_asked = 0
 
     def advance(self) -> bool:
-        self.depth = 0
-        while self.wheels and self.wheels[-1][0] + 1 == self.wheels[-1][1]:
-            self.wheels.pop()
-        if self.wheels:
-            self.wheels[-1][0] += 1
-        return bool(self.wheels)
+        """Move to the next point, and return whether there is one."""
+        self._n_asked = 0
+        while self._cursors and self._cursors[-1].position + 1 == self._cursors[-1].n_values:
+            self._cursors.pop()
+        if self._cursors:
+            self._cursors[-1].position += 1
+        return bool(self._cursors)
 
     def sample_independent(
         self,
@@ -152,23 +171,16 @@ class _Odometer(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        it = param_distribution
-        if isinstance(it, CategoricalDistribution):
-            return it.choices[self._position(len(it.choices))]
-        assert isinstance(it, IntDistribution | FloatDistribution)
-        if it.step is None:
-            self.continuous = param_name
-            return it.low
-        return min(
-            it.high,
-            round(it.low + it.step * self._position(round((it.high - it.low) / it.step) + 1), 12),
-        )
-
-    def _position(self, count: int) -> int:
-        if self.depth == len(self.wheels):
-            self.wheels.append([0, count])
-        self.depth += 1
-        return self.wheels[self.depth - 1][0]
+        if isinstance(param_distribution, CategoricalDistribution):
+            choices = param_distribution.choices
+            return choices[self._next_position(len(choices))]
+        assert isinstance(param_distribution, IntDistribution | FloatDistribution)
+        low, high, step = param_distribution.low, param_distribution.high, param_distribution.step
+        if step is None:
+            self.continuous_param = param_name
+            return low
+        position = self._next_position(round((high - low) / step) + 1)
+        return min(high, round(low + step * position, 12))
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
@@ -179,3 +191,9 @@ class _Odometer(BaseSampler):
         self, study: Study, trial: FrozenTrial, search_space: Any
     ) -> dict[str, Any]:
         return {}
+
+    def _next_position(self, n_values: int) -> int:
+        if self._n_asked == len(self._cursors):
+            self._cursors.append(_Cursor(n_values))
+        self._n_asked += 1
+        return self._cursors[self._n_asked - 1].position

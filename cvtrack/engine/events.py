@@ -1,4 +1,4 @@
-"""What the engine reports as it goes."""
+"""What the engine reports as it works, and the callbacks that it reports to."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ State = Literal["COMPLETE", "PRUNED", "FAIL"]
 
 @dataclass(frozen=True)
 class Search:
-    """Reported when it begins."""
+    """The tuning of one model on one fold's training rows. It is reported when it begins."""
 
     model: str
     fold: Fold
@@ -23,7 +23,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TrialResult:
     """How a candidate did on the inner folds."""
 
     state: State
@@ -32,7 +32,7 @@ class Verdict:
     score: float = nan
     """The mean over all inner folds. Only a complete trial has one."""
     projected: float = nan
-    """Of a pruned trial: the leader's score, less what the trial was behind. It only guides the sampler."""
+    """For a pruned trial, the best score less the trial's shortfall. It only guides the sampler."""
     size: int | None = None
     """The ensemble size that the scores are for."""
     error: str = ""
@@ -40,11 +40,11 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FinishedTrial:
     search: Search
     number: int
     params: dict[str, Any]
-    verdict: Verdict
+    result: TrialResult
     best_score: float
     """The best score in the search so far, this trial included."""
     suggested: dict[str, Any] = field(repr=False)
@@ -53,12 +53,12 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedSearch:
     search: Search
-    trials: tuple[Trial, ...]
-    best: Trial | None
+    trials: tuple[FinishedTrial, ...] = ()
+    best: FinishedTrial | None = None
     """None where there was nothing to choose, and so no inner folds."""
-    refit: Outcome | None
+    refit: Outcome | None = None
     """Scored on the fold's test rows, then on its training rows. The final search has none."""
 
     @property
@@ -67,17 +67,18 @@ class Finished:
 
     @property
     def inner_score(self) -> float:
-        return self.best.verdict.score if self.best else nan
+        return self.best.result.score if self.best else nan
 
     @property
     def seconds(self) -> float:
-        return sum(trial.verdict.seconds for trial in self.trials) + (
-            self.refit.seconds if self.refit else 0
-        )
+        refit_seconds = self.refit.seconds if self.refit else 0
+        return sum(trial.result.seconds for trial in self.trials) + refit_seconds
 
     def scores(self, side: Literal["test", "train"]) -> list[float]:
-        """A value for each metric, or none at all."""
-        scores = self.refit.scores[side == "train"] if self.refit else []
+        """Return the refit's value for each metric, or an empty list if it has none."""
+        if self.refit is None:
+            return []
+        scores = self.refit.scores[0 if side == "test" else 1]
         return [] if isinstance(scores, str) else scores
 
 
@@ -89,5 +90,17 @@ class FitEvent:
     stage: Literal["started", "ended", "crashed"]
 
 
-Event = Search | Trial | Finished | FitEvent
-Listener = Callable[[Event], None]
+Event = Search | FinishedTrial | FinishedSearch | FitEvent
+
+
+@dataclass(frozen=True)
+class Callbacks:
+    """How the engine's caller follows the work. By default, nothing happens."""
+
+    on_event: Callable[[Event], None] = lambda event: None
+    """Called on the engine's thread."""
+    poll: Callable[[], None] = lambda: None
+    """Called on the caller's thread, several times a second. It can raise to stop the work."""
+
+
+NO_CALLBACKS = Callbacks()

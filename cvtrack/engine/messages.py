@@ -2,34 +2,40 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import sha256
 from math import isfinite
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
+from cvtrack.common.hashing import short_hash
 from cvtrack.common.pickling import Pickled
+from cvtrack.common.types import Estimator
 from cvtrack.data.dataset import Dataset
-from cvtrack.data.splits.rows import Rows
-from cvtrack.metrics.metric import Metric, Response
+from cvtrack.data.splits.plan import RowSet
+from cvtrack.metrics.metric import Metric
+from cvtrack.metrics.predictions import Responses
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class FitContext:
     """What every fit of an evaluation shares. Each worker gets it once."""
 
     data: Dataset
     metrics: tuple[Metric, ...]
     seed: int
     threads: int
-    config: dict[str, Any]
-    """The caller's `sklearn.get_config()`."""
-    examples: tuple[Any, ...] = ()
-    """Estimators whose code a worker gets as it starts, so that this is not repeated for each fit."""
+    sklearn_config: dict[str, Any]
+    examples: tuple[Estimator, ...] = ()
+    """Estimators whose code a worker gets as it starts, so that no fit has to bring it."""
     gap: Any = None
     """What the outer folds leave out between training and testing."""
-    racing: bool = False
-    """Trials may then be scored by quicker sums, which differ from scikit-learn's in the last digit."""
+    prune: bool = False
+    """If so, trials are scored by our quicker sums, which can differ in the last digit."""
+
+
+class Prefix(NamedTuple):
+    """The first steps of a pipeline."""
+
+    n_steps: int
+    digest: str
 
 
 @dataclass(frozen=True)
@@ -38,40 +44,37 @@ class Candidate:
 
     model: str
     key: str
-    """The same in every process for the same model and params."""
+    """The same in every process, for the same model and params."""
     pickled: Pickled
-    prefixes: tuple[tuple[int, str], ...]
-    """The leading parts of its pipeline that are worth keeping: their number of steps, and a hash of those steps."""
+    prefixes: tuple[Prefix, ...]
+    """The leading parts of its pipeline that are worth caching, shortest first."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """One fit. Its outcome depends on nothing but these fields and the setting."""
+    """One fit. Its outcome depends on nothing but these fields and the `FitContext`."""
 
     candidate: Candidate
-    train: Rows
-    tests: tuple[Rows, ...]
+    train: RowSet
+    tests: tuple[RowSet, ...]
     purpose: Literal["trial", "refit", "final"] = "trial"
-    """A trial gets the first metric. A refit gets every metric, and predictions. The final fit gets the model."""
+    """A trial gives the first metric, a refit all metrics and predictions, and the last a model."""
     sizes: tuple[int, ...] = ()
     """Grow the ensemble to the last of these sizes, and score it at each."""
 
     @cached_property
     def key(self) -> str:
-        parts = (
-            self.candidate.key,
-            self.train.key,
-            [rows.key for rows in self.tests],
-            self.purpose,
-            self.sizes,
-        )
-        return sha256(repr(parts).encode()).hexdigest()[:32]
+        test_keys = [rows.key for rows in self.tests]
+        parts = self.candidate.key, self.train.key, test_keys, self.purpose, self.sizes
+        return short_hash(repr(parts), 32)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of a fit. The journal stores these fields by name."""
+
     scores: list[list[float] | str]
-    """For each test set: a value for each size (trials) or metric (refits), or else why there is none.
+    """For each test set: a value for each size (trials) or metric (refits), or why there is none.
 
     One set's failure leaves the others standing, since they may belong to another search.
     """
@@ -82,19 +85,22 @@ class Outcome:
     """The part of `seconds` spent on preprocessing that was not found in the cache."""
     warnings: list[str] = field(default_factory=list)
     threshold: float | None = None
-    responses: dict[Response, np.ndarray] = field(default_factory=dict)
+    responses: Responses = field(default_factory=dict)
     model: bytes = b""
 
     @property
-    def cause(self) -> str:
-        """Why the fit gave no finite score at all, if it gave none."""
-        if any(
-            not isinstance(scores, str) and all(map(isfinite, scores)) for scores in self.scores
-        ):
-            return ""
-        errors = [self.error, *(scores for scores in self.scores if isinstance(scores, str))]
-        return next(filter(None, errors), "The score was not a finite number.")
+    def failed(self) -> bool:
+        """Whether the fit, or the scoring of any test set, raised an error."""
+        return bool(self._errors)
 
     @property
-    def failed(self) -> bool:
-        return bool(self.error) or any(isinstance(it, str) for it in self.scores)
+    def cause(self) -> str:
+        """Why the fit gave no finite score at all. It is empty if the fit gave one."""
+        scored = [scores for scores in self.scores if not isinstance(scores, str)]
+        if any(all(map(isfinite, scores)) for scores in scored):
+            return ""
+        return next(iter(self._errors), "The score was not a finite number.")
+
+    @property
+    def _errors(self) -> list[str]:
+        return [error for error in (self.error, *self.scores) if error and isinstance(error, str)]

@@ -1,81 +1,71 @@
 """From what the engine found to a `Record`, with its estimates."""
 
-import json
 from itertools import combinations
 from math import nan
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from optuna.distributions import BaseDistribution, CategoricalDistribution, distribution_to_json
 
-from cvtrack.common.labels import is_plain
-from cvtrack.config.names import BASELINE
-from cvtrack.config.space import Choices
-from cvtrack.data.dataset import Dataset, take
+from cvtrack.config.model import BASELINE
+from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import FINAL
-from cvtrack.engine.events import Finished, Trial
-from cvtrack.engine.search.nested import Nested
+from cvtrack.engine.events import FinishedSearch, FinishedTrial
+from cvtrack.engine.search.nested import NestedSearch
 from cvtrack.evaluation.prepare import Evaluation
-from cvtrack.evaluation.record import About, Record, SummaryRow, Timing
+from cvtrack.evaluation.record import Record, RecordInfo, SummaryRow, Timing
+from cvtrack.evaluation.suggestions import Suggestion, suggestions_to_json
 from cvtrack.metrics.differences import differences
 from cvtrack.metrics.intervals import estimate
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Predictions, Scored
+from cvtrack.metrics.predictions import Predictions
+
+_TRIAL_COLUMNS = ["model", "fold", "number", "state", "score", "params"]
+_TRIAL_DETAILS = ["projected_score", "error", "seconds", "optuna"]
 
 
 def assemble(
-    evaluation: Evaluation, nested: Nested, timing: Timing, warnings: dict[str, int]
+    evaluation: Evaluation, nested: NestedSearch, timing: Timing, warning_counts: dict[str, int]
 ) -> Record:
-    plan, metrics, names = (
-        evaluation.plan,
-        evaluation.metrics,
-        [model.name for model in evaluation.models],
-    )
-    with_baseline = all((BASELINE, fold.number) in nested.finished for fold in plan.folds)
-    outer = {
-        name: [nested.finished[name, fold.number] for fold in plan.folds]
-        for name in names + [BASELINE] * with_baseline
-    }
-    searches = [
-        it
-        for name, folds in outer.items()
-        for it in (*folds, nested.finished.get((name, FINAL)))
-        if it
-    ]
+    plan, data, finished = evaluation.plan, evaluation.data, nested.finished
+    models = [model.name for model in evaluation.models]
+    has_baseline = all((BASELINE, fold.number) in finished for fold in plan.folds)
+
+    searches, predictions = [], {}
+    for name in [*models, BASELINE] if has_baseline else models:
+        outer = [finished[name, fold.number] for fold in plan.folds]
+        predictions[name] = Predictions.concat([_predictions(search, data) for search in outer])
+        searches += outer
+        if name != BASELINE:
+            searches.append(finished[name, FINAL])
+
     chosen = {fold.number: nested.chosen(fold.number) for fold in plan}
-    about = About(
+    rows = [
+        _search_row(
+            search, evaluation.metrics, is_chosen=search is chosen[search.search.fold.number]
+        )
+        for search in searches
+    ]
+    info = RecordInfo(
         name=evaluation.name,
-        target=evaluation.data.target,
-        n_rows=len(evaluation.data),
-        models=tuple(names),
-        losses={metric.name: metric.loss for metric in metrics},
+        task=data.task,
+        n_rows=len(data),
+        models=tuple(models),
+        losses={metric.name: metric.loss for metric in evaluation.metrics},
         procedure=evaluation.options.procedure,
         sampler=evaluation.sampler_name,
-        warnings=warnings,
+        warnings=warning_counts,
         timing=timing,
     )
-    record = Record(
-        about,
-        plan,
-        pd.DataFrame(
-            [
-                search_row(it, metrics) | {"chosen": it is chosen[it.search.fold.number]}
-                for it in searches
-            ]
-        ),
-        _trials([trial for search in searches for trial in search.trials]),
-        {
-            name: Predictions.concat([_predictions(it, evaluation.data) for it in folds])
-            for name, folds in outer.items()
-        },
-    )
-    return record.noting(**_estimates(record))
+    trials = _trial_table([trial for search in searches for trial in search.trials])
+    return _with_estimates(Record(info, plan, pd.DataFrame(rows), trials, predictions))
 
 
-def search_row(finished: Finished, metrics: tuple[Metric, ...]) -> dict[str, Any]:
+def _search_row(
+    finished: FinishedSearch, metrics: tuple[Metric, ...], is_chosen: bool
+) -> dict[str, Any]:
     fold = finished.search.fold
-    test, train = (finished.scores(side) or [nan] * len(metrics) for side in ("test", "train"))
+    test = finished.scores("test") or [nan] * len(metrics)
+    train = finished.scores("train") or [nan] * len(metrics)
     row = {
         "model": finished.search.model,
         "fold": fold.number,
@@ -95,92 +85,82 @@ def search_row(finished: Finished, metrics: tuple[Metric, ...]) -> dict[str, Any
     }
     if finished.refit and finished.refit.threshold is not None:
         row["threshold"] = finished.refit.threshold
-    return row
+    return row | {"chosen": is_chosen}
 
 
-def _trials(trials: list[Trial]) -> pd.DataFrame:
-    columns = [
-        "model",
-        "fold",
-        "number",
-        "state",
-        "score",
-        "params",
-        "projected_score",
-        "error",
-        "seconds",
-        "optuna",
-    ]
-    table = pd.DataFrame([_trial_row(trial) for trial in trials], columns=columns)
-    inner = pd.DataFrame(dict(enumerate(trial.verdict.inner_scores)) for trial in trials)
-    inner.columns = [f"inner_{at + 1}" for at in range(inner.shape[1])]
-    return pd.concat([table[columns[:6]], inner, table[columns[6:]]], axis=1)
+def _trial_table(trials: list[FinishedTrial]) -> pd.DataFrame:
+    table = pd.DataFrame(
+        [_trial_row(trial) for trial in trials], columns=_TRIAL_COLUMNS + _TRIAL_DETAILS
+    )
+    inner = pd.DataFrame(dict(enumerate(trial.result.inner_scores)) for trial in trials)
+    inner.columns = [f"inner_{position + 1}" for position in range(inner.shape[1])]
+    return pd.concat([table[_TRIAL_COLUMNS], inner, table[_TRIAL_DETAILS]], axis=1)
 
 
-def _trial_row(trial: Trial) -> tuple[Any, ...]:
-    search, it = trial.search, trial.verdict
-    asked = {
-        name: _as_asked(value, trial.distributions[name]) for name, value in trial.suggested.items()
+def _trial_row(trial: FinishedTrial) -> dict[str, Any]:
+    result = trial.result
+    suggestions = {
+        name: Suggestion(value, trial.distributions[name])
+        for name, value in trial.suggested.items()
     }
-    what = (search.model, search.fold.number, trial.number, it.state, it.score, trial.params)
-    return *what, it.projected, it.error, it.seconds, json.dumps(asked, default=float)
+    return {
+        "model": trial.search.model,
+        "fold": trial.search.fold.number,
+        "number": trial.number,
+        "state": result.state,
+        "score": result.score,
+        "params": trial.params,
+        "projected_score": result.projected,
+        "error": result.error,
+        "seconds": result.seconds,
+        "optuna": suggestions_to_json(suggestions),
+    }
 
 
-def _as_asked(value: Any, distribution: BaseDistribution) -> list[Any]:
-    """Optuna only warns of choices that it could not store."""
-    if isinstance(distribution, CategoricalDistribution) and not all(
-        map(is_plain, distribution.choices)
-    ):
-        labels = Choices(tuple(distribution.choices)).labels
-        value, distribution = (
-            labels[int(distribution.to_internal_repr(value))],
-            CategoricalDistribution(labels),
-        )
-    return [value, distribution_to_json(distribution)]
-
-
-def _predictions(finished: Finished, data: Dataset) -> Predictions:
+def _predictions(finished: FinishedSearch, data: Dataset) -> Predictions:
     assert finished.refit is not None
     fold = finished.search.fold
-    rows = fold.test.positions()
-    roles = (take(values, rows) for values in (data.weight, data.groups, data.time))
-    numbers = np.full(len(rows), fold.number), np.full(len(rows), fold.repeat)
-    return Predictions(*numbers, rows, data.codes[rows], finished.refit.responses, *roles)
-
-
-def _estimates(record: Record) -> dict[str, Any]:
-    about, first = record.about, record.metrics[0]
-    scored = {
-        (name, it): record.scored(name, it)
-        for name in record.scored_models
-        for it in record.metrics
-    }
-    pairs = [(record.headline, BASELINE)] * (BASELINE in record.predictions) + list(
-        combinations(about.models, 2)
+    return Predictions.of_rows(
+        data, fold.test.positions(), finished.refit.responses, fold.number, fold.repeat
     )
-    on_first = {name: scored[name, first] for name in record.scored_models}
-    return {
-        "summary": tuple(
-            _summary_row(record, name, metric, it) for (name, metric), it in scored.items()
-        ),
-        "differences": tuple(
-            differences(first, about.target, on_first, pairs, about.procedure.interval)
-        ),
-    }
 
 
-def _summary_row(record: Record, model: str, metric: Metric, scored: Scored) -> SummaryRow:
-    found = estimate(metric, record.about.target, scored, record.about.procedure.interval)
+def _with_estimates(record: Record) -> Record:
+    info, first_metric = record.info, record.metrics[0]
+    summary = [
+        _summary_row(record, model, metric)
+        for model in record.scored_models
+        for metric in record.metrics
+    ]
+    pairs = list(combinations(info.models, 2))
+    if BASELINE in record.predictions:
+        pairs.insert(0, (record.main_model, BASELINE))
+    scored = {model: record.scored(model, first_metric) for model in record.scored_models}
+    found = differences(first_metric, info.task, scored, pairs, info.procedure.interval)
+    return record.with_info(summary=tuple(summary), differences=tuple(found))
+
+
+def _summary_row(record: Record, model: str, metric: Metric) -> SummaryRow:
+    found = estimate(
+        metric, record.info.task, record.scored(model, metric), record.info.procedure.interval
+    )
     folds = record.folds(model)
-    test, train = folds[f"test_{metric.name}"], folds[f"train_{metric.name}"]
-    inner = folds["inner_score"].mean(skipna=False) if metric == record.metrics[0] else nan
-    mean = test.mean(skipna=False)
-    spread = (
-        mean,
-        test.std(skipna=False),
-        train.mean(skipna=False),
-        inner,
-        metric.sign * (inner - mean),
+    test_scores = folds[f"test_{metric.name}"]
+    fold_mean = float(test_scores.mean(skipna=False))
+    # Trials are scored by the first metric alone.
+    inner_score = (
+        float(folds["inner_score"].mean(skipna=False)) if metric == record.metrics[0] else nan
     )
-    values: list[Any] = [found.value, found.low, found.high, *map(float, spread), found.method]
-    return SummaryRow(model, metric.name, *values)
+    return SummaryRow(
+        model,
+        metric.name,
+        estimate=found.value,
+        low=found.low,
+        high=found.high,
+        fold_mean=fold_mean,
+        fold_sd=float(test_scores.std(skipna=False)),
+        train_score=float(folds[f"train_{metric.name}"].mean(skipna=False)),
+        inner_score=inner_score,
+        optimism=metric.sign * (inner_score - fold_mean),
+        method=found.method,
+    )

@@ -1,26 +1,30 @@
-"""Computing an evaluation, with no thought of MLflow."""
+"""Running the engine on a prepared evaluation."""
 
 import pickle
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import isnan
 from time import perf_counter
-from typing import Any
 
 from sklearn import get_config
 
+from cvtrack.common.types import Estimator
+from cvtrack.config.model import BASELINE, Model
 from cvtrack.config.space import all_choices
-from cvtrack.engine.events import Listener
+from cvtrack.data.splits.splitters import gap_of
+from cvtrack.engine.events import NO_CALLBACKS, Callbacks
 from cvtrack.engine.journal import Journal
-from cvtrack.engine.messages import Outcome, Setting
-from cvtrack.engine.search.nested import Nested
+from cvtrack.engine.messages import FitContext, Outcome
+from cvtrack.engine.search.baseline import best_baseline
+from cvtrack.engine.search.nested import NestedSearch
 from cvtrack.engine.workers.driver import drive
-from cvtrack.engine.workers.local import Pool
+from cvtrack.engine.workers.pool import Pool
 from cvtrack.engine.workers.scheduler import Scheduler
 from cvtrack.evaluation.assemble import assemble
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record, Timing
 from cvtrack.exceptions import FitError
+
+_MAX_WARNINGS = 20
 
 
 @dataclass(frozen=True)
@@ -28,65 +32,72 @@ class Computed:
     record: Record
     final_fit: Outcome
 
-    def load_model(self) -> Any:
-        """Return the final estimator, which one of this evaluation's own workers has pickled."""
+    def check_final_fit(self) -> None:
+        """Raise `FitError` if the fit on all rows failed."""
         if self.final_fit.error:
             raise FitError(
                 f"The final fit of {self.record.final['model']} on all rows failed. "
                 f"Fix the cause: {self.final_fit.error}"
             )
+
+    def load_model(self) -> Estimator:
+        """Return the final estimator, which one of this evaluation's own workers has pickled."""
+        self.check_final_fit()
         if not self.final_fit.model:
             raise FitError(f"The fitted model cannot be pickled. {self.final_fit.cause}")
         return pickle.loads(self.final_fit.model)
 
 
-def setting_of(evaluation: Evaluation) -> Setting:
-    options, gap = evaluation.options, getattr(evaluation.outer, "gap", None)
-    examples = tuple(
-        example
-        for model in evaluation.models
-        for example in (model.example, *all_choices(model.space))
-    )
-    return Setting(
-        evaluation.data,
-        evaluation.metrics,
-        options.seed,
-        options.threads,
-        get_config(),
-        examples,
-        gap,
-        options.prune,
-    )
-
-
 def compute(
-    evaluation: Evaluation,
-    pool: Pool,
-    journal: Journal,
-    notify: Listener = lambda event: None,
-    tick: Callable[[], None] = lambda: None,
+    evaluation: Evaluation, pool: Pool, journal: Journal, callbacks: Callbacks = NO_CALLBACKS
 ) -> Computed:
-    """A journal answers by candidate and rows, so it must never serve two different data sets."""
-    start, options = perf_counter(), evaluation.options
-    setting = setting_of(evaluation)
-    scheduler = Scheduler(pool.workers(setting), journal, options.fit_timeout, notify)
-    nested = Nested(evaluation.samplings, evaluation.baseline, evaluation.plan, options, setting)
+    """Run the nested procedure.
+
+    A journal answers by candidate and rows, so one journal must never serve two data sets.
+    """
+    start = perf_counter()
+    options, plan, context = evaluation.options, evaluation.plan, fit_context(evaluation)
+    scheduler = Scheduler(pool.workers(context), journal, options.fit_timeout, callbacks)
+    baseline = best_baseline(evaluation.metrics[0], evaluation.data, plan.final.train.positions())
+    nested = NestedSearch(evaluation.samplings, Model(BASELINE, baseline), plan, options, context)
     try:
-        drive(scheduler, lambda: nested.run(scheduler, notify), tick)
+        drive(scheduler, lambda: nested.run(scheduler, callbacks), callbacks.poll)
     except FitError:
         journal.drop_failures()
         raise
     if nested.final_fit.failed:
         journal.drop_failures()
+    timing = _timing(nested, scheduler, perf_counter() - start)
+    warning_counts = dict(scheduler.warnings.most_common(_MAX_WARNINGS))
+    return Computed(assemble(evaluation, nested, timing, warning_counts), nested.final_fit)
 
-    seconds = perf_counter() - start
-    verdicts = [trial.verdict for search in nested.finished.values() for trial in search.trials]
-    pruned = sum(
-        isnan(score) for it in verdicts if it.state == "PRUNED" for score in it.inner_scores
+
+def fit_context(evaluation: Evaluation) -> FitContext:
+    examples = [
+        example
+        for model in evaluation.models
+        for example in (model.example, *all_choices(model.space))
+    ]
+    return FitContext(
+        evaluation.data,
+        evaluation.metrics,
+        seed=evaluation.options.seed,
+        threads=evaluation.options.threads,
+        sklearn_config=get_config(),
+        examples=tuple(examples),
+        gap=gap_of(evaluation.outer),
+        prune=evaluation.options.prune,
     )
-    share = scheduler.seconds / (seconds * scheduler.n_workers)
-    timing = Timing(
-        seconds, scheduler.n_workers, scheduler.fits_run, scheduler.fits_reused, pruned, share
+
+
+def _timing(nested: NestedSearch, scheduler: Scheduler, seconds: float) -> Timing:
+    results = [trial.result for search in nested.finished.values() for trial in search.trials]
+    pruned = [result for result in results if result.state == "PRUNED"]
+    return Timing(
+        seconds,
+        workers=scheduler.n_workers,
+        fits_run=scheduler.fits_run,
+        fits_reused=scheduler.fits_reused,
+        fits_pruned=sum(isnan(score) for result in pruned for score in result.inner_scores),
+        estimator_share=scheduler.fit_seconds / (seconds * scheduler.n_workers),
     )
-    warnings = dict(scheduler.warnings.most_common(20))
-    return Computed(assemble(evaluation, nested, timing, warnings), nested.final_fit)

@@ -1,31 +1,41 @@
-"""All that is kept of an evaluation. It is plain data, and the same whether just computed or loaded from MLflow."""
+"""All that is kept of an evaluation. It is the same whether just computed or loaded from MLflow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
-from cvtrack.config.names import BASELINE, SELECTED
+from cvtrack.config.model import SELECTED
 from cvtrack.config.options import Procedure
-from cvtrack.data.splits.plan import FINAL, Plan
-from cvtrack.data.tasks.task import Target
+from cvtrack.data.splits.plan import FINAL, SplitPlan
+from cvtrack.data.tasks.registry import task_from_json, task_to_json
+from cvtrack.data.tasks.task import Task
+from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.differences import Difference
-from cvtrack.metrics.metric import KNOWN, Metric
-from cvtrack.metrics.predictions import Predictions, Scored
+from cvtrack.metrics.metric import Metric
+from cvtrack.metrics.predictions import Predictions, ScoredModel
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A reason to doubt a score, which one of the checks has found."""
+
     code: str
+    """The kind of finding, such as `target_leak`."""
     message: str
     """What was seen, and what to do about it."""
+
+    def __str__(self) -> str:
+        return f"[{self.code}] {self.message}"
 
 
 @dataclass(frozen=True)
 class SummaryRow:
+    """One model under one metric."""
+
     model: str
     metric: str
     estimate: float
@@ -42,7 +52,7 @@ class SummaryRow:
 
 @dataclass(frozen=True)
 class Timing:
-    """Of the last stretch of work, if the evaluation was resumed. Unlike the scores, it varies from run to run."""
+    """How much work an evaluation took. If it was resumed, this covers only the last stretch."""
 
     seconds: float
     workers: int
@@ -54,22 +64,32 @@ class Timing:
     """The share of the workers' time that went on fitting and scoring."""
 
 
-class About(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+_StoredTask = Annotated[
+    Task,
+    PlainValidator(lambda given: given if isinstance(given, Task) else task_from_json(given)),
+    PlainSerializer(task_to_json),
+]
+
+
+class RecordInfo(BaseModel):
+    """The part of a record that is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings", serialize_by_alias=True)
 
     name: str
-    target: Target
+    task: _StoredTask = Field(
+        validation_alias=AliasChoices("task", "target"), serialization_alias="target"
+    )
     n_rows: int
     models: tuple[str, ...]
-    """The user's own, without the baseline."""
+    """The user's models, without the baseline."""
     losses: dict[str, bool]
-    """Each metric, the driving one first, and whether smaller is better."""
+    """Each metric, with the one that drove the search first, and whether smaller is better."""
     procedure: Procedure
     sampler: str
     summary: tuple[SummaryRow, ...] = ()
-    """The first row is the headline estimate."""
     differences: tuple[Difference, ...] = ()
-    """On the first metric: the headline against the baseline, then each pair of models."""
+    """Under the first metric: the main model against the baseline, then each pair of models."""
     findings: tuple[Finding, ...] = ()
     warnings: dict[str, int] = {}
     timing: Timing
@@ -78,8 +98,8 @@ class About(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    about: About
-    plan: Plan
+    info: RecordInfo
+    plan: SplitPlan
     searches: pd.DataFrame
     """A row for each model and fold, with the final searches and the baseline."""
     trials: pd.DataFrame
@@ -89,59 +109,78 @@ class Record:
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
+        losses = self.info.losses
         return tuple(
-            KNOWN.get(name) or Metric(name, loss) for name, loss in self.about.losses.items()
+            BUILTIN_METRICS.get(name) or Metric(name, loss) for name, loss in losses.items()
         )
 
     @property
-    def headline(self) -> str:
-        """The model that `Result.score` is about."""
-        return SELECTED if len(self.about.models) > 1 else self.about.models[0]
+    def has_several_models(self) -> bool:
+        return len(self.info.models) > 1
+
+    @property
+    def main_model(self) -> str:
+        """The model that `Result.score` is about: the only one, or else the choice between them."""
+        return SELECTED if self.has_several_models else self.info.models[0]
+
+    @property
+    def main_summary(self) -> SummaryRow:
+        """The main model under the first metric."""
+        return self.info.summary[0]
 
     @property
     def scored_models(self) -> list[str]:
-        """The headline first, and the baseline last."""
-        return [
-            *dict.fromkeys([self.headline, *self.about.models]),
-            *[BASELINE] * (BASELINE in self.predictions),
-        ]
+        """The main model first, and the baseline last."""
+        return list(dict.fromkeys([self.main_model, *self.predictions]))
+
+    @property
+    def tested(self) -> Predictions:
+        """One model's predictions, for what all share: the rows, targets, groups and times."""
+        return self.predictions[self.info.models[0]]
 
     @property
     def final(self) -> pd.Series:
         """The final search that gave the model to deploy."""
         return self.searches[(self.searches["fold"] == FINAL) & self.searches["chosen"]].iloc[0]
 
-    def noting(self, **facts: Any) -> "Record":
-        """With those fields of `about` replaced."""
-        return replace(self, about=self.about.model_copy(update=facts))
+    def with_info(self, **changes: Any) -> "Record":
+        return replace(self, info=self.info.model_copy(update=changes))
+
+    def summary_of(self, model: str) -> SummaryRow:
+        """Return a model's row under the first metric."""
+        return next(row for row in self.info.summary if row.model == model)
 
     def folds(self, model: str) -> pd.DataFrame:
+        """Return a model's rows of `searches` for the outer folds, in order."""
         outer = self.searches[self.searches["fold"] != FINAL]
-        return outer[outer["chosen"] if model == SELECTED else outer["model"] == model].sort_values(
-            "fold"
-        )
+        is_wanted = outer["chosen"] if model == SELECTED else outer["model"] == model
+        return outer[is_wanted].sort_values("fold")
+
+    def final_params(self, model: str) -> dict[str, Any]:
+        """Return what a model's final search chose."""
+        searches = self.searches
+        return searches["params"][(searches["model"] == model) & (searches["fold"] == FINAL)].iloc[
+            0
+        ]
+
+    def trials_of(self, model: str) -> pd.DataFrame:
+        return self.trials[self.trials["model"] == model]
 
     def predictions_of(self, model: str) -> Predictions:
         if model != SELECTED:
             return self.predictions[model]
-        folds = self.folds(SELECTED)
-        picked = {name: self.predictions[name] for name in folds["model"].unique()}
-        joined = Predictions.concat(
-            [
-                it.take(np.isin(it.fold, folds["fold"][folds["model"] == name]))
-                for name, it in picked.items()
-            ]
-        )
+        parts = []
+        for name, folds in self.folds(SELECTED).groupby("model", sort=False):
+            predictions = self.predictions[str(name)]
+            parts.append(predictions.take(np.isin(predictions.fold, folds["fold"])))
+        joined = Predictions.concat(parts)
         return joined.take(np.argsort(joined.fold, kind="stable"))
 
     def prediction_table(self, models: Sequence[str]) -> pd.DataFrame:
-        frames = {name: self.predictions[name].to_frame(self.about.target) for name in models}
+        frames = {name: self.predictions[name].to_frame(self.info.task) for name in models}
         return pd.concat(frames, names=["model"]).reset_index(level="model").reset_index(drop=True)
 
-    def scored(self, model: str, metric: Metric) -> Scored:
+    def scored(self, model: str, metric: Metric) -> ScoredModel:
         folds = self.folds(model)
-        return Scored(
-            self.predictions_of(model),
-            folds[f"test_{metric.name}"].to_numpy(),
-            folds["n_train"].to_numpy(),
-        )
+        fold_scores = folds[f"test_{metric.name}"].to_numpy()
+        return ScoredModel(self.predictions_of(model), fold_scores, folds["n_train"].to_numpy())

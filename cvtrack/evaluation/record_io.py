@@ -1,127 +1,148 @@
-"""A `Record` as files: JSON and Parquet, from which nothing is executed."""
+"""A `Record` as files. They are JSON and Parquet, from which nothing is executed."""
 
 import ast
 import json
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cvtrack.common.labels import is_plain, label
-from cvtrack.data.splits.plan import FINAL, Fold, Pair, Plan
-from cvtrack.data.splits.rows import Rows
-from cvtrack.evaluation.record import About, Record
+from cvtrack.common.text import describe_value, is_plain
+from cvtrack.data.splits.plan import FINAL, Fold, InnerFold, RowSet, SplitPlan
+from cvtrack.evaluation.record import Record, RecordInfo
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.predictions import Predictions
 
-FORMAT = 1
+RECORD_FORMAT = 1
+
+_INFO_FILE = "evaluation.json"
+_FOLD_COLUMNS = {  # each field of a fold, and its column in the table of splits
+    "number": "fold",
+    "repeat": "repeat",
+    "split_seed": "split_seed",
+    "inner_split_seed": "inner_split_seed",
+    "inner_description": "inner_scheme",
+}
 
 
 def write_record(record: Record, folder: Path) -> None:
-    about = record.about
-    head = {"format": FORMAT, "scheme": record.plan.scheme, "analyses": list(record.analyses)}
-    text = json.dumps(head | json.loads(about.model_dump_json()), indent=2, ensure_ascii=False)
-    (folder / "evaluation.json").write_text(text, encoding="utf-8")
+    header = {
+        "format": RECORD_FORMAT,
+        "scheme": record.plan.description,
+        "analyses": list(record.analyses),
+    }
+    text = json.dumps(
+        header | json.loads(record.info.model_dump_json()), indent=2, ensure_ascii=False
+    )
+    (folder / _INFO_FILE).write_text(text, encoding="utf-8")
     tables = {
-        "searches": _with_params(record.searches, _encode),
-        "trials": _with_params(record.trials, _encode),
+        "searches": _convert_params(record.searches, _params_to_json),
+        "trials": _convert_params(record.trials, _params_to_json),
         "predictions": record.prediction_table(list(record.predictions)),
-        "splits": _split_table(record.plan),
-        **{f"analysis_{at}": table for at, table in enumerate(record.analyses.values())},
+        "splits": _plan_to_table(record.plan),
+        **{f"analysis_{number}": table for number, table in enumerate(record.analyses.values())},
     }
     for name, table in tables.items():
         table.to_parquet(folder / f"{name}.parquet", index=False)
 
 
-def read_record(file: Callable[[str], Path]) -> Record:
+def read_record(fetch: Callable[[str], Path]) -> Record:
     """Read a record, given a function from the name of each of its files to a local copy."""
-    stored = json.loads(file("evaluation.json").read_text(encoding="utf-8"))
-    if stored["format"] > FORMAT:
+    stored = json.loads(fetch(_INFO_FILE).read_text(encoding="utf-8"))
+    if stored["format"] > RECORD_FORMAT:
         raise InputError(
             f"A newer cvtrack stored this evaluation (format {stored['format']}). Upgrade to read "
             "it."
         )
-    about = About.model_validate(stored)
+    info = RecordInfo.model_validate(stored)
 
     def table(name: str) -> pd.DataFrame:
-        return pd.read_parquet(file(f"{name}.parquet"))
+        return pd.read_parquet(fetch(f"{name}.parquet"))
 
     by_model = table("predictions").groupby("model", sort=False)
     return Record(
-        about,
-        _plan(table("splits"), stored["scheme"]),
-        _with_params(table("searches"), _decode),
-        _with_params(table("trials"), _decode),
-        {str(name): Predictions.from_frame(frame, about.target) for name, frame in by_model},
-        {name: table(f"analysis_{at}") for at, name in enumerate(stored["analyses"])},
+        info,
+        plan=_plan_from_table(table("splits"), stored["scheme"]),
+        searches=_convert_params(table("searches"), _params_from_json),
+        trials=_convert_params(table("trials"), _params_from_json),
+        predictions={
+            str(name): Predictions.from_frame(frame, info.task) for name, frame in by_model
+        },
+        analyses={
+            name: table(f"analysis_{number}") for number, name in enumerate(stored["analyses"])
+        },
     )
 
 
-def _with_params(table: pd.DataFrame, convert: Callable[[Any], Any]) -> pd.DataFrame:
-    return table.assign(
-        params=pd.Series([convert(params) for params in table["params"]], table.index, dtype=object)
-    )
+def _convert_params(table: pd.DataFrame, convert: Callable[[Any], Any]) -> pd.DataFrame:
+    converted = [convert(params) for params in table["params"]]
+    return table.assign(params=pd.Series(converted, table.index, dtype=object))
 
 
-def _encode(params: dict[str, Any]) -> str:
-    """JSON has no tuples or whole-number keys, so such values are kept as Python literals, and objects as labels."""
+def _params_to_json(params: dict[str, Any]) -> str:
+    """Keep what JSON lacks, such as a tuple, as Python text. An object becomes its description."""
     return json.dumps(
-        {path: it if is_plain(it) else {"python": label(it)} for path, it in params.items()}
+        {
+            path: value if is_plain(value) else {"python": describe_value(value)}
+            for path, value in params.items()
+        }
     )
 
 
-def _decode(text: str) -> dict[str, Any]:
+def _params_from_json(text: str) -> dict[str, Any]:
     return {
-        path: _literal(it["python"]) if isinstance(it, dict) else it
-        for path, it in json.loads(text).items()
+        path: _literal_or_text(value["python"]) if isinstance(value, dict) else value
+        for path, value in json.loads(text).items()
     }
 
 
-def _literal(text: str) -> Any:
+def _literal_or_text(text: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return ast.literal_eval(text)
     return text
 
 
-def _split_table(plan: Plan) -> pd.DataFrame:
-    """A row for the sealed rows, then for each fold: its training rows, its test rows, and those of each inner fold."""
+def _plan_to_table(plan: SplitPlan) -> pd.DataFrame:
+    """Return a row for the holdout, then a training and a test row for each fold and inner fold."""
 
-    def row(part: str, rows: Rows, **more: Any) -> dict[str, Any]:
+    def row(part: str, rows: RowSet, **more: Any) -> dict[str, Any]:
         return {"part": part, "key": rows.key, "size": rows.size, "packed": rows.packed} | more
 
-    table = [row("sealed", plan.sealed)]
+    table = [row("sealed", plan.holdout)]
     for fold in plan:
-        facts = {name: getattr(fold, name) for name in _FOLD_FACTS}
-        table += [row("train", fold.train, **facts), row("test", fold.test, number=fold.number)]
-        for pair in fold.inner:
+        details = {column: getattr(fold, name) for name, column in _FOLD_COLUMNS.items()}
+        table.append(row("train", fold.train, **details))
+        table.append(row("test", fold.test, fold=fold.number))
+        for inner in fold.inner:
             table.append(
-                row("inner_train", pair.train, number=fold.number, turn=pair.turn, seed=pair.seed)
+                row("inner_train", inner.train, fold=fold.number, turn=inner.turn, seed=inner.seed)
             )
-            table.append(row("inner_test", pair.test, number=fold.number))
-    return pd.DataFrame(table, dtype=object).convert_dtypes().rename(columns={"number": "fold"})
+            table.append(row("inner_test", inner.test, fold=fold.number))
+    return pd.DataFrame(table, dtype=object).convert_dtypes()
 
 
-_FOLD_FACTS = [it.name for it in fields(Fold) if it.name not in ("train", "test", "inner")]
+def _plan_from_table(table: pd.DataFrame, description: str) -> SplitPlan:
+    holdout, *rows = table.to_dict("records")
+    splits_by_fold = defaultdict(list)
+    for train, test in zip(rows[::2], rows[1::2], strict=True):
+        splits_by_fold[train["fold"]].append((train, test))
 
-
-def _plan(table: pd.DataFrame, scheme: str) -> Plan:
-    def rows(row: dict[str, Any]) -> Rows:
-        return Rows(row["key"], row["size"], row["packed"])
-
-    sealed, *rest = table.rename(columns={"fold": "number"}).to_dict("records")
-    parts: dict[int, list[tuple[Any, Any]]] = {}
-    for train, test in zip(rest[::2], rest[1::2], strict=True):
-        parts.setdefault(train["number"], []).append((train, test))
     folds = {}
-    for number, ((train, test), *inner) in parts.items():
-        pairs = tuple(
-            Pair(rows(fit), rows(check), fit["turn"], fit["seed"]) for fit, check in inner
-        )
+    for number, ((outer_train, outer_test), *inner_splits) in splits_by_fold.items():
+        inner = [
+            InnerFold(_row_set(train), _row_set(test), train["turn"], train["seed"])
+            for train, test in inner_splits
+        ]
+        details = {name: outer_train[column] for name, column in _FOLD_COLUMNS.items()}
         folds[number] = Fold(
-            train=rows(train), test=rows(test), inner=pairs, **{it: train[it] for it in _FOLD_FACTS}
+            train=_row_set(outer_train), test=_row_set(outer_test), inner=tuple(inner), **details
         )
     final = folds.pop(FINAL)
-    return Plan(tuple(folds.values()), final, rows(sealed), scheme)
+    return SplitPlan(tuple(folds.values()), final, _row_set(holdout), description)
+
+
+def _row_set(row: Mapping[Any, Any]) -> RowSet:
+    return RowSet(row["key"], row["size"], row["packed"])

@@ -1,118 +1,58 @@
 """How far the outer folds agree on each tuned parameter."""
 
-import json
-from collections import Counter
-from dataclasses import dataclass
-from functools import cache
-from math import log, nan
-from typing import TYPE_CHECKING, Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import nan
+from typing import Any
 
 import pandas as pd
 
-from cvtrack.common.labels import label
+from cvtrack.common.text import describe_value, is_plain
+from cvtrack.evaluation.record import Record
+from cvtrack.evaluation.suggestions import ParamRange, is_number, path_of, searched_params
 
-if TYPE_CHECKING:
-    from cvtrack.evaluation.record import Record
-
-COLUMNS = ["model", "parameter", "folds", "typical", "low", "high", "agreement", "final"]
+_COLUMNS = ["model", "parameter", "folds", "typical", "low", "high", "agreement", "final"]
 _NEAR = 0.1
 
 
-@dataclass(frozen=True)
-class Axis:
-    """The searched range of a numeric parameter."""
-
-    low: float
-    high: float
-    log: bool = False
-    whole: bool = False
-    levels: tuple[float, ...] = ()
-    """The values in order, where they were listed as choices."""
-
-    def place(self, value: float) -> float:
-        """From 0 at the low end to 1 at the high end, on the scale that was searched."""
-        if self.levels:
-            return (
-                self.levels.index(value) / (len(self.levels) - 1) if value in self.levels else nan
-            )
-        scale: Any = log if self.log else float
-        return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
-
-
-def suggested(trials: pd.DataFrame) -> dict[str, tuple[Axis | None, list[Any]]]:
-    """For each parameter of one model's trials: its axis if it has just one, and each trial's value or None."""
-    asked = [json.loads(text) for text in trials["optuna"]]
-    found = {}
-    for name in dict.fromkeys(name for trial in asked for name in trial):
-        axes = {_axis(trial[name][1]) for trial in asked if name in trial}
-        found[name] = (
-            axes.pop() if len(axes) == 1 else None,
-            [trial.get(name, [None])[0] for trial in asked],
-        )
-    return found
-
-
-@cache
-def _axis(distribution: str) -> Axis | None:
-    spec = json.loads(distribution)
-    it = spec["attributes"]
-    if "choices" not in it:
-        whole = spec["name"] == "IntDistribution"
-        return Axis(it["low"], it["high"], it["log"], whole) if it["low"] < it["high"] else None
-    if len(it["choices"]) < 3 or not all(map(_is_number, it["choices"])):
-        return None
-    levels = tuple(sorted(it["choices"]))
-    return Axis(
-        levels[0], levels[-1], whole=all(isinstance(level, int) for level in levels), levels=levels
-    )
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def stability(record: "Record") -> pd.DataFrame:
-    """A row for each model and tuned parameter.
+def stability(record: Record) -> pd.DataFrame:
+    """Return a row for each model and tuned parameter.
 
     `folds` counts the outer folds whose choice has the parameter. `typical` is their median, or
-    their commonest choice, and `low` and `high` are their extremes, for numbers. `agreement` is the
+    their commonest choice. `low` and `high` are their extremes, for numbers. `agreement` is the
     share of them that made the typical choice or, in a range, came within a tenth of that range of
     it. `final` is the final search's choice.
     """
-    rows = []
-    for model in record.about.models:
-        searches = record.searches[record.searches["model"] == model]
-        outer = record.folds(model)["params"].tolist()
-        final: dict[str, Any] = next(iter(searches["params"].drop(record.folds(model).index)), {})
-        axes: dict[str, set[Axis | None]] = {}
-        for name, (axis, _) in suggested(record.trials[record.trials["model"] == model]).items():
-            # Under a choice, Optuna's name for a path starts with that choice.
-            axes.setdefault(
-                name if any(name in it for it in outer) else name.rpartition("/")[2], set()
-            ).add(axis)
-        for name in dict.fromkeys(name for params in outer for name in params):
-            values, its = (
-                [params[name] for params in outer if name in params],
-                axes.get(name, set()),
-            )
-            found = _agreement(values, its.pop() if len(its) == 1 else None)
-            rows.append([model, name, len(values), *found, _shown(final.get(name))])
-    kinds = {"folds": int, "low": float, "high": float, "agreement": float}
-    return pd.DataFrame(rows, columns=COLUMNS, dtype=object).astype(kinds)
+    rows = [row for model in record.info.models for row in _rows(record, model)]
+    types = {"folds": int, "low": float, "high": float, "agreement": float}
+    return pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(types)
 
 
-def _agreement(values: list[Any], axis: Axis | None) -> tuple[Any, float, float, float]:
-    numeric = all(map(_is_number, values))
-    low, high = (min(values), max(values)) if numeric else (nan, nan)
-    if numeric and axis and not axis.levels:
+def _rows(record: Record, model: str) -> Iterator[list[Any]]:
+    chosen = record.folds(model)["params"].tolist()
+    paths = dict.fromkeys(path for params in chosen for path in params)
+    final = record.final_params(model)
+    ranges = defaultdict(set)
+    for name, searched in searched_params(record.trials_of(model)).items():
+        ranges[name if name in paths else path_of(name)].add(searched.range)
+    for path in paths:
+        values = [params[path] for params in chosen if path in params]
+        only_range = ranges[path].pop() if len(ranges[path]) == 1 else None
+        yield [model, path, len(values), *_agreement(values, only_range), _plain(final.get(path))]
+
+
+def _agreement(values: list[Any], searched: ParamRange | None) -> tuple[Any, float, float, float]:
+    """Return the typical value, the lowest, the highest, and the share that is near the typical."""
+    is_numeric = all(map(is_number, values))
+    low, high = (min(values), max(values)) if is_numeric else (nan, nan)
+    if is_numeric and searched and not searched.levels:
         typical = sorted(values)[(len(values) - 1) // 2]
-        count = sum(
-            abs(axis.place(value) - axis.place(typical)) <= _NEAR + 1e-9 for value in values
-        )
+        distances = [abs(searched.position(value) - searched.position(typical)) for value in values]
+        n_near = sum(distance <= _NEAR + 1e-9 for distance in distances)
     else:
-        typical, count = Counter(map(_shown, values)).most_common(1)[0]
-    return typical, low, high, count / len(values)
+        [(typical, n_near)] = Counter(map(_plain, values)).most_common(1)
+    return typical, low, high, n_near / len(values)
 
 
-def _shown(value: Any) -> Any:
-    return value if value is None or isinstance(value, int | float | str) else label(value)
+def _plain(value: Any) -> Any:
+    return value if is_plain(value) else describe_value(value)

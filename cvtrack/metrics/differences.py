@@ -4,23 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isnan, sqrt
 
-import numpy as np
-
-from cvtrack.data.tasks.task import Target
-from cvtrack.metrics.intervals import Estimate, Method, corrected_t, from_spread, uses_folds, widest
-from cvtrack.metrics.jackknife import is_bounded, spreads
+from cvtrack.data.tasks.task import Task
+from cvtrack.metrics.intervals import (
+    Estimate,
+    IntervalMethod,
+    corrected_t,
+    jackknife_estimate,
+    needs_corrected_t,
+    widest,
+)
+from cvtrack.metrics.jackknife import spreads
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Scored
-from cvtrack.metrics.ranking import is_ranking
+from cvtrack.metrics.predictions import ScoredModel
 
 
 @dataclass(frozen=True)
 class Difference:
+    """The difference between two models' scores, with its confidence interval."""
+
     first: str
     second: str
     metric: str
     value: float
-    """First minus second, also for a loss."""
+    """The first model's score minus the second's, also for a loss."""
     low: float
     high: float
     method: str
@@ -40,47 +46,48 @@ class Difference:
 
 def differences(
     metric: Metric,
-    target: Target,
-    scored: Mapping[str, Scored],
+    task: Task,
+    scored: Mapping[str, ScoredModel],
     pairs: Sequence[tuple[str, str]],
-    method: Method = "jackknife",
+    method: IntervalMethod = "jackknife",
 ) -> list[Difference]:
-    """A difference for each pair, with intervals widened so that all of them hold together at about 95%."""
+    """Return a difference for each pair, with intervals that all hold together at about 95%."""
     found = []
     for first, second in pairs:
-        gap = _gap(metric, target, scored[first], scored[second], method, len(pairs))
+        gap = _estimate_difference(metric, task, scored[first], scored[second], method, len(pairs))
         better = None
         if gap.low > 0 or gap.high < 0:
             better = first if gap.value * metric.sign > 0 else second
-        how = f"paired {gap.method}" + (
-            f", corrected for {len(pairs)} comparisons" if len(pairs) > 1 else ""
-        )
-        how = gap.method if isnan(gap.low) else how
+        how = gap.method
+        if not isnan(gap.low):
+            how = f"paired {how}"
+            if len(pairs) > 1:
+                how += f", corrected for {len(pairs)} comparisons"
         found.append(
             Difference(first, second, metric.name, gap.value, gap.low, gap.high, how, better)
         )
     return found
 
 
-def _gap(
-    metric: Metric, target: Target, first: Scored, second: Scored, method: Method, comparisons: int
+def _estimate_difference(
+    metric: Metric,
+    task: Task,
+    first: ScoredModel,
+    second: ScoredModel,
+    method: IntervalMethod,
+    comparisons: int,
 ) -> Estimate:
     by_fold = first.fold_scores - second.fold_scores
-    span = metric.bounds[1] - metric.bounds[0]
-    if uses_folds(metric, first, by_fold, method):
-        found = corrected_t(by_fold, first, comparisons)
-    else:
-        candidates = []
-        for spread in spreads(metric, target, first.predictions, second.predictions):
-            value = float(by_fold.mean()) if is_ranking(metric) else spread.value
-            # Models that agree on every tested row may still differ on about one row in as many.
-            least = (
-                span / (spread.rows if spread.variance else spread.independent)
-                if is_bounded(metric)
-                else 0
-            )
-            reach = spread.quantile(comparisons) * sqrt(spread.variance + least**2)
-            candidates.append(from_spread(value, (value - reach, value + reach), spread))
-        found = widest(candidates)
-    low, high = np.clip([found.low, found.high], -span, span).tolist()
-    return Estimate(found.value, low, high, found.method)
+    width = metric.bounds[1] - metric.bounds[0]
+    if needs_corrected_t(metric, first, by_fold, method):
+        return corrected_t(by_fold, first, comparisons).clipped(-width, width)
+
+    estimates = []
+    for spread in spreads(metric, task, first.predictions, second.predictions):
+        value = spread.value if metric.pooled else float(by_fold.mean())
+        # Models that agree on every tested row may still differ on about one row in as many.
+        size = spread.effective_rows if spread.variance else spread.effective_units
+        least_error = width / size if metric.is_bounded else 0
+        margin = spread.quantile(comparisons) * sqrt(spread.variance + least_error**2)
+        estimates.append(jackknife_estimate(value, (value - margin, value + margin), spread))
+    return widest(estimates).clipped(-width, width)

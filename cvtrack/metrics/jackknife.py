@@ -1,130 +1,146 @@
-"""How much a metric, or the difference between two models, owes to the rows that happened to be tested."""
+"""How much a metric, or the difference between two models, owes to the rows that were tested."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from math import nan
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from cvtrack.data.tasks.task import Target
+from cvtrack.data.tasks.task import Task
 from cvtrack.metrics.leave_out import leave_out
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Predictions
-from cvtrack.metrics.ranking import stretches
-from cvtrack.metrics.units import Units, dealt, units_of
+from cvtrack.metrics.predictions import Predictions, equal_runs
+from cvtrack.metrics.units import Units, make_units, units_of
 
 INFLATION = 1.75
-"""The jackknife holds the fitted models fixed, and so misses part of the variance. This factor is calibrated."""
-UNSTEADINESS = 2
-"""Where a score varies more between folds than their rows explain, the fitted models differ, or times change. The final
-model is one more draw of that kind, so the surplus counts twice. This factor is calibrated too."""
+"""A calibrated factor for the variance. The jackknife holds the models fixed, and misses some."""
+
+FOLD_VARIATION_FACTOR = 2
+"""A calibrated factor for the variance between folds that their rows do not explain.
+
+It means that the fitted models differ, or that times change. The final model is one more draw of
+that kind, so it counts twice.
+"""
 
 
 @dataclass(frozen=True)
 class Spread:
+    """A value with its jackknife variance, under one kind of unit."""
+
     units: str
     inflation: float
     value: float
     variance: float
     """NaN where some unit cannot be left out."""
-    freedom: float
-    rows: float
+    degrees_of_freedom: float
+    effective_rows: float
     """How many equally weighted rows the metric rests on."""
-    independent: float
+    effective_units: float
     """The same, counting a group or period once."""
 
     def quantile(self, comparisons: int = 1) -> float:
-        return student(self.freedom, comparisons) * self.inflation**0.5
+        """Return the number of standard errors on each side of the interval."""
+        return t_quantile(self.degrees_of_freedom, comparisons) * self.inflation**0.5
 
 
-def student(freedom: float, comparisons: int = 1) -> float:
-    """The quantile for two-sided 95% intervals that hold together, by Bonferroni's rule."""
-    return float(stdtrit(freedom, 1 - 0.025 / comparisons))
+class _Moments(NamedTuple):
+    value: float
+    variance: float
+    degrees_of_freedom: float
 
 
-def is_bounded(metric: Metric) -> bool:
-    return bool(np.isfinite(metric.bounds).all())
+def t_quantile(degrees_of_freedom: float, comparisons: int = 1) -> float:
+    """Return the quantile for two-sided 95% intervals that hold together, by Bonferroni's rule."""
+    return float(stdtrit(degrees_of_freedom, 1 - 0.025 / comparisons))
 
 
 def spreads(
-    metric: Metric, target: Target, first: Predictions, second: Predictions | None = None
+    metric: Metric, task: Task, first: Predictions, second: Predictions | None = None
 ) -> list[Spread]:
-    """A spread for each kind of unit. Repeats test the same rows again, so they are averaged and add no evidence."""
-    found: dict[str, list[tuple[float, ...]]] = {}
-    for repeat in stretches(first.repeat):
+    """Return a spread for each kind of unit: of one model, or of the first minus the second.
+
+    Repeats test the same rows again, so they are averaged and add no evidence.
+    """
+    by_kind: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    for repeat in equal_runs(first.repeat):
         models = [model.take(repeat) for model in (first, second) if model is not None]
-        moments = {units: _moments(metric, target, models, units) for units in units_of(models[0])}
-        surplus = _surplus(
-            metric, target, models, max(variance for _, variance, _ in moments.values())
-        )
-        for units, (value, variance, freedom) in moments.items():
-            sizes = np.min([_sizes(metric, target, model, units) for model in models], axis=0)
-            found.setdefault(units.kind, []).append(
-                (value, variance + UNSTEADINESS * surplus, freedom, *sizes)
+        moments = {units: _moments(metric, task, models, units) for units in units_of(models[0])}
+        explained = max(moment.variance for moment in moments.values())
+        unexplained = _unexplained_fold_variance(metric, task, models, explained)
+        for units, (value, variance, degrees_of_freedom) in moments.items():
+            sizes = np.min(
+                [_effective_sizes(metric, task, model, units) for model in models], axis=0
             )
-    # One fold tests one fitted model, so nothing is missed. Unbounded metrics still need the margin
-    # for their tails.
-    fixed = first.fold[0] == first.fold[-1] and second is None and is_bounded(metric)
-    inflation = 1 if fixed else INFLATION
+            variance += FOLD_VARIATION_FACTOR * unexplained
+            by_kind[units.kind].append((value, variance, degrees_of_freedom, *sizes))
+
+    # One fold tests one fitted model, so the jackknife misses nothing. Unbounded metrics still
+    # need the margin for their tails.
+    is_one_fit = first.fold[0] == first.fold[-1] and second is None
+    inflation = 1 if is_one_fit and metric.is_bounded else INFLATION
     return [
         Spread(kind, inflation, *np.mean(repeats, axis=0).tolist())
-        for kind, repeats in found.items()
+        for kind, repeats in by_kind.items()
     ]
 
 
-def _moments(
-    metric: Metric, target: Target, models: list[Predictions], units: Units
-) -> tuple[float, float, float]:
-    """The value for one model, or the difference between two, with its variance and degrees of freedom."""
-    each = [leave_out(metric, target, model, units, paired=len(models) > 1) for model in models]
-    if metric.name.startswith("root_"):
-        # To first order in the mean square, on which scale one large error cannot blow the interval
-        # up.
-        each = [it[0] + (it**2 - it[0] ** 2) / (2 * it[0]) if it[0] else it for it in each]
+def _moments(metric: Metric, task: Task, models: list[Predictions], units: Units) -> _Moments:
+    by_model = [leave_out(metric, task, model, units, paired=len(models) > 1) for model in models]
+    if metric.is_root:
+        by_model = [_linear_in_square(values) for values in by_model]
     with np.errstate(invalid="ignore"):
-        values, count, scale = each[0] - sum(each[1:]), units.count, max(abs(it[0]) for it in each)
-    if count < 2 or not np.isfinite(values).all():
-        return values[0], np.nan, np.nan
-    squares = (values[1:] - values[1:].mean()) ** 2
-    if squares.max() <= (1e-13 * (1 if is_bounded(metric) else scale)) ** 2:
-        return values[0], 0.0, count - 1
-    # A few large losses make the variance itself uncertain. Fewer degrees of freedom say so.
-    excess = 0.0 if is_bounded(metric) else ((squares / squares.sum()) ** 2).sum() - 1 / count
-    return values[0], squares.sum() * (count - 1) / count, 2 / max(excess, 2 / (count - 1))
+        values = by_model[0] - sum(by_model[1:])
+    value, left_out, n_units = values[0], values[1:], units.count
+    if n_units < 2 or not np.isfinite(values).all():
+        return _Moments(value, nan, nan)
+
+    squares = (left_out - left_out.mean()) ** 2
+    scale = 1 if metric.is_bounded else max(abs(values[0]) for values in by_model)
+    if squares.max() <= (1e-13 * scale) ** 2:  # only rounding errors
+        return _Moments(value, 0.0, n_units - 1)
+    # A few large losses make the variance itself uncertain, which fewer degrees of freedom express.
+    unevenness = 0.0 if metric.is_bounded else ((squares / squares.sum()) ** 2).sum() - 1 / n_units
+    degrees_of_freedom = 2 / max(unevenness, 2 / (n_units - 1))
+    return _Moments(value, squares.sum() * (n_units - 1) / n_units, degrees_of_freedom)
 
 
-def _surplus(metric: Metric, target: Target, models: list[Predictions], explained: float) -> float:
-    """The variance between folds that their units do not explain."""
-    if (
-        metric.name == "accuracy"
-    ):  # it is covered well without, as no row can weigh more than another
+def _linear_in_square(roots: np.ndarray) -> np.ndarray:
+    """Return roots to first order in their squares, where one large error cannot blow them up."""
+    whole = roots[0]
+    return whole + (roots**2 - whole**2) / (2 * whole) if whole else roots
+
+
+def _unexplained_fold_variance(
+    metric: Metric, task: Task, models: list[Predictions], explained: float
+) -> float:
+    if not metric.counts_fold_variation:
         return 0.0
-    _, between, _ = _moments(metric, target, models, dealt("folds", models[0].fold))
-    return np.fmax(between - explained, 0)
+    between_folds = _moments(metric, task, models, make_units("folds", models[0].fold)).variance
+    return np.fmax(between_folds - explained, 0)
 
 
-def _sizes(
-    metric: Metric, target: Target, tested: Predictions, units: Units
+def _effective_sizes(
+    metric: Metric, task: Task, tested: Predictions, units: Units
 ) -> tuple[float, float]:
-    """The effective numbers of rows and of independent units. A metric of a rare class rests on that class."""
-    weight = np.ones(len(tested.y)) if tested.weight is None else tested.weight.astype(float)
+    """Return the effective numbers of rows and of units. A rare class can limit them."""
+    weight = tested.weight_or_ones
 
-    def among(chosen: np.ndarray | slice) -> np.ndarray:
-        each = weight[chosen]
-        return np.array([_effective(each), _effective(np.bincount(units.source[chosen], each))])
+    def sizes_of(rows: np.ndarray | slice) -> np.ndarray:
+        by_unit = np.bincount(units.source[rows], weight[rows])
+        return np.array([_kish_size(weight[rows]), _kish_size(by_unit)])
 
-    sizes = among(slice(None))
-    if (
-        metric.name == "precision"
-        and (alarms := tested.responses["prediction"] == target.positive).any()
-    ):
-        sizes = among(alarms)
-    elif metric.name == "recall":
-        sizes = among(tested.y == target.positive)
-    elif len(target.classes) == 2 and metric.needs != "nothing":
-        sizes = np.min([sizes, 2 * among(tested.y == 0), 2 * among(tested.y == 1)], axis=0)
+    response = tested.responses[metric.response]
+    decisive = metric.decisive_rows(task, tested.y, response) if metric.decisive_rows else None
+    if decisive is not None and decisive.any():
+        sizes = sizes_of(decisive)
+    else:
+        halves = [] if metric.needs == "one value" else task.limiting_rows(tested.y)
+        sizes = np.min([sizes_of(slice(None)), *(2 * sizes_of(half) for half in halves)], axis=0)
     return max(sizes[0], 1), max(sizes[1], 1)
 
 
-def _effective(weight: np.ndarray) -> float:
-    """Kish's effective sample size."""
+def _kish_size(weight: np.ndarray) -> float:
+    """Return how many equally weighted items are worth as much as these."""
     return weight.sum() ** 2 / (weight @ weight) if weight.any() else 0.0

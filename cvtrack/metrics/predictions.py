@@ -1,14 +1,17 @@
-"""One model's out-of-fold predictions: all that intervals, comparisons and plots need."""
+"""One model's out-of-fold predictions, which are all that intervals, comparisons and plots need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.data.tasks.task import Target
-from cvtrack.metrics.metric import Response
+from cvtrack.data.dataset import Dataset, take
+from cvtrack.data.tasks.task import Response, Task
+
+Responses = dict[Response, np.ndarray]
 
 _BY_CLASS: tuple[Response, ...] = ("proba", "decision")
 _OPTIONAL = ("weight", "group", "time")
@@ -24,80 +27,98 @@ class Predictions:
     """From 1. Where a row occurs twice within one repeat, the test sets overlap."""
     row: np.ndarray
     y: np.ndarray
-    """Class codes, or floats."""
-    responses: dict[Response, np.ndarray]
+    """The encoded targets."""
+    responses: Responses
     weight: np.ndarray | None = None
     group: np.ndarray | None = None
     time: np.ndarray | None = None
 
-    def by_fold(self) -> list[np.ndarray]:
-        """The positions of each fold's entries."""
-        return np.split(np.arange(len(self.fold)), np.flatnonzero(np.diff(self.fold)) + 1)
-
-    def take(self, index: np.ndarray | slice) -> "Predictions":
-        plain = {name: values[index] for name, values in self._plain().items()}
-        return Predictions(
-            responses={name: values[index] for name, values in self.responses.items()}, **plain
+    @classmethod
+    def of_rows(
+        cls, data: Dataset, rows: np.ndarray, responses: Responses, fold: int = 1, repeat: int = 1
+    ) -> "Predictions":
+        """Return the predictions of one fold, which tested those rows of a data set."""
+        return cls(
+            fold=np.full(len(rows), fold),
+            repeat=np.full(len(rows), repeat),
+            row=rows,
+            y=data.codes[rows],
+            responses=responses,
+            weight=take(data.weight, rows),
+            group=take(data.groups, rows),
+            time=take(data.time, rows),
         )
 
     @classmethod
     def concat(cls, parts: Sequence["Predictions"]) -> "Predictions":
         """Join folds, keeping the responses that all of them have."""
-        shared = [
-            name for name in parts[0].responses if all(name in part.responses for part in parts)
-        ]
-        plain = {
+        arrays = {
             name: np.concatenate([getattr(part, name) for part in parts])
-            for name in parts[0]._plain()
+            for name in parts[0]._arrays()
         }
-        return cls(
-            responses={name: np.concatenate([p.responses[name] for p in parts]) for name in shared},
-            **plain,
-        )
-
-    def _plain(self) -> dict[str, Any]:
-        return {
-            name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)
+        responses = {
+            name: np.concatenate([part.responses[name] for part in parts])
+            for name in parts[0].responses
+            if all(name in part.responses for part in parts)
         }
+        return cls(responses=responses, **arrays)
 
-    def to_frame(self, target: Target) -> pd.DataFrame:
-        """A table with the user's labels, and a `proba_LABEL` or `decision_LABEL` column for each class."""
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, task: Task) -> "Predictions":
+        """Read the table that `to_frame` gives."""
+        responses: Responses = {"prediction": task.encode(frame["prediction"])}
+        for response in _BY_CLASS:
+            columns = [f"{response}_{label}" for label in task.classes]
+            if columns and columns[0] in frame and frame[columns[0]].notna().all():
+                responses[response] = frame[columns].to_numpy()
+        names = ("fold", "repeat", "row", *_OPTIONAL)
+        arrays = {name: frame[name].to_numpy() for name in names if name in frame}
+        return cls(y=task.encode(frame["y"]), responses=responses, **arrays)
+
+    def to_frame(self, task: Task) -> pd.DataFrame:
+        """Return a table with the user's labels, and columns such as `proba_LABEL`."""
         columns = {
             "fold": self.fold,
             "repeat": self.repeat,
             "row": self.row,
-            "y": target.decode(self.y),
+            "y": task.decode(self.y),
+            "prediction": task.decode(self.responses["prediction"]),
         }
-        columns["prediction"] = target.decode(self.responses["prediction"])
-        for name in [name for name in _BY_CLASS if name in self.responses]:
-            columns |= {
-                f"{name}_{label}": self.responses[name][:, code]
-                for code, label in enumerate(target.classes)
-            }
-        return pd.DataFrame(
-            columns | {name: values for name, values in self._plain().items() if name in _OPTIONAL}
-        )
+        for response in _BY_CLASS:
+            if response in self.responses:
+                for code, label in enumerate(task.classes):
+                    columns[f"{response}_{label}"] = self.responses[response][:, code]
+        optional = {name: values for name, values in self._arrays().items() if name in _OPTIONAL}
+        return pd.DataFrame(columns | optional)
 
-    @classmethod
-    def from_frame(cls, frame: pd.DataFrame, target: Target) -> "Predictions":
-        responses: dict[Response, np.ndarray] = {"prediction": target.encode(frame["prediction"])}
-        for name in _BY_CLASS:
-            columns = [f"{name}_{label}" for label in target.classes]
-            if columns and columns[0] in frame and frame[columns[0]].notna().all():
-                responses[name] = frame[columns].to_numpy()
-        plain = {
-            name: frame[name].to_numpy()
-            for name in ("fold", "repeat", "row", *_OPTIONAL)
-            if name in frame
-        }
-        return cls(y=target.encode(frame["y"]), responses=responses, **plain)
+    @property
+    def weight_or_ones(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.weight is None else self.weight.astype(float)
+
+    def by_fold(self) -> list[np.ndarray]:
+        """Return the positions of each fold's entries."""
+        return [np.arange(fold.start, fold.stop) for fold in equal_runs(self.fold)]
+
+    def take(self, entries: np.ndarray | slice) -> "Predictions":
+        arrays = {name: values[entries] for name, values in self._arrays().items()}
+        responses = {name: values[entries] for name, values in self.responses.items()}
+        return Predictions(responses=responses, **arrays)
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredModel:
     """What is known of one model under one metric."""
 
     predictions: Predictions
     fold_scores: np.ndarray
     """In fold order. NaN where the metric is undefined on a fold alone, as R² is on one row."""
     n_train: np.ndarray
+
+
+def equal_runs(codes: np.ndarray) -> list[slice]:
+    """Return a slice for each run of equal codes, such as each fold's entries."""
+    starts = np.flatnonzero(np.diff(codes)) + 1
+    return [slice(start, end) for start, end in pairwise([0, *starts, len(codes)])]

@@ -3,30 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cvtrack.report.plot import Plot, short
+from cvtrack.common.text import shorten
+from cvtrack.report.plot import Plot
 
-MOST_ROWS = 30
-_MOST_LETTERS = 300
+MAX_TABLE_ROWS = 30
+_MAX_CELL_LENGTH = 300
 
 
 @dataclass(frozen=True)
-class Table:
-    title: str
+class ReportTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    numeric: Sequence[int] = ()
-    """The columns that are set flush right."""
+    numeric_columns: Sequence[int] = ()
+    """Those that are aligned to the right."""
+    title: str = ""
     note: str = ""
 
     @property
-    def filled(self) -> list[int]:
-        """The columns that have something to show."""
-        return [
-            at for at, column in enumerate(zip(*self.rows, strict=True)) if set(column) - {"", "-"}
-        ]
+    def filled_columns(self) -> list[int]:
+        """Those that have something to show."""
+        columns = zip(*self.rows, strict=True)
+        return [position for position, column in enumerate(columns) if set(column) - {"", "-"}]
 
 
-Block = Plot | Table | str
+Block = Plot | ReportTable | str
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,11 @@ class Section:
     blocks: Sequence[Block]
 
 
-def cell(value: object) -> str:
-    """Text from the user, on one line of bounded length."""
-    return short(value, _MOST_LETTERS)
+def one_line(value: object) -> str:
+    """Return text from the user, cut to a length that suits a sentence or a table."""
+    return shorten(value, _MAX_CELL_LENGTH)
 
 
-def first_of(shown: int, count: int, things: str) -> str:
-    """Nothing is left out in silence."""
-    return f"The first {shown:,} of {count:,} {things} are shown." if shown < count else ""
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+def note_if_cut(n_shown: int, count: int, things: str) -> str:
+    """Return a sentence that says what was left out, or an empty string if nothing was."""
+    return f"The first {n_shown:,} of {count:,} {things} are shown." if n_shown < count else ""

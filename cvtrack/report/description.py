@@ -1,40 +1,55 @@
-"""The evaluation's description in MLflow, as Markdown. The UI folds it after a few lines, so those hold the verdict."""
+"""The evaluation's description in MLflow, as Markdown."""
 
 import re
 from collections.abc import Mapping
 
-from cvtrack.common.messages import printable
+from cvtrack.common.text import printable
 from cvtrack.evaluation.record import Record
-from cvtrack.report.summary import verdict
+from cvtrack.report.summary import overview
 
-_MOST_LETTERS = 5_000
-"""Of the 8,000 that a tag holds. The rest is for the user's own words."""
-_SYNTAX = re.compile(
+_MAX_LENGTH = 5_000
+"""Of the 8,000 characters that a tag holds. The rest is for the user's own words."""
+
+_MARKDOWN_SYNTAX = re.compile(
     r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|\.(?=\.)", re.IGNORECASE
 )
 
 
-def description(record: Record, run_id: str, links: Mapping[str, str]) -> str:
-    it = verdict(record, run_id)
-    codes = ", ".join(dict.fromkeys(finding.code for finding in it.findings))
-    lines = [
-        f"**{literal(it.metric)} {it.estimate}, {literal(it.interval)}.** {literal(it.baseline)}",
-        f"**Findings: {literal(codes)}.**" if codes else "The checks found nothing.",
-        " · ".join(
-            [f"Reproduce: `{it.command}`", *(f"[{text}]({link})" for text, link in links.items())]
-        ),
+def run_description(record: Record, run_id: str, links: Mapping[str, str]) -> str:
+    """Return the description. The UI folds it after a few lines, so those hold the result."""
+    top = overview(record, run_id)
+    codes = ", ".join(dict.fromkeys(finding.code for finding in top.findings))
+    actions = [
+        f"Reproduce: `{top.command}`",
+        *(f"[{text}]({link})" for text, link in links.items()),
     ]
-    text, more = "  \n".join(lines), "\n\nThe report has the rest."
+    text = "  \n".join(
+        [
+            f"**{escape_markdown(top.metric)} {top.estimate}, {escape_markdown(top.interval)}.** "
+            f"{escape_markdown(top.baseline)}",
+            f"**Findings: {escape_markdown(codes)}.**" if codes else "The checks found nothing.",
+            " · ".join(actions),
+        ]
+    )
     details = [
-        f"**{literal(finding.code)}**: {literal(finding.message)}" for finding in it.findings
+        *(
+            f"**{escape_markdown(finding.code)}**: {escape_markdown(finding.message)}"
+            for finding in top.findings
+        ),
+        *map(escape_markdown, top.troubles),
+        escape_markdown(f"{top.subject}. {top.notes}"),
     ]
-    for detail in [*details, *map(literal, [*it.troubles, f"{it.subject}. {it.notes}"])]:
-        if len(text) + len(detail) + len(more) + 2 > _MOST_LETTERS:
-            return text + more
-        text += f"\n\n{detail}"
+    ending_if_cut = "\n\nThe report has the rest."
+    for detail in details:
+        longer = f"{text}\n\n{detail}"
+        if len(longer + ending_if_cut) > _MAX_LENGTH:
+            return text + ending_if_cut
+        text = longer
     return text
 
 
-def literal(text: str) -> str:
-    """As character references, which no dialect reads as syntax. Backslashes would not stop HTML, links or emoji."""
-    return _SYNTAX.sub(lambda match: f"&#{ord(match[0])};", printable(" ".join(text.split())))
+def escape_markdown(text: str) -> str:
+    """Write syntax as character references. Backslashes would not stop HTML, links or emoji."""
+    return _MARKDOWN_SYNTAX.sub(
+        lambda match: f"&#{ord(match[0])};", printable(" ".join(text.split()))
+    )

@@ -1,4 +1,4 @@
-"""A plot as a matplotlib figure. pyplot is left out, and with it the user's backend and open figures."""
+"""A plot as a matplotlib figure. pyplot is not used, so the user's backend and figures are safe."""
 
 import io
 import textwrap
@@ -9,88 +9,79 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cvtrack.report.plot import GREY, GRID, Line, Mark, Plot, Points, coordinates
-from cvtrack.report.scales import Scale, scales
+from cvtrack.report.plot import GREY, GRID, Axis, Line, Mark, Plot, Points, coordinates
+from cvtrack.report.scales import scales_of
 
 _POINTS_A_PIXEL = 0.9
 _MARKERS = {"dot": "o", "square": "s", "diamond": "D"}
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-"""Otherwise a name with two dollar signs is read as a formula."""
+"""Without this, a name with two dollar signs is read as a formula."""
 
 
-class _ShownFigure(Figure):
+class _NotebookFigure(Figure):
     def _repr_png_(self) -> bytes:
-        """A notebook shows a plain figure only once pyplot has been used."""
+        """Return an image for a notebook, which shows a plain figure only once pyplot is in use."""
         image = io.BytesIO()
         self.savefig(image, format="png")
         return image.getvalue()
 
 
-def figure(plot: Plot) -> Figure:
+def to_figure(plot: Plot) -> Figure:
     width, height = plot.size
-    made = _ShownFigure(figsize=(width / 70, height / 70 + 1.2), layout="constrained")
-    axes = made.add_subplot()
-    handles = {id(mark): _draw(axes, mark) for mark in plot.marks}
-    across, up = scales(plot)
+    figure = _NotebookFigure(figsize=(width / 70, height / 70 + 1.2), layout="constrained")
+    axes = figure.add_subplot()
+    artists = {id(mark): _draw(axes, mark) for mark in plot.marks}
+    horizontal, vertical = scales_of(plot)
     axes.set(
-        xscale=_kind(across),
-        yscale=_kind(up),
-        xlim=(across.low, across.high),
-        ylim=(up.low, up.high),
+        xscale="log" if plot.x.kind == "log" else "linear",
+        yscale="log" if plot.y.kind == "log" else "linear",
+        xlim=(horizontal.low, horizontal.high),
+        ylim=(vertical.low, vertical.high),
     )
-    _dress(axes.xaxis, across, slanted=sum(map(len, plot.x.names)) > 40)
-    _dress(axes.yaxis, up)
+    _label_axis(axes.xaxis, plot.x, is_slanted=sum(map(len, plot.x.names)) > 40)
+    _label_axis(axes.yaxis, plot.y)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    made.suptitle(plot.title, x=0.01, ha="left", fontweight="bold", **_LITERAL)
-    made.supxlabel(
-        textwrap.fill(plot.note, width // 4), x=0.01, ha="left", fontsize=8, color=GREY, **_LITERAL
-    )
-    if shown := plot.legend:
-        place: dict[str, Any] = {
-            "loc": "lower left",
-            "bbox_to_anchor": (0, 1),
-            "ncols": 5 if plot.wide else 3,
-        }
+    figure.suptitle(plot.title, x=0.01, ha="left", fontweight="bold", **_LITERAL)
+    note = textwrap.fill(plot.note, width // 4)
+    figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color=GREY, **_LITERAL)
+    if plot.legend:
         legend = axes.legend(
-            [handles[id(it)] for it in shown],
-            [it.label for it in shown],
+            [artists[id(mark)] for mark in plot.legend],
+            [mark.label for mark in plot.legend],
             frameon=False,
             fontsize=8,
-            **place,
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=5 if plot.is_wide else 3,
         )
         for text in legend.get_texts():
             text.set(**_LITERAL)
-    return made
+    return figure
 
 
 def _draw(axes: Axes, mark: Mark) -> Any:
-    x, y = coordinates(mark)
+    xs, ys = coordinates(mark)
     if isinstance(mark, Line):
         style = "--" if mark.dashed else "-"
-        return axes.plot(x, y, style, color=mark.colour, linewidth=mark.width * _POINTS_A_PIXEL)[0]
+        return axes.plot(xs, ys, style, color=mark.colour, linewidth=mark.width * _POINTS_A_PIXEL)[
+            0
+        ]
     if isinstance(mark, Points):
-        size = mark.size * _POINTS_A_PIXEL
-        return axes.plot(
-            x, y, _MARKERS[mark.shape], color=mark.colour, markersize=size, markeredgewidth=0
-        )[0]
-    for text, a, b in zip(mark.texts, x, y, strict=False):
+        style, size = _MARKERS[mark.shape], mark.size * _POINTS_A_PIXEL
+        return axes.plot(xs, ys, style, color=mark.colour, markersize=size, markeredgewidth=0)[0]
+    for text, x, y in zip(mark.texts, xs, ys, strict=False):
         axes.text(
-            a, b, text, color=mark.text_colour, ha="center", va="center", fontsize=9, **_LITERAL
+            x, y, text, color=mark.text_colour, ha="center", va="center", fontsize=9, **_LITERAL
         )
     width, height = np.asarray(mark.width), np.asarray(mark.height)
-    return axes.bar(x, height, width, y - height / 2, color=mark.colour, linewidth=0)
+    return axes.bar(xs, height, width, ys - height / 2, color=mark.colour, linewidth=0)
 
 
-def _kind(scale: Scale) -> str:
-    return "log" if scale.axis.kind == "log" else "linear"
-
-
-def _dress(drawn: Any, scale: Scale, slanted: bool = False) -> None:
-    axis = scale.axis
+def _label_axis(drawn: Any, axis: Axis, is_slanted: bool = False) -> None:
     drawn.set_label_text(axis.label, **_LITERAL)
     if axis.names:
-        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
         drawn.set_ticks(range(len(axis.names)), axis.names, **_LITERAL, **slant)
         return
     drawn.grid(color=GRID)

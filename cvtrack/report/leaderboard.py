@@ -1,16 +1,19 @@
-"""A team's evaluations, ranked only against those that were scored on the same rows, splits and metric."""
+"""A team's evaluations. Each is ranked only against those with the same rows, splits and metric."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cvtrack.common.messages import printable
-from cvtrack.common.text import number, table
+from cvtrack.common.text import format_number, format_table, printable
+
+_MAX_CELL_LENGTH = 48
 
 
 @dataclass(frozen=True)
-class Group:
+class Ranking:
+    """What evaluations must share to be ranked against each other."""
+
     comparable: str
     """Stands for the targets, groups, times, weights and outer splits. The features may differ."""
     metric: str
@@ -19,7 +22,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedRun:
     run_id: str
     name: str
     data: str
@@ -33,82 +36,89 @@ class Entry:
     interval: tuple[float | None, float | None]
     findings: tuple[str, ...]
     looks: int | None
-    """How often its sealed rows have been looked at. None if it has sealed none."""
+    """How often its holdout has been scored. None if it has no holdout."""
 
 
 @dataclass(frozen=True)
 class Leaderboard:
-    groups: dict[Group, list[Entry]]
-    """The group with the newest evaluation first. In each, the best first and the unfinished last."""
+    rankings: dict[Ranking, list[ListedRun]]
+    """The ranking with the newest run comes first. In each, the best is first."""
 
     @classmethod
-    def of(cls, entries: Iterable[tuple[Group, Entry]]) -> "Leaderboard":
-        groups = defaultdict(list)
-        for group, entry in sorted(entries, key=lambda pair: pair[1].started, reverse=True):
-            groups[group].append(entry)
-        return cls({group: _ranked(members, group.direction) for group, members in groups.items()})
+    def of(cls, runs: Iterable[tuple[Ranking, ListedRun]]) -> "Leaderboard":
+        rankings = defaultdict(list)
+        for ranking, run in sorted(runs, key=lambda pair: pair[1].started, reverse=True):
+            rankings[ranking].append(run)
+        return cls(
+            {ranking: _best_first(members, ranking) for ranking, members in rankings.items()}
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "groups": [
-                asdict(it) | {"evaluations": list(map(asdict, self.groups[it]))}
-                for it in self.groups
-            ]
-        }
+        groups = [
+            asdict(ranking) | {"evaluations": list(map(asdict, runs))}
+            for ranking, runs in self.rankings.items()
+        ]
+        return {"groups": groups}
 
     def __str__(self) -> str:
-        if not self.groups:
+        if not self.rankings:
             return (
                 "There are no evaluations here. Start one with `cvtrack run`, or try --experiment "
                 "or --tracking-uri."
             )
-        several = (
-            len({entry.experiment for entries in self.groups.values() for entry in entries}) > 1
-        )
-        parts = [_section(group, entries, several) for group, entries in self.groups.items()]
-        if any(len(entries) > 1 and entries[1].finished for entries in self.groups.values()):
+        experiments = {run.experiment for runs in self.rankings.values() for run in runs}
+        parts = [
+            _table(ranking, runs, len(experiments) > 1) for ranking, runs in self.rankings.items()
+        ]
+        if any(len(runs) > 1 and runs[1].finished for runs in self.rankings.values()):
             parts.append(
-                "The best of many is partly the luckiest. Test a lead with: cvtrack compare RUN_ID "
-                "RUN_ID"
+                "The best of many is partly the luckiest. Test a lead with: cvtrack compare "
+                "RUN_ID RUN_ID"
             )
         return "\n\n".join(parts)
 
 
-def _ranked(entries: list[Entry], direction: str) -> list[Entry]:
-    sign = 1 if direction == "minimize" else -1
+def _best_first(runs: list[ListedRun], ranking: Ranking) -> list[ListedRun]:
+    sign = 1 if ranking.direction == "minimize" else -1
     return sorted(
-        entries, key=lambda it: (not it.finished, it.score is None, sign * (it.score or 0))
+        runs, key=lambda run: (not run.finished, run.score is None, sign * (run.score or 0))
     )
 
 
-def _section(group: Group, entries: list[Entry], with_experiment: bool) -> str:
-    better = "lower" if group.direction == "minimize" else "higher"
+def _table(ranking: Ranking, runs: list[ListedRun], with_experiment: bool) -> str:
+    better = "lower" if ranking.direction == "minimize" else "higher"
     title = (
-        f"{group.metric or 'No metric yet'} ({better} is better), on rows and splits "
-        f"{group.comparable}"
+        f"{ranking.metric or 'No metric yet'} ({better} is better), on rows and splits "
+        f"{ranking.comparable}"
     )
-    looks = ["" if it.looks is None else str(it.looks) for it in entries]
-    columns = {
-        "run id": [it.run_id for it in entries],
-        "score": [_number(it.score) if it.finished else "unfinished" for it in entries],
-        "interval": [
-            " to ".join(map(_number, it.interval)) if it.finished else it.status for it in entries
-        ],
-        **({"looks": looks} if any(looks) else {}),
-        "started (UTC)": [it.started[:16].replace("T", " ") for it in entries],
-        "user": [it.user for it in entries],
-        **({"experiment": [it.experiment for it in entries]} if with_experiment else {}),
-        "data": [it.data for it in entries],
-        "name": [it.name for it in entries],
-        "findings": [", ".join(it.findings) for it in entries],
+    rows = [_cells(run) for run in runs]
+    header = list(rows[0])
+    if not any(row["looks"] for row in rows):
+        header.remove("looks")
+    if not with_experiment:
+        header.remove("experiment")
+    table = format_table(header, [[_cut(row[name]) for name in header] for row in rows])
+    return f"{printable(' '.join(title.split()))}\n{table}"
+
+
+def _cells(run: ListedRun) -> dict[str, str]:
+    return {
+        "run id": run.run_id,
+        "score": _number(run.score) if run.finished else "unfinished",
+        "interval": " to ".join(map(_number, run.interval)) if run.finished else run.status,
+        "looks": "" if run.looks is None else str(run.looks),
+        "started (UTC)": run.started[:16].replace("T", " "),
+        "user": run.user,
+        "experiment": run.experiment,
+        "data": run.data,
+        "name": run.name,
+        "findings": ", ".join(run.findings),
     }
-    rows = [[_cut(text) for text in row] for row in zip(*columns.values(), strict=True)]
-    return "\n".join([printable(" ".join(title.split())), table(list(columns), rows)])
 
 
 def _number(value: float | None) -> str:
-    return "-" if value is None else number(value)
+    return "-" if value is None else format_number(value)
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= 48 else f"{text[:45]}..."
+    return text if len(text) <= _MAX_CELL_LENGTH else f"{text[: _MAX_CELL_LENGTH - 3]}..."

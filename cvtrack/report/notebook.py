@@ -1,45 +1,39 @@
-"""A result in a notebook: its summary, its plots as matplotlib figures, and its searches as Optuna studies."""
+"""A result for a notebook: its plots as matplotlib figures, and its searches as Optuna studies."""
 
-import json
 from collections.abc import Iterator, Mapping
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 import optuna
-from optuna.distributions import json_to_distribution
 
-from cvtrack.config.quiet import quiet_optuna
-from cvtrack.data.splits.plan import FINAL
+from cvtrack.common.errors import did_you_mean
+from cvtrack.config.space import quiet_optuna
+from cvtrack.data.splits.plan import fold_name
 from cvtrack.evaluation.record import Record
-from cvtrack.exceptions import InputError, suggestion
-from cvtrack.report.blocks import Section
-from cvtrack.report.contents import sections
-from cvtrack.report.html import page
+from cvtrack.evaluation.suggestions import suggestions_from_json
+from cvtrack.exceptions import InputError
+from cvtrack.report.html import report_sections
 from cvtrack.report.plot import Plot
-from cvtrack.report.sections.estimate import estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def summary_html(record: Record, run_id: str, url: str) -> str:
-    return page(record, run_id, [Section("", list(estimate(record)))], whole=False, url=url)
+class Figures(Mapping[str, "Figure"]):
+    """The report's plots, by name. Each is drawn when it is first asked for."""
 
-
-class _Figures(Mapping[str, "Figure"]):
-    """Each is drawn when it is first asked for."""
-
-    def __init__(self, plots: dict[str, Plot]) -> None:
-        self._plots = plots
+    def __init__(self, record: Record) -> None:
+        blocks = [block for section in report_sections(record) for block in section.blocks]
+        self._plots = {block.name: block for block in blocks if isinstance(block, Plot)}
         self._drawn: dict[str, Figure] = {}
 
     def __getitem__(self, name: str) -> "Figure":
-        from cvtrack.report.figures import figure
+        from cvtrack.report.figures import to_figure
 
         if name not in self._plots:
             raise KeyError(f"There is no plot {name!r}. There are: {', '.join(self)}.")
         if name not in self._drawn:
-            self._drawn[name] = figure(self._plots[name])
+            self._drawn[name] = to_figure(self._plots[name])
         return self._drawn[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -52,53 +46,42 @@ class _Figures(Mapping[str, "Figure"]):
         return f"Plots({', '.join(map(repr, self))})"
 
 
-def figures(record: Record) -> Mapping[str, "Figure"]:
-    """The report's plots, by name."""
-    return _Figures(
-        {
-            it.name: it
-            for section in sections(record)
-            for it in section.blocks
-            if isinstance(it, Plot)
-        }
-    )
-
-
-def study(record: Record, fold: int = FINAL, model: str | None = None) -> optuna.Study:
-    """One search, rebuilt in memory. By default the final one, of the model that it chose."""
+def rebuild_study(record: Record, fold: int, model: str | None) -> optuna.Study:
+    """Return one search as a study in memory. By default it is of the fold's chosen model."""
     searches = record.searches[record.searches["fold"] == fold]
     if searches.empty:
         raise InputError(
             f"There is no fold {fold!r}. Give 1 to {len(record.plan.folds)}, or 0 for the final "
             "search."
         )
-    model = searches["model"][searches["chosen"]].iloc[0] if model is None else model
-    if model not in record.about.models:
-        raise InputError(f"There is no model {model!r}. {suggestion(model, record.about.models)}")
-    trials = record.trials[(record.trials["model"] == model) & (record.trials["fold"] == fold)]
+    if model is None:
+        model = searches["model"][searches["chosen"]].iloc[0]
+    if model not in record.info.models:
+        raise InputError(f"There is no model {model!r}. {did_you_mean(model, record.info.models)}")
+    trials = record.trials_of(model)
+    trials = trials[trials["fold"] == fold]
     if trials.empty:
         raise InputError(
             f"{model!r} had nothing to tune, so there was no search. Give it a `space`."
         )
-    name = f"{model}, {'final' if fold == FINAL else f'fold {fold}'}"
     with quiet_optuna():
-        made = optuna.create_study(
-            study_name=name, direction="minimize" if record.metrics[0].loss else "maximize"
+        study = optuna.create_study(
+            study_name=f"{model}, {fold_name(fold)}", direction=record.metrics[0].direction
         )
-    made.add_trials(map(_trial, trials.to_dict("records")))
-    return made
+    study.add_trials(map(_to_optuna_trial, trials.to_dict("records")))
+    return study
 
 
-def _trial(row: dict[str, Any]) -> optuna.trial.FrozenTrial:
-    asked = json.loads(row["optuna"])
-    inner = {
-        name: value for name, value in row.items() if name.startswith("inner_") and isfinite(value)
-    }
-    notes = {"projected_score": row["projected_score"]} if isfinite(row["projected_score"]) else {}
+def _to_optuna_trial(row: dict[str, Any]) -> optuna.trial.FrozenTrial:
+    suggestions = suggestions_from_json(row["optuna"])
+    scores = [name for name in row if name.startswith("inner_")] + ["projected_score"]
+    attributes = {name: row[name] for name in scores if isfinite(row[name])}
+    if row["error"]:
+        attributes["error"] = row["error"]
     return optuna.trial.create_trial(
         state=optuna.trial.TrialState[row["state"]],
         value=row["score"] if row["state"] == "COMPLETE" else None,
-        params={name: value for name, (value, _) in asked.items()},
-        distributions={name: json_to_distribution(text) for name, (_, text) in asked.items()},
-        user_attrs=inner | notes | ({"error": row["error"]} if row["error"] else {}),
+        params={name: suggestion.value for name, suggestion in suggestions.items()},
+        distributions={name: suggestion.distribution for name, suggestion in suggestions.items()},
+        user_attrs=attributes,
     )

@@ -1,24 +1,32 @@
-"""A plot as plain data. `svg.py` draws it for the report, and `figure.py` for matplotlib."""
+"""A plot as plain data. `svg.py` draws it for the report, and `figures.py` with matplotlib."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvtrack.common.messages import printable
+from cvtrack.common.text import shorten
+from cvtrack.metrics.metric import Metric
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#d55e00",
-    "#cc79a7",
-    "#56b4e9",
-)
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+RED = "#d55e00"
+PURPLE = "#cc79a7"
+SKY = "#56b4e9"
 PALETTE = BLUE, ORANGE, GREEN, RED, PURPLE, SKY
-INK, GREY, PALE_GREY, PALE_BLUE, GRID = "#1b2530", "#6b7580", "#c3c9cf", "#9cc8e3", "#e8ebee"
+
+INK = "#1b2530"
+GREY = "#6b7580"
+PALE_GREY = "#c3c9cf"
+PALE_BLUE = "#9cc8e3"
+GRID = "#e8ebee"
+
+LABEL_LENGTH = 24
+"""The characters of a name that fit beside an axis."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Line:
-    """NaN breaks it."""
+    """A line through some points. NaN breaks it."""
 
     x: ArrayLike
     y: ArrayLike
@@ -54,8 +62,8 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Rectangles of one colour, by their centres."""
+class Boxes:
+    """Rectangles of one colour, placed by their centres."""
 
     x: ArrayLike
     y: ArrayLike
@@ -67,7 +75,7 @@ class Cells:
     text_colour: str = INK
 
 
-Mark = Line | Points | Cells
+Mark = Line | Points | Boxes
 
 
 @dataclass(frozen=True)
@@ -77,67 +85,77 @@ class Plot:
     title: str
     x: Axis
     y: Axis
-    marks: tuple[Mark, ...]
+    marks: Sequence[Mark]
     note: str = ""
-    wide: bool = False
-    lane: int = 22
-    """In a wide plot, the height of each category."""
+    is_wide: bool = False
+    row_height: int = 22
+    """In a wide plot, the pixels for each category on the vertical axis."""
 
     @property
     def size(self) -> tuple[int, int]:
-        """In pixels."""
-        if not self.wide:
+        """Its width and height in pixels."""
+        if not self.is_wide:
             return 370, 250
-        return 760, 46 + self.lane * len(self.y.names) if self.y.names else 210
+        height = 46 + self.row_height * len(self.y.names) if self.y.names else 210
+        return 760, height
 
     @property
     def legend(self) -> list[Mark]:
         return [mark for mark in self.marks if mark.label and len(coordinates(mark)[0])]
 
 
-def intervals(
-    low: ArrayLike, high: ArrayLike, at: ArrayLike, colour: str = BLUE, label: str = ""
+def interval_lines(
+    low: ArrayLike, high: ArrayLike, y: ArrayLike, colour: str = BLUE, label: str = ""
 ) -> Line:
-    """Level lines from `low` to `high`, at the heights `at`."""
-    low, high, at, gap = np.broadcast_arrays(low, high, at, np.nan)
-    return Line(
-        np.column_stack([low, high, gap]).ravel(),
-        np.column_stack([at, at, gap]).ravel(),
-        colour,
-        label,
-        2.5,
-    )
+    """Return horizontal lines from `low` to `high`."""
+    low, high, y, gap = np.broadcast_arrays(low, high, y, np.nan)
+    xs, ys = np.column_stack([low, high, gap]), np.column_stack([y, y, gap])
+    return Line(xs.ravel(), ys.ravel(), colour, label, width=2.5)
 
 
-def guide(x: ArrayLike, y: ArrayLike, label: str = "") -> Line:
-    """What the data is to be read against."""
-    return Line(x, y, GREY, label, 1, dashed=True)
+def reference_line(x: ArrayLike, y: ArrayLike, label: str = "") -> Line:
+    """Return a line that the data is to be read against."""
+    return Line(x, y, GREY, label, width=1, dashed=True)
+
+
+def vertical_reference(x: float, n_categories: int, label: str = "") -> Line:
+    """Return a reference line across all categories of the vertical axis."""
+    return reference_line(x, [-0.5, n_categories - 0.5], label)
+
+
+def score_axis(metric: Metric, prefix: str = "") -> Axis:
+    label = prefix + shorten(metric.name, 30)
+    has_room = len(metric.name) < 12
+    return Axis(f"{label} (smaller is better)" if metric.loss and has_room else label)
 
 
 def coordinates(mark: Mark) -> tuple[np.ndarray, np.ndarray]:
-    """Of equal length. Only a line keeps its gaps, as NaN on both axes."""
+    """Return a mark's finite points. Only a line keeps its gaps, as NaN on both axes."""
     x, y = np.broadcast_arrays(
-        *(np.atleast_1d(np.asarray(it, dtype=float)) for it in (mark.x, mark.y))
+        *(np.atleast_1d(np.asarray(values, dtype=float)) for values in (mark.x, mark.y))
     )
-    known = np.isfinite(x) & np.isfinite(y)
-    if isinstance(mark, Line) and known.any():
-        return np.where(known, x, np.nan), np.where(known, y, np.nan)
-    return x[known], y[known]
+    is_known = np.isfinite(x) & np.isfinite(y)
+    if isinstance(mark, Line) and is_known.any():
+        return np.where(is_known, x, np.nan), np.where(is_known, y, np.nan)
+    return x[is_known], y[is_known]
 
 
-def evenly(count: int, most: int) -> np.ndarray:
-    """At most `most` of `count` positions, with both ends."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+def even_positions(count: int, limit: int) -> np.ndarray:
+    """Return up to `limit` of `count` positions, evenly spaced and with both ends."""
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(int)
 
 
-def sample(count: int, most: int) -> np.ndarray:
-    """At most `most` of `count` positions. Even steps could keep time with a pattern in the data."""
-    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+def random_positions(count: int, limit: int) -> np.ndarray:
+    """Return up to `limit` of `count` positions. Even steps could follow a pattern in the data."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, limit), replace=False))
 
 
-def short(text: object, most: int = 24) -> str:
-    """One line that fits beside an axis. Long names tend to differ at their ends, so the middle goes."""
-    line = printable(" ".join(str(text).split()))
-    return (
-        line if len(line) <= most else f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
-    )
+def weighted_means(codes: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Return the mean of the values under each code that has any weight."""
+    totals = np.bincount(codes, weight)
+    return np.bincount(codes, weight * values)[totals > 0] / totals[totals > 0]
+
+
+def quantile_bins(values: np.ndarray, n_bins: int) -> np.ndarray:
+    """Return each value's bin, where the bins hold about equally many."""
+    return np.searchsorted(np.quantile(values, np.linspace(0, 1, n_bins + 1)[1:-1]), values)

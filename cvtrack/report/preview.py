@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvtrack.common.labels import jsonable, label
-from cvtrack.common.messages import printable
-from cvtrack.common.text import table, wrapped
+from cvtrack.common.text import describe_value, format_table, printable, to_json_value, wrap
 from cvtrack.config.samplers import Sampling
 from cvtrack.config.space import Choices, Space
 from cvtrack.data.dataset import Dataset
@@ -17,7 +15,7 @@ from cvtrack.data.tables.load import Table
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Finding
 
-_MOST_FOLDS = 20
+_MAX_FOLDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,56 +25,72 @@ class Preview:
     findings: list[Finding]
 
     def to_dict(self) -> dict[str, Any]:
-        it, plan, target = self.evaluation, self.evaluation.plan, self.evaluation.data.target
-        return jsonable(
+        evaluation = self.evaluation
+        plan, task = evaluation.plan, evaluation.data.task
+        return to_json_value(
             {
-                "target": target.name,
-                "task": target.task,
-                "classes": target.classes,
-                "positive": target.positive_label,
-                "metrics": [metric.name for metric in it.metrics],
+                "target": task.target_name,
+                "task": task.family,
+                "classes": task.classes,
+                "positive": task.positive_label,
+                "metrics": [metric.name for metric in evaluation.metrics],
                 "n_rows": plan.final.train.size,
-                "n_sealed": plan.sealed.size,
-                "columns": [asdict(column) for column in self.table.columns],
+                "n_sealed": plan.holdout.size,
+                "columns": [asdict(column) for column in self.table.summary],
                 "notes": self.table.notes,
-                "outer": plan.scheme,
-                "inner": plan.folds[0].inner_scheme,
-                "splits": [_split(fold, it.data) for fold in plan.folds],
-                "models": [_model(sampling, it.sampler_name) for sampling in it.samplings],
+                "outer": plan.description,
+                "inner": plan.folds[0].inner_description,
+                "splits": [_describe_fold(fold, evaluation.data) for fold in plan.folds],
+                "models": [
+                    _describe_model(sampling, evaluation.sampler_name)
+                    for sampling in evaluation.samplings
+                ],
                 "findings": [asdict(finding) for finding in self.findings],
-                "n_trials": it.n_trials,
-                "n_fits": it.n_fits,
-                "n_runs": it.n_runs,
+                "n_trials": evaluation.n_trials,
+                "n_fits": evaluation.n_fits,
+                "n_runs": evaluation.n_runs,
             }
         )
 
     def __str__(self) -> str:
-        it = self.to_dict()
-        splits, findings = (
-            it["splits"],
-            [f"[{found.code}] {found.message}" for found in self.findings],
-        )
-        more = [f"and {len(splits) - _MOST_FOLDS:,} more folds"] * (len(splits) > _MOST_FOLDS)
-        blocks = [
-            [_outline(it)],
-            [_rows(it["columns"]), *map(wrapped, it["notes"])],
-            [
-                f"Outer splits: {it['outer']}",
-                f"Inner splits: {it['inner']}",
-                _rows(splits[:_MOST_FOLDS]),
-                *more,
-            ],
-            [line for model in it["models"] for line in _model_lines(model)],
-            [*map(wrapped, findings)] or ["The checks that need no fit found nothing."],
-            [
-                f"{it['n_trials']:,} trials, at most {it['n_fits']:,} fits (fewer with pruning and "
-                f"reuse) and {it['n_runs']:,} MLflow runs. Nothing was fitted or logged."
-            ],
+        preview = self.to_dict()
+        folds = preview["splits"]
+        splits = [
+            f"Outer splits: {preview['outer']}",
+            f"Inner splits: {preview['inner']}",
+            _table(folds[:_MAX_FOLDS]),
         ]
-        return printable("\n\n".join(map("\n".join, blocks)))
+        if len(folds) > _MAX_FOLDS:
+            splits.append(f"and {len(folds) - _MAX_FOLDS:,} more folds")
+        findings = [wrap(str(finding)) for finding in self.findings]
+        totals = (
+            f"{preview['n_trials']:,} trials, at most {preview['n_fits']:,} fits (fewer with "
+            f"pruning and reuse) and {preview['n_runs']:,} MLflow runs. Nothing was fitted or "
+            "logged."
+        )
+        paragraphs = [
+            [wrap(_outline(self.evaluation))],
+            [_table(preview["columns"]), *map(wrap, preview["notes"])],
+            splits,
+            [line for model in preview["models"] for line in _model_lines(model)],
+            findings or ["The checks that need no fit found nothing."],
+            [totals],
+        ]
+        return printable("\n\n".join(map("\n".join, paragraphs)))
 
 
-def _split(fold: Fold, data: Dataset) -> dict[str, Any]:
+def _outline(evaluation: Evaluation) -> str:
+    task, plan = evaluation.data.task, evaluation.plan
+    detail = task.description if task.positive is None else f"positive class: {task.positive_label}"
+    holdout = f", with {plan.holdout.size:,} more sealed" if plan.holdout.size else ""
+    metrics = ", ".join(metric.name for metric in evaluation.metrics)
+    return (
+        f"{task.family.capitalize()} of {task.target_name!r} ({detail}) on "
+        f"{plan.final.train.size:,} rows{holdout}, scored by {metrics}"
+    )
+
+
+def _describe_fold(fold: Fold, data: Dataset) -> dict[str, Any]:
     train, test = fold.train.positions(), fold.test.positions()
     row: dict[str, Any] = {
         "fold": fold.number,
@@ -84,68 +98,60 @@ def _split(fold: Fold, data: Dataset) -> dict[str, Any]:
         "n_test": len(test),
         "n_inner": len(fold.inner),
     }
-    if data.target.positive is not None:
-        row["test_positives"] = int((data.codes[test] == data.target.positive).sum())
+    if data.task.positive is not None:
+        row["test_positives"] = int((data.codes[test] == data.task.positive).sum())
     if data.groups is not None:
         row["test_groups"] = len(np.unique(data.groups[test]))
     if data.time is not None:
-        for side, times in (("train", data.time[train]), ("test", data.time[test])):
-            row |= {f"{side}_from": _moment(times.min()), f"{side}_to": _moment(times.max())}
+        for side, times in {"train": data.time[train], "test": data.time[test]}.items():
+            row[f"{side}_from"] = _plain_time(times.min())
+            row[f"{side}_to"] = _plain_time(times.max())
     return row
 
 
-def _moment(time: Any) -> Any:
-    return (
-        str(np.datetime_as_string(time, unit="auto"))
-        if isinstance(time, np.datetime64)
-        else time.item()
-    )
+def _plain_time(time: Any) -> str | float:
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, unit="auto"))
+    return time.item()
 
 
-def _model(sampling: Sampling, sampler: str) -> dict[str, Any]:
+def _describe_model(sampling: Sampling, sampler: str) -> dict[str, Any]:
     model = sampling.model
     return {
         "name": model.name,
-        "sampler": sampler if model.tuned else None,
+        "sampler": sampler if model.is_tuned else None,
         "trials": sampling.trials,
-        "space": dict(_dimensions(model.space)),
+        "space": dict(_describe_space(model.space)),
     }
 
 
-def _dimensions(space: Space, condition: str = "") -> Iterator[tuple[str, str]]:
-    for path, it in space.items():
-        if isinstance(it, Choices):
-            yield path + condition, ", ".join(map(label, it.labels))
-            for at, branch in it.under.items():
-                yield from _dimensions(branch, f"{condition} (if {path} is {it.labels[at]})")
+def _describe_space(space: Space, condition: str = "") -> Iterator[tuple[str, str]]:
+    for path, dimension in space.items():
+        if isinstance(dimension, Choices):
+            yield path + condition, ", ".join(map(describe_value, dimension.labels))
+            for position, branch in dimension.under.items():
+                yield from _describe_space(
+                    branch, f"{condition} (if {path} is {dimension.labels[position]})"
+                )
         else:
-            step = f", step {it.step:g}" if it.step and not it.log else ""
-            yield path + condition, f"{it.low:g} to {it.high:g}{', log' * it.log}{step}"
-
-
-def _outline(it: dict[str, Any]) -> str:
-    classes = f" ({len(it['classes'])} classes)" if it["classes"] else ""
-    classes = classes if it["positive"] is None else f" (positive class: {it['positive']})"
-    sealed = f", with {it['n_sealed']:,} more sealed" if it["n_sealed"] else ""
-    return wrapped(
-        f"{it['task'].capitalize()} of {it['target']!r}{classes} on {it['n_rows']:,} rows{sealed}, "
-        f"scored by {', '.join(it['metrics'])}"
-    )
+            text = f"{dimension.low:g} to {dimension.high:g}"
+            if dimension.log:
+                text += ", log"
+            elif dimension.step:
+                text += f", step {dimension.step:g}"
+            yield path + condition, text
 
 
 def _model_lines(model: dict[str, Any]) -> Iterator[str]:
-    search = (
-        f"{model['trials']:,} {model['sampler']} trials in each search"
-        if model["sampler"]
-        else "not tuned"
-    )
-    yield f"Model {model['name']}: {search}"
+    if model["sampler"]:
+        yield f"Model {model['name']}: {model['trials']:,} {model['sampler']} trials in each search"
+    else:
+        yield f"Model {model['name']}: not tuned"
     for path, values in model["space"].items():
-        yield wrapped(f"  {path}: {values}")
+        yield wrap(f"  {path}: {values}")
 
 
-def _rows(records: list[dict[str, Any]]) -> str:
-    header = [key.removeprefix("n_").replace("_", " ") for key in records[0]]
-    return table(
-        header, [["-" if cell is None else str(cell) for cell in it.values()] for it in records]
-    )
+def _table(rows: list[dict[str, Any]]) -> str:
+    header = [key.removeprefix("n_").replace("_", " ") for key in rows[0]]
+    cells = [["-" if value is None else str(value) for value in row.values()] for row in rows]
+    return format_table(header, cells)

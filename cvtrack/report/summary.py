@@ -1,17 +1,25 @@
-"""What a reader must know in ten seconds. It opens the report, the run's description and a notebook's summary."""
+"""What a reader must know first, in the words that the terminal, the report and MLflow share."""
 
+import textwrap
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from math import isfinite
+from typing import Any, NamedTuple
 
-from cvtrack.common.text import number
-from cvtrack.config.names import BASELINE
-from cvtrack.evaluation.record import Finding, Record
-from cvtrack.report.blocks import cell, counted
+from cvtrack.common.text import count_of, describe_value, format_interval, format_number
+from cvtrack.config.model import BASELINE
+from cvtrack.evaluation.record import Finding, Record, SummaryRow
+from cvtrack.metrics.differences import Difference
+from cvtrack.report.blocks import one_line
+
+_MAX_TROUBLES = 3
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Overview:
+    """The top of the report, the run's description and a notebook's summary."""
+
     name: str
     subject: str
     metric: str
@@ -22,60 +30,143 @@ class Verdict:
     baseline: str
     beats_baseline: bool
     findings: tuple[Finding, ...]
-    troubles: tuple[str, ...]
-    """Failed trials, and warnings from fits."""
+    troubles: list[str]
     command: str
 
 
-def verdict(record: Record, run_id: str) -> Verdict:
-    about, top, target = record.about, record.about.summary[0], record.about.target
-    low, high = (number(it, top.estimate) for it in (top.low, top.high))
-    notes = [f"Approximate 95% interval, by {top.method}."] * isfinite(top.low)
-    notes += ["Smaller is better."] * record.metrics[0].loss
-    if target.positive is not None:
-        notes.append(f"Positive class: {cell(target.positive_label)}.")
+class SummaryCells(NamedTuple):
+    """A `SummaryRow` as text."""
+
+    model: str
+    metric: str
+    estimate: str
+    interval: str
+    fold_mean: str
+    fold_sd: str
+    train_score: str
+    inner_score: str
+
+
+def overview(record: Record, run_id: str) -> Overview:
+    info, main, task = record.info, record.main_summary, record.info.task
     subject = (
-        f"{target.task.capitalize()} of {cell(target.name)} by {cell(', '.join(about.models))}, on "
-        f"{record.plan.final.train.size:,} rows in {counted(len(record.plan.folds), 'outer fold')}"
+        f"{task.family.capitalize()} of {one_line(task.target_name)} by "
+        f"{one_line(', '.join(info.models))}, on {record.plan.final.train.size:,} rows in "
+        f"{count_of(len(record.plan.folds), 'outer fold')}"
     )
-    failed = Counter(record.trials["error"][record.trials["state"] == "FAIL"]).most_common(3)
-    troubles = [f"{counted(count, 'trial')} failed: {cell(cause)}" for cause, count in failed]
-    troubles += [
-        f"{counted(count, 'fit')} warned: {cell(text)}"
-        for text, count in list(about.warnings.items())[:3]
+    notes = [f"Approximate 95% interval, by {main.method}."] if isfinite(main.low) else []
+    notes += [f"{note[0].upper()}{note[1:]}." for note in _reading_notes(record)]
+    difference = next((pair for pair in info.differences if pair.second == BASELINE), None)
+    return Overview(
+        name=info.name,
+        subject=subject,
+        metric=main.metric,
+        estimate=format_number(main.estimate),
+        interval=_likely_range(main) or main.method,
+        notes=" ".join(notes),
+        baseline=_against_baseline(record, difference),
+        beats_baseline=difference is not None and difference.better == difference.first,
+        findings=info.findings,
+        troubles=troubles(record),
+        command=f"cvtrack reproduce {run_id}",
+    )
+
+
+def headline(record: Record) -> str:
+    """Return the main estimate, with its interval, on one line."""
+    main = record.main_summary
+    text = f"{main.metric} {format_number(main.estimate)}"
+    if likely_range := _likely_range(main):
+        text += f", {likely_range}"
+    if notes := _reading_notes(record):
+        text += f" ({'; '.join(notes)})"
+    return text
+
+
+def summary_cells(record: Record) -> list[SummaryCells]:
+    """Return the summary as text. All figures of one metric get the same number of digits."""
+    scales = {
+        row.metric: row.estimate for row in record.info.summary if row.model == record.main_model
+    }
+    cells = []
+    for row in record.info.summary:
+        scale = scales[row.metric]
+        details = row.fold_mean, row.fold_sd, row.train_score, row.inner_score
+        cells.append(
+            SummaryCells(
+                row.model,
+                row.metric,
+                format_number(row.estimate, scale),
+                format_interval(row.low, row.high, scale),
+                *(format_number(value, scale) for value in details),
+            )
+        )
+    return cells
+
+
+def fold_scores(record: Record, search: Any) -> list[str]:
+    """Return the test, train and inner score in one row of `record.searches`."""
+    scores = search.score, search.train_score, search.inner_score
+    return [format_number(score, record.main_summary.estimate) for score in scores]
+
+
+def fold_choice(record: Record, search: Any) -> str:
+    """Return what was chosen in one row of `record.searches`."""
+    params = format_params(search.params)
+    return f"{search.model} {params}".strip() if record.has_several_models else params
+
+
+def format_params(params: dict[str, Any]) -> str:
+    """Return "C=0.1, gamma=2". A path is cut to its last part, unless another ends the same."""
+    names = {path: path.rpartition("__")[2] for path in params}
+    uses = Counter(names.values())
+    parts = []
+    for path, value in params.items():
+        name = names[path] if uses[names[path]] == 1 else path
+        text = f"{value:.3g}" if isinstance(value, float) else describe_value(value)
+        parts.append(f"{name}={text}")
+    return ", ".join(parts)
+
+
+def troubles(record: Record) -> list[str]:
+    """Return a sentence for each of the commonest failures and warnings."""
+    trials = record.trials
+    failures = Counter(trials["error"][trials["state"] == "FAIL"]).most_common(_MAX_TROUBLES)
+    warned = islice(record.info.warnings.items(), _MAX_TROUBLES)
+    return [
+        *(f"{count:,} of {len(trials):,} trials failed: {cause}" for cause, count in failures),
+        *(
+            f"{count_of(count, 'fit')} warned: {textwrap.shorten(text, 200, placeholder=' ...')}"
+            for text, count in warned
+        ),
     ]
-    return Verdict(
-        about.name,
-        subject,
-        top.metric,
-        number(top.estimate),
-        f"likely between {low} and {high}" if isfinite(top.low) else top.method,
-        " ".join(notes),
-        *_against_baseline(record),
-        about.findings,
-        tuple(troubles),
-        f"cvtrack reproduce {run_id}",
-    )
 
 
-def _against_baseline(record: Record) -> tuple[str, bool]:
-    top = record.about.summary[0]
-    gap = next((it for it in record.about.differences if it.second == BASELINE), None)
-    if gap is None:
-        return "The baseline could not be scored.", False
-    level = next(
-        it.estimate
-        for it in record.about.summary
-        if (it.model, it.metric) == (BASELINE, top.metric)
+def _likely_range(row: SummaryRow) -> str | None:
+    if not isfinite(row.low):
+        return None
+    low, high = format_number(row.low, row.estimate), format_number(row.high, row.estimate)
+    return f"likely between {low} and {high}"
+
+
+def _reading_notes(record: Record) -> list[str]:
+    """Return what a reader needs, to read the score rightly."""
+    notes = ["smaller is better"] if record.metrics[0].loss else []
+    if (label := record.info.task.positive_label) is not None:
+        notes.append(f"positive class: {one_line(label)}")
+    return notes
+
+
+def _against_baseline(record: Record, difference: Difference | None) -> str:
+    if difference is None:
+        return "The baseline could not be scored."
+    score = format_number(record.summary_of(BASELINE).estimate, record.main_summary.estimate)
+    comparison = f"the baseline ({score}): the difference is {difference.value:+.3g}"
+    if not isfinite(difference.low):
+        return f"No verdict against {comparison}, with {difference.method}."
+    relation = {None: "No difference shown from", BASELINE: "Worse than"}.get(
+        difference.better, "Beats"
     )
-    baseline, by = (
-        f"the baseline ({number(level, top.estimate)})",
-        f"the difference is {gap.value:+.3g}",
-    )
-    if not isfinite(gap.low):
-        return f"No verdict against {baseline}: {by}, with {gap.method}.", False
-    words = {None: "No difference shown from", BASELINE: "Worse than"}.get(gap.better, "Beats")
     return (
-        f"{words} {baseline}: {by}, likely between {gap.low:+.3g} and {gap.high:+.3g}.",
-        words == "Beats",
+        f"{relation} {comparison}, likely between {difference.low:+.3g} and {difference.high:+.3g}."
     )

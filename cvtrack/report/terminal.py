@@ -1,119 +1,71 @@
 """A result as plain text."""
 
 import textwrap
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from math import isfinite
-from typing import Any
 
-from cvtrack.common.labels import label
-from cvtrack.common.messages import printable
-from cvtrack.common.text import WIDTH, number, span, table, wrapped
+from cvtrack.common.text import WIDTH, count_of, format_table, printable, wrap
 from cvtrack.evaluation.record import Record
-from cvtrack.report.sentences import sentences
+from cvtrack.report.analysis_text import analysis_sentences
+from cvtrack.report.summary import (
+    fold_choice,
+    fold_scores,
+    format_params,
+    headline,
+    summary_cells,
+    troubles,
+)
 
-_MOST_FOLDS = 12
-
-
-def show_params(params: dict[str, Any]) -> str:
-    short = Counter(path.rpartition("__")[2] for path in params)
-    names = {
-        path: path.rpartition("__")[2] if short[path.rpartition("__")[2]] == 1 else path
-        for path in params
-    }
-    return ", ".join(
-        f"{names[k]}={f'{v:.3g}' if isinstance(v, float) else label(v)}" for k, v in params.items()
-    )
-
-
-def headline(record: Record) -> str:
-    top, target = record.about.summary[0], record.about.target
-    text = f"{top.metric} {number(top.estimate)}"
-    if isfinite(top.low):
-        text += (
-            f", likely between {number(top.low, top.estimate)} and {number(top.high, top.estimate)}"
-        )
-    notes = ["smaller is better"] * record.metrics[0].loss
-    if target.positive is not None:
-        notes.append(f"positive class: {target.positive_label}")
-    return f"{text} ({'; '.join(notes)})" if notes else text
+REPORT_FILE = "report.html"
+_MAX_FOLDS = 12
 
 
 def result_text(record: Record, run_id: str, url: str) -> str:
-    about = record.about
-    method = about.summary[0].method
-    verdict = [
-        headline(record),
-        f"Approximate 95% interval: {method}" if isfinite(about.summary[0].low) else method,
+    info, main = record.info, record.main_summary
+    method = f"Approximate 95% interval: {main.method}" if isfinite(main.low) else main.method
+    header = ["model", "metric", "estimate", "interval", "fold mean", "SD", "train", "inner"]
+    paragraphs = [
+        "\n".join([info.name, headline(record), method, *map(wrap, map(str, info.differences))]),
+        format_table(header, summary_cells(record)),
+        _fold_table(record),
+        _lines(analysis_sentences(record)),
+        _lines(map(str, info.findings)),
+        _lines(troubles(record)),
+        _closing_lines(record, run_id, url),
     ]
-    blocks = [
-        "\n".join([about.name, *verdict, *map(wrapped, map(str, about.differences))]),
-        _summary(record),
-        _folds(record),
-        "\n".join(map(wrapped, sentences(record))),
-        "\n".join(wrapped(f"[{it.code}] {it.message}") for it in about.findings),
-        "\n".join(map(wrapped, _troubles(record))),
-        "\n".join([*_closing(record), f"Report: {_report_url(url)}", f"Run {run_id}: {url}"]),
-    ]
-    return printable("\n\n".join(filter(None, blocks)))
+    return printable("\n\n".join(filter(None, paragraphs)))
 
 
-def _report_url(run_url: str) -> str:
-    """It opens with the verdict in any window. In a narrow one, the run's page has that below its details."""
-    page, mark, query = run_url.rpartition("?")
-    return f"{page}/artifacts/report.html{mark}{query}"
+def _lines(sentences: Iterable[str]) -> str:
+    return "\n".join(map(wrap, sentences))
 
 
-def _summary(record: Record) -> str:
-    scales = {it.metric: it.estimate for it in reversed(record.about.summary)}
-    rows = []
-    for it in record.about.summary:
-        values = (it.estimate, it.fold_mean, it.fold_sd, it.train_score, it.inner_score)
-        estimate, *rest = (number(value, scales[it.metric]) for value in values)
-        rows.append(
-            [it.model, it.metric, estimate, span(it.low, it.high, scales[it.metric]), *rest]
-        )
-    return table(
-        ["model", "metric", "estimate", "interval", "fold mean", "SD", "train", "inner"], rows
-    )
-
-
-def _folds(record: Record) -> str:
-    folds, scale = record.folds(record.headline), record.about.summary[0].estimate
-    if len(folds) > _MOST_FOLDS:
+def _fold_table(record: Record) -> str:
+    folds = record.folds(record.main_model)
+    if len(folds) > _MAX_FOLDS:
         return ""
-    rows = [
+    rows = []
+    for search in folds.itertuples():
+        choice = textwrap.shorten(fold_choice(record, search), WIDTH, placeholder=" ...")
+        rows.append([str(search.fold), *fold_scores(record, search), choice])
+    has_choices = any(row[-1] for row in rows)
+    return format_table(["fold", "test", "train", "inner", "chosen" if has_choices else ""], rows)
+
+
+def _closing_lines(record: Record, run_id: str, url: str) -> str:
+    final, timing = record.final, record.info.timing
+    work = (
+        f"{timing.fits_run:,} fits run, {timing.fits_reused:,} reused, {timing.fits_pruned:,} "
+        f"pruned; {timing.seconds:.1f} s on {count_of(timing.workers, 'worker')}, "
+        f"{timing.estimator_share:.0%} of it inside estimators"
+    )
+    # In a narrow window, the run's own page has the result far down. The report opens with it.
+    page, mark, query = url.rpartition("?")
+    return "\n".join(
         [
-            str(it.fold),
-            *(number(value, scale) for value in (it.score, it.train_score, it.inner_score)),
-            _choice(record, it),
+            wrap(f"Final model: {final['model']} {format_params(final['params'])}"),
+            work,
+            f"Report: {page}/artifacts/{REPORT_FILE}{mark}{query}",
+            f"Run {run_id}: {url}",
         ]
-        for it in folds.itertuples()
-    ]
-    return table(["fold", "test", "train", "inner", "chosen" * any(row[-1] for row in rows)], rows)
-
-
-def _choice(record: Record, search: Any) -> str:
-    parts = [search.model] * (len(record.about.models) > 1) + [show_params(search.params)]
-    return textwrap.shorten(" ".join(parts), WIDTH, placeholder=" ...")
-
-
-def _troubles(record: Record) -> Iterator[str]:
-    failed = record.trials.loc[record.trials["state"] == "FAIL", "error"]
-    for cause, count in Counter(failed).most_common(3):
-        yield f"{count} of {len(record.trials)} trials failed: {cause}"
-    for warning, count in list(record.about.warnings.items())[:3]:
-        yield (
-            f"{count} fit{'s' * (count > 1)} warned: "
-            f"{textwrap.shorten(warning, 200, placeholder=' ...')}"
-        )
-
-
-def _closing(record: Record) -> Iterator[str]:
-    final, it = record.final, record.about.timing
-    yield wrapped(f"Final model: {final['model']} {show_params(final['params'])}")
-    yield (
-        f"{it.fits_run:,} fits run, {it.fits_reused:,} reused, {it.fits_pruned:,} pruned; "
-        f"{it.seconds:.1f} s on {it.workers} worker{'s' * (it.workers > 1)}, "
-        f"{it.estimator_share:.0%} of it inside estimators"
     )

@@ -5,122 +5,122 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from cvtrack.common.messages import say
+from cvtrack.common.errors import describe_error
+from cvtrack.common.messages import logger
+from cvtrack.common.types import Estimator
 from cvtrack.evaluation.record import Record
-from cvtrack.evaluation.record_io import FORMAT as FORMAT_VERSION
-from cvtrack.evaluation.record_io import write_record
-from cvtrack.exceptions import TrackingError, describe
-from cvtrack.report.description import description
-from cvtrack.report.html import render
-from cvtrack.report.looks import Look
-from cvtrack.tracking.holdout_log import SEALED, looks_at
+from cvtrack.evaluation.record_io import RECORD_FORMAT, write_record
+from cvtrack.exceptions import TrackingError
+from cvtrack.report.description import run_description
+from cvtrack.report.holdout import HoldoutAccess
+from cvtrack.report.html import report_html
+from cvtrack.report.terminal import REPORT_FILE
+from cvtrack.tracking.holdout_log import holdout_accesses
 from cvtrack.tracking.model.logged_model import log_model, register_model
-from cvtrack.tracking.names import MAX_TAG_LETTERS
+from cvtrack.tracking.names import MAX_TAG_LENGTH
 from cvtrack.tracking.node import Node, as_params
-from cvtrack.tracking.run_layout import estimates
-from cvtrack.tracking.run_writer import Tree
-from cvtrack.tracking.tags import ARTIFACTS, FORMAT, MODEL_URI, REPORT, TRACK
-from cvtrack.tracking.uploader import Attempt, Step
+from cvtrack.tracking.run_layout import estimate_metrics
+from cvtrack.tracking.run_writer import RunWriter
+from cvtrack.tracking.tags import FORMAT, HOLDOUT, MODEL_URI, RECORD_FOLDER, TRACK
+from cvtrack.tracking.uploader import OptionalStep, Step
 from cvtrack.tracking.views import evaluation_links, save_views
 
 _DESCRIPTION = "mlflow.note.content"
 
 
 class Publication:
-    """The steps that complete an evaluation's run. Only the record, the report and the last tags are required."""
+    """The steps that complete an evaluation's run.
+
+    Its `record` must have passed the gate. Its `model` is None if that is not to be logged.
+    """
 
     def __init__(
-        self, top: Node, record: Record, model: Any, X: Any, register_as: str | None
+        self, top: Node, record: Record, model: Estimator | None, X: Any, register_as: str | None
     ) -> None:
-        """`record` has passed the gate. `model` is None if it is not to be logged."""
-        self._top, self._record, self._model, self._X, self._register_as = (
-            top,
-            record,
-            model,
-            X,
-            register_as,
-        )
-        self._views: set[str] = set()
         self.model_uri = ""
-        self.looks: list[Look] | None = None
-        self.optional = {
-            "model": Attempt(self._log_model),
-            "registration": Attempt(self._register),
-            "views": Attempt(self._save_views),
+        self.accesses: list[HoldoutAccess] | None = None
+        self.optional_steps = {
+            "model": OptionalStep(self._log_model),
+            "registration": OptionalStep(self._register),
+            "views": OptionalStep(self._save_views),
         }
+        self._top = top
+        self._record = record
+        self._model = model
+        self._X = X
+        self._register_as = register_as
+        self._saved_views: set[str] = set()
 
     @property
     def steps(self) -> list[Step]:
-        return [self._log_record, *self.optional.values(), self._finish]
+        return [self._log_record, *self.optional_steps.values(), self._finish]
 
-    def _log_record(self, tree: Tree) -> None:
+    def _log_record(self, writer: RunWriter) -> None:
         with TemporaryDirectory() as folder:
             write_record(self._record, Path(folder))
             for file in sorted(Path(folder).iterdir()):
-                tree.client.log_artifact(tree.run_id, str(file), ARTIFACTS)
-        tree.client.log_text(tree.run_id, _report(self._record, tree.run_id), REPORT)
+                writer.client.log_artifact(writer.run_id, str(file), RECORD_FOLDER)
+        writer.client.log_text(writer.run_id, _report(self._record, writer.run_id), REPORT_FILE)
 
-    def _log_model(self, tree: Tree) -> None:
+    def _log_model(self, writer: RunWriter) -> None:
         if self._model is None:
             return
         record = self._record
+        metrics = estimate_metrics(record, record.main_model)
         self.model_uri = log_model(
-            tree.client,
-            tree.run_id,
-            tree.experiment.experiment_id,
+            writer.client,
+            writer.run_id,
+            writer.experiment_id,
             self._model,
             self._X,
-            record.about.target,
+            record.info.task,
             params=as_params(record.final["params"]),
-            metrics={
-                name: it
-                for name, it in estimates(record, record.headline).items()
-                if name.startswith("nested_")
-            },
+            metrics={name: value for name, value in metrics.items() if name.startswith("nested_")},
         )
 
-    def _register(self, tree: Tree) -> None:
-        if self._register_as and not self.model_uri:
+    def _register(self, writer: RunWriter) -> None:
+        if not self._register_as:
+            return
+        if not self.model_uri:
             raise TrackingError("Only a logged model can be registered.")
-        if self._register_as:
-            register_model(tree.client, self._register_as, tree.run_id, self.model_uri)
+        register_model(writer.client, self._register_as, writer.run_id, self.model_uri)
 
-    def _save_views(self, tree: Tree) -> None:
-        with_trials = self._top.tags[TRACK] == "trials"
-        save_views(
-            tree.client,
-            tree.experiment.experiment_id,
-            tree.run_id,
-            self._record,
-            with_trials,
-            self._views,
-        )
+    def _save_views(self, writer: RunWriter) -> None:
+        has_trial_runs = self._top.tags[TRACK] == "trials"
+        for key in save_views(
+            writer.client, writer.experiment_id, writer.run_id, self._record, has_trial_runs
+        ):
+            self._saved_views.add(key)
 
-    def _finish(self, tree: Tree) -> None:
-        experiment_id, run = tree.experiment.experiment_id, tree.client.get_run(tree.run_id)
-        if SEALED in run.data.tags:  # looks from earlier evaluations count too
-            self.looks = looks_at(tree.client.get_experiment(experiment_id), run)
-        own = description(
-            self._record, tree.run_id, evaluation_links(experiment_id, tree.run_id, self._views)
-        )
-        tags = {_DESCRIPTION: _above(own, run.data.tags.get(_DESCRIPTION, ""))}
-        tags |= {MODEL_URI: self.model_uri, FORMAT: str(FORMAT_VERSION)}
-        tree.write(replace(self._top, status="FINISHED", tags=tags))
+    def _finish(self, writer: RunWriter) -> None:
+        run = writer.client.get_run(writer.run_id)
+        if HOLDOUT in run.data.tags:  # accesses from earlier evaluations count too
+            self.accesses = holdout_accesses(
+                writer.client.get_experiment(writer.experiment_id), run
+            )
+        links = evaluation_links(writer.experiment_id, writer.run_id, self._saved_views)
+        description = run_description(self._record, writer.run_id, links)
+        tags = {
+            _DESCRIPTION: _with_users_text(description, run.data.tags.get(_DESCRIPTION, "")),
+            MODEL_URI: self.model_uri,
+            FORMAT: str(RECORD_FORMAT),
+        }
+        writer.write(replace(self._top, status="FINISHED", tags=tags))
 
 
 def _report(record: Record, run_id: str) -> str:
-    """A fault in a picture would recur on every `resume`, and must not keep the numbers from being stored."""
     try:
-        return render(record, run_id)
+        return report_html(record, run_id)
     except Exception as error:
+        # A fault in a picture would recur on every resume, and must not cost the numbers.
         message = (
             f"The report could not be drawn, which is a fault in cvtrack ({type(error).__name__})."
         )
-        say(f"{message} The result is not affected. {describe(error)}")
+        logger.warning(f"{message} The result is not affected. {describe_error(error)}")
         return f'<meta charset="utf-8">{message}'
 
 
-def _above(own: str, written: str) -> str:
-    """Return our description, with what the user has written there below it."""
-    both = f"{own}\n\n{written}".strip()
-    return written if own in written or len(both) > MAX_TAG_LETTERS else both
+def _with_users_text(description: str, existing: str) -> str:
+    """Return our description, with whatever the user has written there below it."""
+    both = f"{description}\n\n{existing}".strip()
+    return existing if description in existing or len(both) > MAX_TAG_LENGTH else both

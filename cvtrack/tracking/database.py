@@ -1,19 +1,23 @@
-"""Refusing a database that MLflow's client would change by opening it.
-
-The client migrates an older database in place, even to read it. The older MLflow can then no longer open it.
-"""
+"""Guarding a database against MLflow's client, which creates or migrates one just by opening it."""
 
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from cvtrack.common.messages import redact
+from filelock import FileLock
+
+from cvtrack.common.text import redact
 from cvtrack.exceptions import InputError
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+_MLFLOW_TABLES = {"experiments", "runs", "registered_models"}
+_THROUGH_SERVER = "Reach it through its own `mlflow server`, with --tracking-uri http://HOST:PORT."
 
 
 def check_schema(uri: str, may_create: bool) -> None:
-    """Raise `InputError` if the URI names a database that the installed MLflow cannot use as it is.
+    """Raise `InputError` if a URI names a database that the installed MLflow cannot use as it is.
 
     With `may_create`, a database that has no MLflow tables yet is accepted.
     """
@@ -26,13 +30,11 @@ def check_schema(uri: str, may_create: bool) -> None:
 
     with create_engine(uri, poolclass=NullPool).connect() as connection:
         revision = MigrationContext.configure(connection).get_current_revision()
-        has_tables = not {"experiments", "runs", "registered_models"}.isdisjoint(
-            inspect(connection).get_table_names()
-        )
-    if not has_tables and not revision and may_create:
-        return
+        tables = inspect(connection).get_table_names()
     shown = redact(uri)
-    if not has_tables:
+    if _MLFLOW_TABLES.isdisjoint(tables):
+        if may_create and not revision:
+            return
         raise InputError(
             f"The database at {shown} is not an MLflow store. Name another with --tracking-uri."
         )
@@ -40,20 +42,16 @@ def check_schema(uri: str, may_create: bool) -> None:
     migrations = ScriptDirectory(Path(mlflow.__file__).parent / "store" / "db_migrations")
     if revision == migrations.get_current_head():
         return
-    through_server = (
-        "Reach it through its own `mlflow server`, with --tracking-uri http://HOST:PORT."
-    )
-    if revision and revision not in {
-        migration.revision for migration in migrations.walk_revisions()
-    }:
+    known_revisions = {migration.revision for migration in migrations.walk_revisions()}
+    if revision and revision not in known_revisions:
         raise InputError(
-            f"The store at {shown} was made by an MLflow newer than this one ({mlflow.__version__}). "
-            f"{through_server} Or upgrade MLflow here."
+            f"The store at {shown} was made by an MLflow newer than this one "
+            f"({mlflow.__version__}). {_THROUGH_SERVER} Or upgrade MLflow here."
         )
     raise InputError(
-        f"The store at {shown} was made by an MLflow older than this one ({mlflow.__version__}). Opening it would "
-        f"migrate it, and the older MLflow could no longer use it, so it was left as it is. {through_server} "
-        f"Or back it up, and run: mlflow db upgrade {shown}"
+        f"The store at {shown} was made by an MLflow older than this one ({mlflow.__version__}). "
+        "Opening it would migrate it, and the older MLflow could no longer use it, so it was left "
+        f"as it is. {_THROUGH_SERVER} Or back it up, and run: mlflow db upgrade {shown}"
     )
 
 
@@ -64,3 +62,32 @@ def check_registry_schema() -> None:
     uri = mlflow.get_registry_uri()
     if uri != mlflow.get_tracking_uri() or "MLFLOW_REGISTRY_URI" in os.environ:
         check_schema(uri, may_create=True)
+
+
+@contextmanager
+def creation_guarded(path: Path) -> Iterator[None]:
+    """Guard the opening of a SQLite store that may be missing or half made.
+
+    MLflow's migrations survive neither a second process nor being cut short.
+    """
+    marker, lock = path.with_name(f"{path.name}.creating"), path.with_name(f"{path.name}.lock")
+    # The order matters, since the marker is there before the store is.
+    if path.exists() and not marker.exists():
+        yield
+        return
+    with FileLock(lock):
+        if marker.exists() and path.exists() and not _is_complete(path):
+            path.unlink()
+        if not path.exists():
+            marker.touch()
+        yield
+        marker.unlink(missing_ok=True)
+    with suppress(OSError):  # whoever still waits for it will find the store complete
+        lock.unlink()
+
+
+def _is_complete(path: Path) -> bool:
+    """Return whether a store has its default experiment, which is the last thing to be made."""
+    with closing(sqlite3.connect(path, timeout=20)) as db:
+        has_table = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiments'").fetchone()
+        return bool(has_table and db.execute("SELECT 1 FROM experiments").fetchone())

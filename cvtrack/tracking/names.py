@@ -2,53 +2,71 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
-from cvtrack.exceptions import KeyedError
+from cvtrack.config.options import Options
+from cvtrack.exceptions import InputError, OptionError
 from cvtrack.tracking.tags import REPRODUCES
 
-MAX_TAG_LETTERS = 8_000
-_MAX_KEY_LETTERS = 250
-_MAX_METRIC_LETTERS = 200
-_RULE = "letters, digits, spaces and _ - . : /"
+MAX_TAG_LENGTH = 8_000
+_MAX_KEY_LENGTH = 250
+_MAX_METRIC_LENGTH = 200
+
+
+def check_names(options: Options, metric_names: Iterable[str] = ()) -> None:
+    """Raise `InputError` for any tag, metric or registration that MLflow would not take."""
+    for key, value in options.tags.items():
+        check_tag(key, value)
+    for name in metric_names:
+        _check_metric_name(name)
+    if options.register_as is not None:
+        check_registered_name(options.register_as)
+        if options.log_model is False:
+            raise InputError(
+                "`register_as` needs a logged model, and `log_model` is false. Leave one of them "
+                "out."
+            )
 
 
 def check_tag(key: str, value: str) -> None:
-    if not re.fullmatch(r"[\w\-. :/]+", key) or len(key) > _MAX_KEY_LETTERS or _is_odd_path(key):
-        raise KeyedError(
-            ("tags", key),
-            f"is not a key that MLflow takes. Use up to 250 {_RULE}, as in a plain path.",
+    path = ("tags", key)
+    if not re.fullmatch(r"[\w\-. :/]+", key) or not _is_storable(key, _MAX_KEY_LENGTH):
+        raise OptionError(
+            path,
+            f"is not a key that MLflow takes. Use up to {_MAX_KEY_LENGTH} letters, digits, spaces "
+            "and _ - . : /, as in a plain path.",
         )
     if key.startswith("cvtrack.") and key != REPRODUCES:
-        raise KeyedError(
-            ("tags", key),
-            "starts with `cvtrack.`, like the tags that cvtrack sets. Use another key.",
+        raise OptionError(
+            path, "starts with `cvtrack.`, like the tags that cvtrack sets. Use another key."
         )
-    if len(value) > MAX_TAG_LETTERS:
-        raise KeyedError(
-            ("tags", key), f"has {len(value):,} characters, and MLflow keeps 8,000. Shorten it."
+    if len(value) > MAX_TAG_LENGTH:
+        raise OptionError(
+            path, f"has {len(value):,} characters, and MLflow keeps {MAX_TAG_LENGTH:,}. Shorten it."
         )
 
 
 def check_registered_name(name: str) -> None:
-    if (
-        not name.strip()
-        or re.search("[/:]", name)
-        or len(name) > _MAX_KEY_LETTERS
-        or _is_odd_path(name)
-    ):
-        raise KeyedError(
+    if not name.strip() or re.search("[/:]", name) or not _is_storable(name, _MAX_KEY_LENGTH):
+        raise OptionError(
             ("register_as",),
-            f"is {name!r:.60}, but MLflow takes up to 250 characters, without / or :.",
+            f"is {name!r:.60}, but MLflow takes up to {_MAX_KEY_LENGTH} characters, without / or "
+            ":.",
         )
 
 
-def check_metric_name(name: str) -> None:
-    if len(name) > _MAX_METRIC_LETTERS or _is_odd_path(name):
-        raise KeyedError(
-            ("scoring",), f"has the name {name!r:.60}. Give a scorer a name of up to 200 letters."
+def _check_metric_name(name: str) -> None:
+    if not _is_storable(name, _MAX_METRIC_LENGTH):
+        raise OptionError(
+            ("scoring",),
+            f"has the name {name!r:.60}. Give a scorer a name of up to {_MAX_METRIC_LENGTH} "
+            "letters.",
         )
 
 
-def _is_odd_path(name: str) -> bool:
-    """MLflow's file store keeps each name as a path, so every store refuses those that do not read as one."""
-    return posixpath.normpath(name) != name or name == "." or name.startswith(("..", "/"))
+def _is_storable(name: str, max_length: int) -> bool:
+    # MLflow's file store keeps each name as a path, so every store refuses odd paths.
+    is_plain_path = (
+        posixpath.normpath(name) == name and name != "." and not name.startswith(("..", "/"))
+    )
+    return is_plain_path and len(name) <= max_length

@@ -1,19 +1,17 @@
 """Finding the runs and models that belong to an evaluation.
 
-A search only proposes candidates. Some servers ignore its filter, and anyone can copy a tag, so each is checked here.
+A search only proposes candidates. Some servers ignore its filter, and anyone can copy a tag.
 """
 
 from typing import TYPE_CHECKING, Any
 
 from cvtrack.tracking.client import every_page
 from cvtrack.tracking.database import check_registry_schema
-from cvtrack.tracking.tags import EVALUATION, KEY
+from cvtrack.tracking.tags import EVALUATION, KEY, PARENT
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import LoggedModel, Run
-
-PARENT = "mlflow.parentRunId"
 
 
 def runs_tagged(
@@ -43,19 +41,15 @@ def child_runs(client: "MlflowClient", top: "Run") -> list["Run"]:
         if keys.get(run.data.tags.get(PARENT)) == key.rpartition("/")[0]:
             keys[run.info.run_id] = key
             children.append(run)
-    return [run for run in children if run.info.lifecycle_stage == "active"]
+    return [run for run in children if is_active(run)]
 
 
 def logged_models(client: "MlflowClient", experiment_id: str, run_id: str) -> list["LoggedModel"]:
-    """Return the models that cvtrack logged for an evaluation. The tag tells them from the user's own in that run."""
+    """Return the models that cvtrack logged for an evaluation, without the user's own."""
     found = every_page(
         client.search_logged_models, [experiment_id], f"tags.`{EVALUATION}` = '{run_id}'"
     )
-    return [
-        model
-        for model in found
-        if model.tags.get(EVALUATION) == run_id and model.source_run_id == run_id
-    ]
+    return [model for model in found if model.tags.get(EVALUATION) == model.source_run_id == run_id]
 
 
 def registered_versions(client: "MlflowClient", run_id: str) -> list[Any]:
@@ -63,3 +57,8 @@ def registered_versions(client: "MlflowClient", run_id: str) -> list[Any]:
     check_registry_schema()
     found = every_page(client.search_model_versions, f"run_id = '{run_id}'")
     return [version for version in found if version.run_id == run_id]
+
+
+def is_active(run: "Run") -> bool:
+    """Return whether a run has not been deleted."""
+    return run.info.lifecycle_stage == "active"

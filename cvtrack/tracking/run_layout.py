@@ -4,234 +4,243 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isfinite
+from typing import Any
 
-from cvtrack.common.labels import jsonable
-from cvtrack.common.text import number
-from cvtrack.config.names import BASELINE
+from cvtrack.common.text import format_interval, format_number, to_json_value
+from cvtrack.config.model import BASELINE
+from cvtrack.config.options import Options
 from cvtrack.data.splits.plan import FINAL
-from cvtrack.engine.events import Event, Finished, Search, Trial
+from cvtrack.engine.events import Event, FinishedSearch, FinishedTrial, Search
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record
-from cvtrack.tracking.holdout_log import sealed_tags
-from cvtrack.tracking.node import Node, Status, as_metrics, as_params, safe_key, tuned_params
+from cvtrack.tracking.holdout_log import holdout_tags
+from cvtrack.tracking.node import Node, as_metrics, as_params, as_tuned_params, safe_key
 from cvtrack.tracking.provenance.gate import Gate
-from cvtrack.tracking.tags import DIRECTION, FINDINGS, METRIC, SCORE, TRACK
+from cvtrack.tracking.tags import DIRECTION, FINDINGS, METRIC, RUN_NAME, SCORE, TRACK
 
-_MAX_STEPPED_FOLDS = 100
-_TRIALS = "trials.json"
-_SHOWN_AS_TABLE = {"mlflow.loggedArtifacts": json.dumps([{"path": _TRIALS, "type": "table"}])}
-_STATUS: dict[str, Status] = {"COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAIL": "FAILED"}
+_MAX_LOGGED_INNER_FOLDS = 100
+_TRIALS_FILE = "trials.json"
+_SHOWN_AS_TABLE = {"mlflow.loggedArtifacts": json.dumps([{"path": _TRIALS_FILE, "type": "table"}])}
 
 
-class Layout:
+class RunLayout:
+    """Turns an evaluation, its events and its record into nodes."""
+
     def __init__(self, evaluation: Evaluation, gate: Gate) -> None:
-        self._evaluation, self._gate = evaluation, gate
+        self._evaluation = evaluation
+        self._gate = gate
         self._metric = evaluation.metrics[0].name
         self._track = evaluation.options.track
         self.top = Node((), "evaluation", gate.text(evaluation.name), tags={TRACK: self._track})
-        self._models = {evaluation.models[0].name: self.top}
-        if len(evaluation.models) > 1:
-            self._models = {
-                it.name: Node((f"model-{at}",), "model", it.name)
-                for at, it in enumerate(evaluation.models)
-            }
+        # A single model has no run of its own.
+        models = evaluation.models if len(evaluation.models) > 1 else ()
+        self._model_nodes = {
+            model.name: Node((f"model-{position}",), "model", model.name)
+            for position, model in enumerate(models)
+        }
 
     def opening(self) -> Iterator[Node]:
-        it = self._evaluation
-        target, options = it.data.target, it.options
-        params = options.procedure.model_dump(
-            include={"seed", "trials", "prune", "open_trials", "threads"}
-        ) | {
-            "models": ", ".join(self._models),
-            "target": target.name,
-            "task": target.task,
-            "scoring": ", ".join(metric.name for metric in it.metrics),
-            "sampler": it.sampler_name,
-            "outer": it.plan.scheme,
-            "inner": it.plan.folds[0].inner_scheme,
-            "n_rows": len(it.data),
-            "n_folds": len(it.plan.folds),
+        """Yield what is known before the first fit."""
+        evaluation = self._evaluation
+        tags = {
+            **users_tags(evaluation.options),
+            METRIC: self._metric,
+            DIRECTION: evaluation.metrics[0].direction,
+            **self.top.tags,
+            **holdout_tags(evaluation),
         }
-        if it.sampler == "grid" or not it.n_trials:
-            params["trials"] = it.n_trials and max(sampling.trials for sampling in it.samplings)
-        if target.positive is not None:
-            params["positive"] = target.positive_label
-        tags = options.tags | ({"mlflow.runName": options.name} if options.name else {})
-        tags |= {METRIC: self._metric, DIRECTION: "minimize" if it.metrics[0].loss else "maximize"}
-        yield replace(
-            self.top, params=as_params(params), tags=tags | self.top.tags | sealed_tags(it)
-        )
-        yield from (
-            replace(node, params={"model": name})
-            for name, node in self._models.items()
-            if node.path
-        )
+        yield replace(self.top, params=as_params(_evaluation_params(evaluation)), tags=tags)
+        for name, node in self._model_nodes.items():
+            yield replace(node, params={"model": name})
 
-    def of(self, event: Event) -> Iterator[Node]:
+    def for_event(self, event: Event) -> Iterator[Node]:
         if isinstance(event, Search):
-            yield self._begun(event)
-        elif isinstance(event, Trial):
-            yield from self._trial(self._gate.trial(event))
-        elif isinstance(event, Finished):
-            yield from self._finished(self._gate.finished(event))
+            yield self._search_started(event)
+        elif isinstance(event, FinishedTrial):
+            yield from self._trial_finished(self._gate.trial(event))
+        elif isinstance(event, FinishedSearch):
+            yield from self._search_finished(self._gate.search(event))
 
     def closing(self, record: Record) -> Iterator[Node]:
-        for name, node in self._models.items():
-            if node.path:
-                yield replace(node, status="FINISHED", metrics=as_metrics(estimates(record, name)))
-        baseline = {
-            f"baseline_{it.metric}": it.estimate
-            for it in record.about.summary
-            if it.model == BASELINE
-        }
-        params = {"best_model": record.final["model"]} | {
-            f"best.{k}": v for k, v in record.final["params"].items()
-        }
-        tags = {
-            FINDINGS: ", ".join(dict.fromkeys(it.code for it in record.about.findings)) or "none"
-        }
-        top = record.about.summary[0]
-        interval = (
-            f" ({number(top.low, top.estimate)} to {number(top.high, top.estimate)})"
-            * isfinite(top.low)
-        )
-        tags |= {
-            SCORE: f"{top.metric} {number(top.estimate)}{interval}",
-            "cvtrack.interval_method": top.method,
-        }
-        metrics = as_metrics(estimates(record, record.headline) | baseline)
-        if "permutation_test" in record.analyses:
-            metrics |= as_metrics(
-                {"permutation_p_value": record.analyses["permutation_test"]["p_value"].iloc[0]}
+        """Yield the estimates."""
+        for name, node in self._model_nodes.items():
+            yield replace(
+                node, status="FINISHED", metrics=as_metrics(estimate_metrics(record, name))
             )
-        yield replace(self.top, params=as_params(params), metrics=metrics, tags=tags)
 
-    def _search(self, search: Search) -> Node:
-        """A filtered list in the UI is flat, so a run's name says where in the tree it stands."""
-        fold, parent = search.fold, self._models[search.model]
-        path, name = (
-            (*parent.path, f"fold-{fold.number}"),
-            f"{search.model}, " * bool(parent.path) + fold.name,
-        )
+        params = {"best_model": record.final["model"]}
+        params |= {f"best.{path}": value for path, value in record.final["params"].items()}
+
+        metrics = estimate_metrics(record, record.main_model)
+        metrics |= {
+            f"baseline_{row.metric}": row.estimate
+            for row in record.info.summary
+            if row.model == BASELINE
+        }
+        if "permutation_test" in record.analyses:
+            metrics["permutation_p_value"] = record.analyses["permutation_test"]["p_value"].iloc[0]
+
+        main = record.main_summary
+        score = f"{main.metric} {format_number(main.estimate)}"
+        if isfinite(main.low):
+            score += f" ({format_interval(main.low, main.high, main.estimate)})"
+        codes = dict.fromkeys(finding.code for finding in record.info.findings)
+        tags = {
+            FINDINGS: ", ".join(codes) or "none",
+            SCORE: score,
+            "cvtrack.interval_method": main.method,
+        }
+        yield replace(self.top, params=as_params(params), metrics=as_metrics(metrics), tags=tags)
+
+    def _search_node(self, search: Search) -> Node:
+        fold, parent = search.fold, self._model_nodes.get(search.model, self.top)
         return Node(
-            path,
+            (*parent.path, f"fold-{fold.number}"),
             "final" if fold.number == FINAL else "fold",
-            name,
+            # A filtered list in the UI is flat, so a run's name says where in the tree it stands.
+            fold.name if parent.is_top else f"{search.model}, {fold.name}",
             tags={"cvtrack.model": search.model},
         )
 
-    def _begun(self, search: Search) -> Node:
+    def _search_started(self, search: Search) -> Node:
         fold = search.fold
-        params = {"split_seed": fold.split_seed, "inner_split_seed": fold.inner_split_seed}
-        params |= {"sampler_seed": search.sampler_seed, "n_train": fold.train.size}
+        params = {
+            "split_seed": fold.split_seed,
+            "inner_split_seed": fold.inner_split_seed,
+            "sampler_seed": search.sampler_seed,
+            "n_train": fold.train.size,
+            "inner": fold.inner_description,
+        }
         if fold.number != FINAL:
             params |= {"fold": fold.number, "repeat": fold.repeat, "n_test": fold.test.size}
-        return replace(
-            self._search(search), params=as_params(params | {"inner": fold.inner_scheme})
-        )
+        return replace(self._search_node(search), params=as_params(params))
 
-    def _trial(self, trial: Trial) -> Iterator[Node]:
-        parent, verdict, metric = self._search(trial.search), trial.verdict, self._metric
-        scores = {
-            f"split_{at}_{metric}": score
-            for at, score in enumerate(verdict.inner_scores[:_MAX_STEPPED_FOLDS], 1)
-        }
-        scores |= {metric: verdict.score, f"projected_{metric}": verdict.projected}
-        history = {f"search/{name}": score for name, score in scores.items()} | {
-            f"search/best_{metric}": trial.best_score
-        }
-        # The UI sorts its charts by prefix, and the scores are to come first.
-        history |= {
-            f"tried/{safe_key(k)}": v for k, v in trial.params.items() if isinstance(v, int | float)
-        }
-        yield replace(parent, metrics=as_metrics(history, trial.number))
+    def _trial_finished(self, trial: FinishedTrial) -> Iterator[Node]:
+        parent, result, metric = self._search_node(trial.search), trial.result, self._metric
+        inner_scores = enumerate(result.inner_scores[:_MAX_LOGGED_INNER_FOLDS], 1)
+        scores = {f"split_{number}_{metric}": score for number, score in inner_scores}
+        scores |= {metric: result.score, f"projected_{metric}": result.projected}
+
+        # The UI sorts its charts by prefix, and these two put the scores first.
+        history = {f"search/{name}": score for name, score in scores.items()}
+        history[f"search/best_{metric}"] = trial.best_score
+        for path, value in trial.params.items():
+            if isinstance(value, int | float):
+                history[f"tried/{safe_key(path)}"] = value
+        yield replace(parent, metrics=as_metrics(history, step=trial.number))
+
         if self._track == "trials":
+            tags = parent.tags | {"cvtrack.state": result.state}
+            if result.error:
+                tags["cvtrack.error"] = result.error
             yield Node(
                 (*parent.path, f"trial-{trial.number}"),
                 "trial",
                 f"{parent.name}, trial {trial.number}",
-                _STATUS[verdict.state],
-                tuned_params(trial.params),
-                as_metrics({f"trial_{name}": score for name, score in scores.items()}),
-                parent.tags
-                | {"cvtrack.state": verdict.state}
-                | ({"cvtrack.error": verdict.error} if verdict.error else {}),
-                seconds=verdict.seconds,
+                status="FAILED" if result.state == "FAIL" else "FINISHED",
+                params=as_tuned_params(trial.params),
+                metrics=as_metrics({f"trial_{name}": score for name, score in scores.items()}),
+                tags=tags,
+                seconds=result.seconds,
             )
 
-    def _finished(self, finished: Finished) -> Iterator[Node]:
-        node, params = self._search(finished.search), tuned_params(finished.params)
+    def _search_finished(self, finished: FinishedSearch) -> Iterator[Node]:
+        node = self._search_node(finished.search)
         if finished.best and self._track != "outer":
-            pairs = zip(finished.search.fold.inner, finished.best.verdict.inner_scores, strict=True)
-            for at, (pair, score) in enumerate(pairs, 1):
-                facts = {
-                    "inner_fold": at,
-                    "split_seed": pair.seed,
-                    "n_train": pair.train.size,
-                    "n_test": pair.test.size,
-                }
-                yield Node(
-                    (*node.path, f"inner-{at}"),
-                    "inner_fold",
-                    f"{node.name}, inner fold {at}",
-                    "FINISHED",
-                    params | as_params(facts),
-                    as_metrics({f"validation_{self._metric}": score}),
-                    node.tags,
-                    seconds=finished.best.verdict.seconds / len(finished.search.fold.inner),
-                )
+            yield from self._inner_folds(node, finished.best)
         scores = {f"inner_{self._metric}": finished.inner_score}
         for side in ("test", "train"):
-            named = zip(self._evaluation.metrics, finished.scores(side), strict=False)
-            scores |= {f"{side}_{metric.name}": value for metric, value in named}
+            for metric, value in zip(self._evaluation.metrics, finished.scores(side), strict=False):
+                scores[f"{side}_{metric.name}"] = value
         if finished.refit and finished.refit.threshold is not None:
             scores["threshold"] = finished.refit.threshold
         if finished.trials:
-            node = replace(
-                node,
-                files={_TRIALS: _trial_table(finished.trials)},
-                tags=node.tags | _SHOWN_AS_TABLE,
+            files = {_TRIALS_FILE: _trials_json(finished.trials)}
+            node = replace(node, files=files, tags=node.tags | _SHOWN_AS_TABLE)
+        yield replace(
+            node,
+            status="FINISHED",
+            params=as_tuned_params(finished.params),
+            metrics=as_metrics(scores),
+        )
+
+    def _inner_folds(self, parent: Node, best: FinishedTrial) -> Iterator[Node]:
+        folds = best.search.fold.inner
+        for number, (inner, score) in enumerate(
+            zip(folds, best.result.inner_scores, strict=True), 1
+        ):
+            params = {
+                "inner_fold": number,
+                "split_seed": inner.seed,
+                "n_train": inner.train.size,
+                "n_test": inner.test.size,
+            }
+            yield Node(
+                (*parent.path, f"inner-{number}"),
+                "inner_fold",
+                f"{parent.name}, inner fold {number}",
+                status="FINISHED",
+                params=as_tuned_params(best.params) | as_params(params),
+                metrics=as_metrics({f"validation_{self._metric}": score}),
+                tags=parent.tags,
+                seconds=best.result.seconds / len(folds),
             )
-        yield replace(node, status="FINISHED", params=params, metrics=as_metrics(scores))
 
 
-def estimates(record: Record, model: str) -> dict[str, float]:
-    ends = {
-        "": "estimate",
-        "_low": "low",
-        "_high": "high",
-        "_fold_mean": "fold_mean",
-        "_fold_sd": "fold_sd",
+def users_tags(options: Options) -> dict[str, str]:
+    """Return the tags that the options `tags` and `name` ask for."""
+    return options.tags | ({RUN_NAME: options.name} if options.name else {})
+
+
+def estimate_metrics(record: Record, model: str) -> dict[str, float]:
+    """Return a model's finite figures, under their names as MLflow metrics."""
+    values: dict[str, float] = {}
+    for row in record.info.summary:
+        if row.model == model:
+            values |= {
+                f"nested_{row.metric}": row.estimate,
+                f"nested_{row.metric}_low": row.low,
+                f"nested_{row.metric}_high": row.high,
+                f"nested_{row.metric}_fold_mean": row.fold_mean,
+                f"nested_{row.metric}_fold_sd": row.fold_sd,
+                f"mean_train_{row.metric}": row.train_score,
+                f"mean_inner_{row.metric}": row.inner_score,
+                f"optimism_{row.metric}": row.optimism,
+            }
+    return {name: value for name, value in values.items() if isfinite(value)}
+
+
+def _evaluation_params(evaluation: Evaluation) -> dict[str, Any]:
+    """Return every option that changes results, as it was resolved, and what was evaluated."""
+    task, plan = evaluation.data.task, evaluation.plan
+    params = evaluation.options.procedure.model_dump() | {
+        "task": task.family,
+        "positive": task.positive_label,
+        "models": ", ".join(model.name for model in evaluation.models),
+        "target": task.target_name,
+        "scoring": ", ".join(metric.name for metric in evaluation.metrics),
+        "sampler": evaluation.sampler_name,
+        "outer": plan.description,
+        "inner": plan.folds[0].inner_description,
+        "n_rows": len(evaluation.data),
+        "n_folds": len(plan.folds),
     }
-    rows = [row for row in record.about.summary if row.model == model]
-    found = {
-        f"nested_{row.metric}{end}": getattr(row, name)
-        for row in rows
-        for end, name in ends.items()
-    }
-    found |= {f"mean_train_{row.metric}": row.train_score for row in rows}
-    found |= {
-        f"mean_inner_{rows[0].metric}": rows[0].inner_score,
-        f"optimism_{rows[0].metric}": rows[0].optimism,
-    }
-    return {name: value for name, value in found.items() if isfinite(value)}
+    if not evaluation.n_trials:
+        params["trials"] = 0
+    elif evaluation.sampler == "grid":
+        params["trials"] = max(sampling.trials for sampling in evaluation.samplings)
+    return {name: value for name, value in params.items() if value is not None}
 
 
-def _trial_table(trials: tuple[Trial, ...]) -> str:
-    """In the form that MLflow's `log_table` writes and its UI shows, but with floats in full."""
+def _trials_json(trials: tuple[FinishedTrial, ...]) -> str:
+    """Return a table as MLflow's `log_table` writes one, but with floats in full."""
     paths = list(dict.fromkeys(path for trial in trials for path in trial.params))
-    inner = [f"inner_{at}" for at in range(1, len(trials[0].verdict.inner_scores) + 1)]
-    data = [
-        [
-            it.number,
-            it.verdict.state,
-            it.verdict.score,
-            *map(it.params.get, paths),
-            *it.verdict.inner_scores,
-            it.verdict.error,
-        ]
-        for it in trials
-    ]
-    return json.dumps(
-        {"columns": ["number", "state", "score", *paths, *inner, "error"], "data": jsonable(data)}
-    )
+    inner = [f"inner_{number}" for number in range(1, len(trials[0].result.inner_scores) + 1)]
+    rows = []
+    for trial in trials:
+        result, params = trial.result, map(trial.params.get, paths)
+        rows.append(
+            [trial.number, result.state, result.score, *params, *result.inner_scores, result.error]
+        )
+    columns = ["number", "state", "score", *paths, *inner, "error"]
+    return json.dumps({"columns": columns, "data": to_json_value(rows)})

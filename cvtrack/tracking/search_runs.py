@@ -1,16 +1,17 @@
-"""Finding a store's evaluations, from what a search returns. No artifact is fetched."""
+"""Listing a store's evaluations, from what a search returns. No artifact is fetched."""
 
 import os
 from datetime import UTC, datetime
-from math import isfinite
+from math import isfinite, nan
 from typing import TYPE_CHECKING
 
-from cvtrack.common.messages import redact
-from cvtrack.exceptions import InputError, suggestion
-from cvtrack.report.leaderboard import Entry, Group, Leaderboard
+from cvtrack.common.errors import did_you_mean
+from cvtrack.common.text import redact
+from cvtrack.exceptions import InputError
+from cvtrack.report.leaderboard import Leaderboard, ListedRun, Ranking
 from cvtrack.tracking.client import connected, every_page
-from cvtrack.tracking.holdout_log import looks_at
-from cvtrack.tracking.tags import COMPARABLE, DATA, DIRECTION, FINDINGS, FORMAT, LEVEL, METRIC
+from cvtrack.tracking.holdout_log import holdout_accesses
+from cvtrack.tracking.tags import COMPARABLE, DATA, DIRECTION, FINDINGS, FORMAT, LEVEL, METRIC, USER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -18,62 +19,65 @@ if TYPE_CHECKING:
 
 
 def find_leaderboard(tracking_uri: str | None, experiment: str | None) -> Leaderboard:
-    """Of the experiment that is named, here or in MLflow's environment variables, and else of the whole store."""
+    """List the experiment that is named, here or in MLflow's variables, or else the whole store."""
     with connected(tracking_uri) as client:
-        found = _experiments(client, experiment)
+        experiments = _experiments(client, experiment)
         condition = f"tags.`{LEVEL}` = 'evaluation'"
-        searched = every_page(client.search_runs, list(found), condition) if found else ()
+        found = every_page(client.search_runs, list(experiments), condition) if experiments else ()
         # Some servers ignore the filter.
-        runs = {
-            run.info.run_id: run for run in searched if run.data.tags.get(LEVEL) == "evaluation"
-        }
+        runs = {run.info.run_id: run for run in found if run.data.tags.get(LEVEL) == "evaluation"}
     return Leaderboard.of(
-        [(_group(run), _entry(run, found[run.info.experiment_id])) for run in runs.values()]
+        (_ranking(run), _listed(run, experiments[run.info.experiment_id])) for run in runs.values()
     )
 
 
 def _experiments(client: "MlflowClient", name: str | None) -> dict[str, "Experiment"]:
-    known = {it.experiment_id: it for it in every_page(client.search_experiments)}
-    if not name and (by_id := os.environ.get("MLFLOW_EXPERIMENT_ID", "")) in known:
-        return {by_id: known[by_id]}
-    if not (name := name or os.environ.get("MLFLOW_EXPERIMENT_NAME")):
-        return known
-    named = {it.name: it for it in known.values()}
-    if name not in named:
+    by_id = {
+        experiment.experiment_id: experiment for experiment in every_page(client.search_experiments)
+    }
+    if not name and (experiment_id := os.environ.get("MLFLOW_EXPERIMENT_ID", "")) in by_id:
+        return {experiment_id: by_id[experiment_id]}
+    name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME")
+    if not name:
+        return by_id
+    by_name = {experiment.name: experiment for experiment in by_id.values()}
+    if name not in by_name:
         raise InputError(
-            f"There is no experiment {name!r} in {redact(client.tracking_uri)}. {suggestion(name, named)}"
+            f"There is no experiment {name!r} in {redact(client.tracking_uri)}. "
+            f"{did_you_mean(name, by_name)}"
         )
-    return {named[name].experiment_id: named[name]}
+    return {by_name[name].experiment_id: by_name[name]}
 
 
-def _group(run: "Run") -> Group:
+def _ranking(run: "Run") -> Ranking:
     tags = run.data.tags
-    return Group(
+    return Ranking(
         comparable=tags.get(COMPARABLE, run.info.run_id),  # in doubt, it is ranked against nothing
         metric=tags.get(METRIC, ""),
         direction=tags.get(DIRECTION, ""),
     )
 
 
-def _entry(run: "Run", experiment: "Experiment") -> Entry:
+def _listed(run: "Run", experiment: "Experiment") -> ListedRun:
     tags = run.data.tags
-    finished, looks = FORMAT in tags, looks_at(experiment, run)
+    is_finished = FORMAT in tags
+    accesses = holdout_accesses(experiment, run)
 
-    def value(end: str) -> float | None:
-        found = run.data.metrics.get(f"nested_{tags.get(METRIC)}{end}")
-        return found if finished and found is not None and isfinite(found) else None
+    def figure(suffix: str) -> float | None:
+        value = run.data.metrics.get(f"nested_{tags.get(METRIC)}{suffix}", nan)
+        return value if is_finished and isfinite(value) else None
 
-    return Entry(
+    return ListedRun(
         run_id=run.info.run_id,
         name=run.info.run_name or "",
         data=tags.get(DATA, ""),
         experiment=experiment.name,
-        user=tags.get("mlflow.user", ""),
+        user=tags.get(USER, ""),
         started=datetime.fromtimestamp((run.info.start_time or 0) // 1000, UTC).isoformat(),
         status=run.info.status,
-        finished=finished,
-        score=value(""),
-        interval=(value("_low"), value("_high")),
+        finished=is_finished,
+        score=figure(""),
+        interval=(figure("_low"), figure("_high")),
         findings=tuple(code for code in tags.get(FINDINGS, "none").split(", ") if code != "none"),
-        looks=None if looks is None else len(looks),
+        looks=None if accesses is None else len(accesses),
     )

@@ -1,19 +1,34 @@
-"""The tags and artifacts that one module writes and another reads. They are part of the stored format."""
+"""The names of cvtrack's tags and artifacts. They are part of the stored format."""
 
-EVALUATION, LEVEL, KEY, FORMAT = (
-    "cvtrack.evaluation",
-    "cvtrack.level",
-    "cvtrack.key",
-    "cvtrack.format",
-)
-"""`KEY` is unique to a run, and known before it exists. `FORMAT` is set last, and marks a complete upload."""
+# On every run of an evaluation's tree:
+EVALUATION = "cvtrack.evaluation"
+"""The id of the top run."""
+LEVEL = "cvtrack.level"
+KEY = "cvtrack.key"
+"""Unique to a run, and known before the run exists."""
+PARENT = "mlflow.parentRunId"
+RUN_NAME = "mlflow.runName"
+USER = "mlflow.user"
+
+# On the top run:
+FORMAT = "cvtrack.format"
+"""The version of the record. It is set last, and so marks a complete upload."""
 MODEL_URI = "cvtrack.model_uri"
-METRIC, DIRECTION, FINDINGS = "cvtrack.metric", "cvtrack.direction", "cvtrack.findings"
-REPRODUCES = "cvtrack.reproduces"
-TRACK = "cvtrack.track"
+METRIC = "cvtrack.metric"
+DIRECTION = "cvtrack.direction"
+FINDINGS = "cvtrack.findings"
 SCORE = "cvtrack.score"
 """The estimate and its interval as text, so that one column in the UI serves every metric."""
-DATA, COMPARABLE = "cvtrack.data", "cvtrack.comparable"
-"""Evaluations with the same `COMPARABLE` have the same targets, roles and outer splits."""
+DATA = "cvtrack.data"
+COMPARABLE = "cvtrack.comparable"
+"""The same for evaluations that have the same targets, roles and outer splits."""
+HOLDOUT = "cvtrack.sealed"
+"""The marks by which its holdout is known, if it has one."""
+TRACK = "cvtrack.track"
+REPRODUCES = "cvtrack.reproduces"
+VERDICT = "cvtrack.verdict"
 
-ARTIFACTS, REPORT = "cvtrack", "report.html"
+# Among the top run's artifacts:
+RECORD_FOLDER = "cvtrack"
+EXPERIMENT_FILE = "experiment.yaml"
+CONSTRAINTS_FILE = "constraints.txt"

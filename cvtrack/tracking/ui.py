@@ -1,61 +1,60 @@
-"""MLflow's UI, on loopback."""
+"""Serving MLflow's UI, on loopback."""
 
 import os
 import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from cvtrack.common.messages import printable, redact, say
+from cvtrack.common.messages import logger
+from cvtrack.common.text import printable, redact
 from cvtrack.exceptions import InputError
 from cvtrack.tracking.client import connected, is_remote, resolve_uri, ui_root
-from cvtrack.tracking.views import EVALUATIONS, VIEW, view_link
+from cvtrack.tracking.views import EVALUATIONS_VIEW, VIEW_PREFIX, view_link
 
 _HOST = "127.0.0.1"
-_MOST_LINKS = 10
+_MAX_LINKS = 10
 
 
-def serve(tracking_uri: str | None, port: int | None) -> None:
+def serve_ui(tracking_uri: str | None, port: int | None) -> None:
     """Print a link to each experiment's evaluations, and serve them until interrupted."""
     uri = resolve_uri(tracking_uri)
     if uri.startswith("databricks"):
         raise InputError(
             "This store is a Databricks workspace, which has its own UI. Open the workspace."
         )
-    root = ui_root(uri)
-    if not is_remote(uri):
-        port = port or urlsplit(root).port
-        root = f"http://{_HOST}:{port}"
-        _check_free(port or 0)
-    with connected(uri) as client:
-        experiments = [it for it in client.search_experiments() if VIEW + EVALUATIONS in it.tags]
-    links = [
-        f"{it.name}: {root}/{view_link(it.experiment_id, EVALUATIONS)}"
-        for it in experiments[:_MOST_LINKS]
-    ]
-    print(
-        printable("\n".join(links or [f"{root}/#/experiments?workflowType=machine_learning"])),
-        flush=True,
-    )
     if is_remote(uri):
-        say("This store is a server with its own UI, so there is nothing to start.")
+        _print_links(uri, ui_root(uri))
+        logger.info("This store is a server with its own UI, so there is nothing to start.")
         return
-
+    port = port or urlsplit(ui_root(uri)).port or 0
+    _check_free(port)
+    _print_links(uri, f"http://{_HOST}:{port}")
     from mlflow.cli import cli
 
-    say(f"Serving {redact(uri)}. The links work in a few seconds. Ctrl-C stops it.")
-    os.environ.setdefault(
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false"
-    )  # several processes, for GenAI alone
-    options = {"backend-store-uri": uri, "host": _HOST, "port": port, "workers": 1}
-    # Otherwise an experiment that is made in the UI takes artifacts only through this server.
-    options["default-artifact-root"] = Path("mlruns").absolute().as_uri()
-    cli(
-        [
-            "server",
-            "--uvicorn-opts=--log-level warning",
-            *(f"--{name}={value}" for name, value in options.items()),
-        ]
-    )
+    logger.info(f"Serving {redact(uri)}. The links work in a few seconds. Ctrl-C stops it.")
+    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # it is only for GenAI
+    options = {
+        "backend-store-uri": uri,
+        # Otherwise an experiment that is made in the UI takes artifacts only through this server.
+        "default-artifact-root": Path("mlruns").absolute().as_uri(),
+        "host": _HOST,
+        "port": port,
+        "workers": 1,
+        "uvicorn-opts": "--log-level warning",
+    }
+    cli(["server", *(f"--{name}={value}" for name, value in options.items())])
+
+
+def _print_links(uri: str, root: str) -> None:
+    with connected(uri) as client:
+        experiments = client.search_experiments()
+    links = [
+        f"{experiment.name}: {root}/{view_link(experiment.experiment_id, EVALUATIONS_VIEW)}"
+        for experiment in experiments
+        if VIEW_PREFIX + EVALUATIONS_VIEW in experiment.tags
+    ]
+    lines = links[:_MAX_LINKS] or [f"{root}/#/experiments?workflowType=machine_learning"]
+    print(printable("\n".join(lines)), flush=True)
 
 
 def _check_free(port: int) -> None:
@@ -63,6 +62,6 @@ def _check_free(port: int) -> None:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
         raise InputError(
-            f"Cannot serve on port {port}: {os.strerror(error.errno or 0)}. Stop what is using it, or set MLFLOW_PORT "
-            "to another port, which printed links then use too."
+            f"Cannot serve on port {port}: {os.strerror(error.errno or 0)}. Stop what is using it, "
+            "or set MLFLOW_PORT to another port, which printed links then use too."
         ) from error

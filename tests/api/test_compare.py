@@ -1,22 +1,21 @@
 import json
 from uuid import uuid4
 
-import cvtrack
 import numpy as np
 import pytest
-from benchmarks.scratch import scratch
-from cvtrack.api.compare import compare
-from cvtrack.api.result import Result
-from cvtrack.cli.compare import compare as command
-from cvtrack.evaluation.nested_cv import compute
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import InputError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer, matthews_corrcoef
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from typer import Typer
-from typer.testing import CliRunner
+
+import cvtrack
+from benchmarks.scratch import scratch
+from cvtrack.api.compare import compare
+from cvtrack.api.result import Result
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import InputError
+from tests.support.running import cli
 
 X = np.random.default_rng(0).normal(size=(200, 4))
 Y = (X[:, 0] + 0.4 * np.random.default_rng(1).normal(size=200) > 0).astype(int)
@@ -61,7 +60,7 @@ def test_a_run_against_itself_gives_zero_and_no_winner(full):
 def test_one_evaluation_gives_the_verdicts_that_it_printed(interval):
     result = evaluate(MODELS, interval=interval)
     found = compare(result)
-    assert found.differences == result.record.about.differences
+    assert found.differences == result.record.info.differences
     assert [it.name for it in found.estimates] == ["selected", *MODELS, "baseline"]
 
 
@@ -138,9 +137,7 @@ def test_stored_runs_compare_as_their_results_do(store):
     options = {"groups": np.arange(200) // 2, "outer": 3, "n_jobs": 0, "track": "outer", "tracking_uri": uri}
     results = [cvtrack.run(MODELS["linear"], features, Y, **options) for features in (X, X[:, 1:])]
     ids = [it.run_id for it in results]
-    app = Typer()
-    app.command()(command)
-    printed = CliRunner().invoke(app, [*ids, "--tracking-uri", uri, "--metric", "accuracy", "--json"]).stdout
+    printed = cli("compare", *ids, "--tracking-uri", uri, "--metric", "accuracy", "--json").stdout
     assert json.loads(printed) == compare(*results, metric="accuracy").to_dict()
     assert str(compare(ids[0], results[1], tracking_uri=uri)) == str(compare(*results))
 

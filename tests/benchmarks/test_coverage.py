@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+
 from benchmarks.coverage import tables
 from benchmarks.coverage.draws import draw
 from benchmarks.coverage.populations import Simulated

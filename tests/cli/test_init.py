@@ -10,6 +10,7 @@ import jsonschema
 import pandas as pd
 import pytest
 import yaml
+
 from cvtrack.config.yaml.document import read_yaml
 from cvtrack.exceptions import CvtrackError
 from cvtrack.tracking.provenance.requirement import cvtrack_requirement

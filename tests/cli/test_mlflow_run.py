@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from packaging.requirements import Requirement
+
 from tests.support.running import EXAMPLES, ROOT, python
 
 

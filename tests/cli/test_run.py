@@ -8,6 +8,7 @@ from contextlib import suppress
 import nbclient
 import nbformat
 import pytest
+
 from tests.support.running import EXAMPLES, cli, python
 
 QUICK = ("--trials", 1, "--outer", 2, "--inner", 2)

@@ -12,11 +12,12 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-import cvtrack
 import numpy as np
 import pytest
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
+
+import cvtrack
 from tests.support.models import C_GRID, Moody, labelled, logistic
 from tests.support.running import EXAMPLES, cli, python
 

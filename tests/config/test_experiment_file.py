@@ -1,11 +1,13 @@
 import re
 
 import pytest
+from optuna.distributions import FloatDistribution, IntDistribution
+
 from benchmarks.scratch import scratch
-from cvtrack.evaluation.from_file import load_source, read_source
+from cvtrack.config.yaml.source import read_source
+from cvtrack.evaluation.from_file import prepare_source
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.exceptions import InputError
-from optuna.distributions import FloatDistribution, IntDistribution
 from tests.support.running import EXAMPLES
 
 HEAD = f"data: {EXAMPLES / 'data' / 'penguins.csv'}\ntarget: species\n"
@@ -15,7 +17,7 @@ HEAD = f"data: {EXAMPLES / 'data' / 'penguins.csv'}\ntarget: species\n"
 def load(tmp_path):
     def load(text, encoding="utf-8", **overrides):
         (tmp_path / "e.yaml").write_bytes((HEAD + text).encode(encoding))
-        return load_source(read_source(tmp_path / "e.yaml", overrides))[0]
+        return prepare_source(read_source(tmp_path / "e.yaml", overrides))[0]
 
     return load
 

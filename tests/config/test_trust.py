@@ -1,8 +1,9 @@
 import sys
 
 import pytest
-from cvtrack.config.yaml.trust import is_known, is_known_in_model, unsafe_arguments
 from sklearn.utils import all_estimators
+
+from cvtrack.config.yaml.trust import is_known, is_known_in_model, unsafe_arguments
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.data.dataset import make_dataset
-from cvtrack.data.fingerprint import data_changes, fingerprint, hashed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+
+from cvtrack.data.dataset import make_dataset
+from cvtrack.data.fingerprint import data_changes, fingerprint, hash_column
 
 N = 12
 Y = np.arange(N) % 2
@@ -82,10 +83,10 @@ def test_how_values_lie_in_memory_does_not_count():
     assert of(X, y) == of(other, y)
     assert [it[1:] for it in of(X, y)["features"]] == [it[1:] for it in of(pd.DataFrame(X), y)["features"]]
     texts = pd.Series(["a", None, "bc", "d"])
-    assert hashed(texts[1:]) == hashed(pd.concat([texts[1:2], pd.Series(["bc", "d"])]))
+    assert hash_column(texts[1:]) == hash_column(pd.concat([texts[1:2], pd.Series(["bc", "d"])]))
 
 
 def test_texts_do_not_run_together():
     columns = [["ab", "c"], ["a", "bc"], ["abc", ""], ["abc", None]]
     for dtype in ("str", object):
-        assert len({hashed(pd.Series(it, dtype=dtype)) for it in columns}) == len(columns)
+        assert len({hash_column(pd.Series(it, dtype=dtype)) for it in columns}) == len(columns)

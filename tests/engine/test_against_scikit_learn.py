@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.metrics.metric import KNOWN
 from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn import config_context
@@ -21,9 +20,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
+from xgboost import XGBClassifier
+
+from cvtrack.metrics.builtin import BUILTIN_METRICS
 from tests.support.models import C_GRID, labelled, logistic, measured
 from tests.support.running import untracked
-from xgboost import XGBClassifier
 
 EXACT = {"sampler": "grid", "prune": False}
 SHUFFLED = {"shuffle": True, "random_state": 1}
@@ -159,7 +160,7 @@ def test_every_kind_of_model(model, space, form):
 
 
 def scorer_named(name):
-    return get_scorer(f"neg_{name}" if KNOWN[name].loss else name)
+    return get_scorer(f"neg_{name}" if BUILTIN_METRICS[name].loss else name)
 
 
 @pytest.mark.parametrize("kind", ["binary", "classification", "regression"])
@@ -167,13 +168,15 @@ def test_every_known_metric_with_weights(kind):
     X, y = {"binary": labelled(), "classification": load_iris(return_X_y=True), "regression": measured()}[kind]
     model, y = (Ridge(), y + 20) if kind == "regression" else (LogisticRegression(C=0.01), y)
     suits = {"binary": ("binary", "classification")}.get(kind, (kind,))
-    names = [name for name, metric in KNOWN.items() if metric.suits in suits and "ovo" not in name]
+    names = [name for name, metric in BUILTIN_METRICS.items() if set(metric.tasks) <= set(suits) and "ovo" not in name]
     weight = np.random.default_rng(0).uniform(0.1, 3, len(y))
     result = untracked(model, X, y, scoring=names, outer=2, sample_weight=weight)
     for (train, test), (_, fold) in zip(result.splits, result.folds.iterrows(), strict=True):
         fitted = clone(model).fit(X[train], y[train], sample_weight=weight[train])
         for name in names:
-            expected = KNOWN[name].sign * scorer_named(name)(fitted, X[test], y[test], sample_weight=weight[test])
+            expected = BUILTIN_METRICS[name].sign * scorer_named(name)(
+                fitted, X[test], y[test], sample_weight=weight[test]
+            )
             assert fold[f"test_{name}"] == pytest.approx(expected, abs=1e-9), name
 
 

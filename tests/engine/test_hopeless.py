@@ -5,14 +5,15 @@ import sys
 import time
 from pathlib import Path
 
-import cvtrack
 import numpy as np
 import pytest
+from optuna.distributions import FloatDistribution
+from optuna.samplers import TPESampler
+
+import cvtrack
 from cvtrack.engine.workers import scheduler
 from cvtrack.exceptions import FitError
 from cvtrack.report import progress
-from optuna.distributions import FloatDistribution
-from optuna.samplers import TPESampler
 from tests.support.models import Moody, labelled
 from tests.support.running import untracked
 
@@ -50,7 +51,7 @@ def test_a_model_that_always_raises_is_given_up(log, space, sampler):
 
 
 def test_a_model_that_always_crashes_is_given_up_with_a_message(log, store, capsys, monkeypatch):
-    monkeypatch.setattr(scheduler, "_SETTLING_SECONDS", 0.1)
+    monkeypatch.setattr(scheduler, "REQUEUE_DELAY", 0.1)
     with pytest.raises(FitError, match="ended its worker"):
         cvtrack.run(Counted(log, "crash"), *labelled(), space=RANGE, trials=5, n_jobs=2)
     assert len(Path(log).read_text()) < 15

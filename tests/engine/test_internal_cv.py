@@ -6,12 +6,6 @@ import pickletools
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.data.dataset import make_dataset
-from cvtrack.engine.fit.internal_cv.adapt import settle
-from cvtrack.engine.fit.internal_cv.fit_step import fit_step
-from cvtrack.engine.fit.internal_cv.splitter import OwnSplitter
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import FitError, InputError
 from lightgbm import LGBMClassifier
 from sklearn import config_context, ensemble, linear_model, model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -26,8 +20,16 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
-from tests.support.running import untracked
 from xgboost import XGBClassifier
+
+from cvtrack.data.dataset import make_dataset
+from cvtrack.engine.fit.internal_cv.adapt import adapt_internal_cv
+from cvtrack.engine.fit.internal_cv.fit_step import fit_step
+from cvtrack.engine.fit.internal_cv.splitter import InternalSplitter
+from cvtrack.engine.messages import FitContext
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import FitError, InputError
+from tests.support.running import untracked
 
 N = 240
 RANDOM = np.random.default_rng(0)
@@ -77,9 +79,10 @@ def fit(estimator, y=Y, task="classification", gap=None, X=X, **roles):
     """One fit on all rows, which predicts nothing but what the estimator's own splits ask for."""
     data = make_dataset(X, y, task, **roles)
     estimator = clone(estimator)
-    settle(estimator, data)
+    adapt_internal_cv(estimator, data)
     weights = {} if data.weight is None else {"sample_weight": data.weight}
-    fit_step(estimator, "fit", X, weights, data, np.arange(len(y)), 0, gap)
+    context = FitContext(data, metrics=(), seed=0, threads=1, sklearn_config={}, gap=gap)
+    fit_step(estimator, "fit", X, weights, np.arange(len(y)), context)
     return estimator
 
 
@@ -177,8 +180,8 @@ def test_rows_that_cannot_be_recognised_fail_the_fit():
     ids=lambda model: type(model).__name__,
 )
 def test_estimators_that_hide_their_fits_use_our_splits(model, role, monkeypatch):
-    split = OwnSplitter.split
-    monkeypatch.setattr(OwnSplitter, "split", lambda *given, **_: SEEN.extend(split(*given)) or split(*given))
+    split = InternalSplitter.split
+    monkeypatch.setattr(InternalSplitter, "split", lambda *given, **_: SEEN.extend(split(*given)) or split(*given))
     fit(model, SICK, **{role: ROLES[role][role]})
     assert len(SEEN) >= 5
     assert_apart(role)
@@ -277,7 +280,7 @@ def test_early_stopping_that_was_only_a_default_is_switched_off():
 def test_the_default_top_of_a_stack_is_brought_within_reach():
     model = ensemble.StackingRegressor([("ridge", linear_model.Ridge())])
     top = fit(model, X[:, 1], "regression", groups=PATIENT).final_estimator_
-    assert isinstance(top.cv, OwnSplitter)
+    assert isinstance(top.cv, InternalSplitter)
     assert top.scoring == "neg_mean_squared_error"
 
 

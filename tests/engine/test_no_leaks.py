@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.exceptions import InputError
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from optuna.distributions import FloatDistribution
@@ -11,6 +10,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
+
+from cvtrack.exceptions import InputError
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, logistic, numbered
 from tests.support.running import untracked
 
@@ -56,7 +57,7 @@ def test_no_step_is_applied_to_a_row_group_or_earlier_time_that_it_was_fitted_on
             assert arguments["time"][fitted].max() < arguments["time"][used].min()
     for split in result.splits:
         assert all(set(train) | set(test) <= set(split.train) for train, test in split.inner)
-    sealed = set(result.record.plan.sealed.positions())
+    sealed = set(result.record.plan.holdout.positions())
     assert not any(sealed & set(rows) for _, *both in SEEN for rows in both if rows is not None)
 
 
@@ -80,7 +81,7 @@ def test_a_search_does_not_depend_on_its_test_rows(seed, fold, shared):
     after = untracked(model, numbered(X), y, **arguments)
     pd.testing.assert_frame_equal(of_fold(before, fold), of_fold(after, fold))
     assert not of_fold(before, fold % 3 + 1).equals(of_fold(after, fold % 3 + 1))
-    assert (before.record.plan.folds[0].inner_scheme == "the other outer folds") == shared
+    assert (before.record.plan.folds[0].inner_description == "the other outer folds") == shared
 
 
 class UntaggedSpy(SpyModel):

@@ -5,13 +5,6 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.adapters.ensembles import _ALLOWED, ensemble_of
-from cvtrack.data.tasks.task import Target
-from cvtrack.engine.fit.pipeline_cache import Cache
-from cvtrack.engine.journal import Journal
-from cvtrack.engine.workers import local as workers
-from cvtrack.metrics.leave_out import quick_value
-from cvtrack.metrics.metric import KNOWN
 from lightgbm import LGBMClassifier, LGBMRegressor
 from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn import ensemble
@@ -21,10 +14,18 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from tests.support.models import SEEN, SpyModel, SpyStep, labelled, measured, numbered
-from tests.support.running import untracked
 from threadpoolctl import threadpool_info
 from xgboost import XGBClassifier, XGBRegressor
+
+from cvtrack.adapters.registry import ADAPTERS, adapter_for
+from cvtrack.engine.fit.pipeline_cache import PrefixCache
+from cvtrack.engine.journal import Journal
+from cvtrack.engine.workers import local as workers
+from cvtrack.metrics.builtin import BUILTIN_METRICS
+from cvtrack.metrics.leave_out import quick_value
+from tests.support.models import SEEN, SpyModel, SpyStep, labelled, measured, numbered
+from tests.support.running import untracked
+from tests.support.tasks import class_counts, task_with
 
 
 def assert_trials_are_scikit_learns(result, model, X, y, scoring):
@@ -56,7 +57,7 @@ def test_results_are_the_same_with_reuse_off_or_a_cache_too_small(monkeypatch, c
     on, fits_on = spied()
     monkeypatch.setattr(workers, "cache_bytes", lambda n_workers: cache_bytes)
     monkeypatch.setattr(Journal, "get", lambda self, key: None)
-    monkeypatch.setattr("cvtrack.engine.search.nested._partners", lambda plan: {})
+    monkeypatch.setattr("cvtrack.engine.search.nested._shared_tests", lambda plan: {})
     off, fits_off = spied()
     pd.testing.assert_frame_equal(
         on.trials.drop(columns="seconds"), off.trials.drop(columns="seconds"), check_exact=True
@@ -65,7 +66,7 @@ def test_results_are_the_same_with_reuse_off_or_a_cache_too_small(monkeypatch, c
 
 
 def test_a_cache_that_holds_half_of_a_cycle_still_hits():
-    cache, made = Cache(5 * 81_000), []
+    cache, made = PrefixCache(5 * 81_000), []
     for key in list("abcdefghij") * 30:
         cache.get((key,), lambda: made.append(1) or np.zeros(10_000), keep=True)
     assert 10 < len(made) < 270
@@ -143,17 +144,17 @@ ENSEMBLES = [
 @pytest.mark.parametrize("model", ENSEMBLES, ids=lambda model: type(model).__name__)
 def test_the_first_members_of_an_ensemble_predict_as_a_smaller_fit(model):
     X, y = labelled() if is_classifier(model) else measured()
-    kind = ensemble_of(model)
-    assert kind.exact(model, len(X))
+    kind = adapter_for(model).ensemble(model)
+    assert kind.is_exact(model, len(X))
     small, large = (clone(model).set_params(**{kind.size_param: size}).fit(X, y) for size in (4, 9))
     for method in [it for it in ("predict", "predict_proba", "decision_function") if hasattr(small, it)]:
-        at_four, at_nine = kind.respond(large, method, X, (4, 9))
+        at_four, at_nine = kind.staged_outputs(large, method, X, (4, 9))
         assert np.array_equal(at_four, getattr(small, method)(X))
         assert np.array_equal(at_nine, getattr(large, method)(X))
 
 
 def test_every_allowed_ensemble_has_that_test():
-    assert 2 * len(_ALLOWED) == len({type(model) for model in ENSEMBLES})
+    assert 2 * sum(len(adapter.ensembles) for adapter in ADAPTERS) == len({type(model) for model in ENSEMBLES})
 
 
 @pytest.mark.parametrize(
@@ -169,7 +170,7 @@ def test_every_allowed_ensemble_has_that_test():
     ],
 )
 def test_ensembles_whose_prefixes_are_not_exact_are_left_out(model):
-    assert not ensemble_of(model).exact(model, 100)
+    assert not adapter_for(model).ensemble(model).is_exact(model, 100)
 
 
 def test_a_booster_keeps_its_best_size_and_is_refitted_plainly():
@@ -219,11 +220,11 @@ def test_fits_in_this_process_keep_to_the_threads_option_and_leave_the_pools_as_
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize("name", BUILTIN_METRICS)
 def test_quick_scores_are_scikit_learns(name):
-    metric, rng = KNOWN[name], np.random.default_rng(0)
-    for classes in {"binary": [2], "classification": [2, 3], "regression": [0]}[metric.suits]:
-        target = Target("y", tuple(range(classes)), 0 if classes == 2 else None)
+    metric, rng = BUILTIN_METRICS[name], np.random.default_rng(0)
+    for classes in class_counts(metric):
+        target = task_with(classes, positive=0)
         y, response = rng.integers(classes, size=(2, 900)) if classes else rng.uniform(1, 9, (2, 900))
         if metric.response != "prediction":
             response = rng.integers(1, 40, (900, classes))

@@ -2,11 +2,6 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from benchmarks.scratch import scratch
-from cvtrack.config.space import Choices
-from cvtrack.evaluation.nested_cv import compute
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import FitError, InputError
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from scipy import stats
 from sklearn import config_context
@@ -19,9 +14,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from xgboost import XGBClassifier
+
+from benchmarks.scratch import scratch
+from cvtrack.config.space import Choices
+from cvtrack.evaluation.nested_cv import compute
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import FitError, InputError
 from tests.support.models import Moody, labelled, logistic, measured
 from tests.support.running import untracked
-from xgboost import XGBClassifier
 
 SMALL = {"outer": 2, "inner": 2}
 
@@ -285,7 +286,7 @@ def test_once_the_cause_is_gone_failed_trials_are_tried_again(monkeypatch):
             patch.setattr(Moody, "predict", None)
             with pytest.raises(FitError, match="All 1 trials"):
                 compute(evaluation, pool, journal)
-        assert compute(evaluation, pool, journal).record.about.summary[0].estimate > 0.5
+        assert compute(evaluation, pool, journal).record.info.summary[0].estimate > 0.5
 
 
 @pytest.mark.parametrize(
@@ -304,7 +305,7 @@ def test_no_constant_beats_the_baseline(model, scoring):
     result = untracked(
         model, X, (y > 1).astype(int) if isinstance(model, DummyClassifier) else np.exp(y / 2), scoring=scoring
     )
-    assert result.record.about.differences[0].better in (None, "baseline")
+    assert result.record.info.differences[0].better in (None, "baseline")
 
 
 @pytest.mark.parametrize(
@@ -315,7 +316,7 @@ def test_noise_does_not_beat_the_baseline_where_guessing_pays(scoring, outer):
     X, y = np.random.default_rng(0).normal(size=(240, 3)), np.repeat(["a", "b", "c"], 80)
     result = untracked(KNeighborsClassifier(1), X, y, scoring=scoring, outer=outer)
     assert result.summary.set_index("model").loc["baseline", "estimate"] == pytest.approx(1 / 3, abs=0.08)
-    assert result.record.about.differences[0].better is None
+    assert result.record.info.differences[0].better is None
 
 
 @pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy", "matthews_corrcoef", "f1", "recall_macro"])

@@ -1,7 +1,6 @@
 import json
 import runpy
 
-import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,8 @@ from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+
+import cvtrack
 from tests.support.models import labelled
 from tests.support.running import EXAMPLES, cli, untracked
 

@@ -9,12 +9,13 @@ import textwrap
 from pathlib import Path
 from uuid import uuid4
 
-import cvtrack
 import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_score
+
+import cvtrack
 from cvtrack.common.user_code import is_user_module
 from cvtrack.exceptions import InputError
-from sklearn.model_selection import cross_val_score
 from tests.support.models import labelled
 from tests.support.running import ROOT, python, untracked
 

@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cvtrack.config.space import Choices
-from cvtrack.evaluation.stability import COLUMNS, stability
 from optuna.distributions import FloatDistribution
 from sklearn.datasets import make_regression
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from cvtrack.config.space import Choices
+from cvtrack.evaluation.stability import stability
 from tests.support.running import untracked
 
 X, y = make_regression(80, 3, noise=5, bias=100, random_state=0)
@@ -39,4 +40,7 @@ def test_objects_nested_choices_and_several_models():
 
 def test_without_tuning_there_are_no_rows():
     table = stability(untracked(Ridge(), X, y).record)
-    assert (len(table), list(table.columns)) == (0, COLUMNS)
+    assert (len(table), list(table.columns)) == (
+        0,
+        ["model", "parameter", "folds", "typical", "low", "high", "agreement", "final"],
+    )

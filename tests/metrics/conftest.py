@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from cvtrack.data.tasks.task import Target
-from cvtrack.metrics.predictions import Predictions, Scored
 from scipy.special import softmax
+
+from cvtrack.metrics.predictions import Predictions, ScoredModel
+from tests.support.tasks import task_with
 
 
 def _simulate(n=60, n_classes=2, n_folds=3, seed=0, skill=1.0, model=0, **roles):
@@ -10,14 +11,16 @@ def _simulate(n=60, n_classes=2, n_folds=3, seed=0, skill=1.0, model=0, **roles)
     rows, errors = np.random.default_rng(seed), np.random.default_rng([seed, model + 1])
     fold = np.arange(n) * n_folds // n + 1
     if n_classes:
-        target = Target("y", tuple(range(n_classes)), 1 if n_classes == 2 else None)
-        y = np.where(np.arange(n) % 4 == 3, rows.integers(0, n_classes, n), (np.arange(n) * 3 // 4) % n_classes)
+        target = task_with(n_classes)
+        y = np.where(
+            np.arange(n) % 4 == 3, rows.integers(0, n_classes, n), (np.arange(n) - np.arange(n) // 4) % n_classes
+        )
         # Rounding makes ties, which ranking metrics must handle.
         decision = (skill * np.eye(n_classes)[y] + errors.normal(size=(n, n_classes))).round(1)
         proba = softmax(decision, axis=1)
         responses = {"prediction": proba.argmax(axis=1), "proba": proba, "decision": decision}
     else:
-        target, y = Target("y"), rows.gamma(3, size=n)
+        target, y = task_with(0), rows.gamma(3, size=n)
         responses = {"prediction": y * np.exp(errors.normal(size=n) * 0.3 / skill)}
     return target, Predictions(fold, np.ones(n, int), np.arange(n), y, responses, **roles)
 
@@ -27,12 +30,12 @@ def _score(metric, target, predictions):
     folds = [predictions.take(predictions.fold == fold) for fold in np.unique(predictions.fold)]
     scores = [
         metric.value(target, fold.y, fold.responses, fold.weight)
-        if metric.needs == "nothing" or len(set(fold.y)) > 1
+        if metric.needs == "one value" or len(set(fold.y)) > 1
         else np.nan
         for fold in folds
     ]
     n_rows = len(set(predictions.row))
-    return Scored(predictions, np.array(scores), np.array([max(n_rows - len(fold.y), 1) for fold in folds]))
+    return ScoredModel(predictions, np.array(scores), np.array([max(n_rows - len(fold.y), 1) for fold in folds]))
 
 
 @pytest.fixture(scope="session")

@@ -3,16 +3,19 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
+
+from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.differences import differences
 from cvtrack.metrics.intervals import estimate
-from cvtrack.metrics.metric import KNOWN, Metric
+from cvtrack.metrics.metric import Metric
+from tests.support.tasks import class_counts
 
 
 @pytest.fixture
 def rivals(simulate, score):
     def rivals(name, n=300, seed=0, **skills):
-        metric = KNOWN[name]
-        n_classes = 0 if metric.suits == "regression" else 2
+        metric = BUILTIN_METRICS[name]
+        n_classes = class_counts(metric)[0]
         made = [simulate(n, n_classes, 5, seed=seed, skill=skill, model=at) for at, skill in enumerate(skills.values())]
         return metric, made[0][0], {model: score(metric, *each) for model, each in zip(skills, made, strict=True)}
 
@@ -73,7 +76,10 @@ def test_equally_good_models_rarely_get_a_winner(rivals):
 
 def test_without_an_interval_there_is_no_verdict(simulate, score):
     (target, good), (_, poor) = (simulate(n_folds=1, skill=skill) for skill in (9, 0))
-    scored = {"good": score(KNOWN["accuracy"], target, good), "poor": score(KNOWN["accuracy"], target, poor)}
+    scored = {
+        "good": score(BUILTIN_METRICS["accuracy"], target, good),
+        "poor": score(BUILTIN_METRICS["accuracy"], target, poor),
+    }
     [found] = differences(Metric("profit"), target, scored, [("good", "poor")])
     assert found.better is None
     assert np.isnan(found.low)

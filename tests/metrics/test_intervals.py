@@ -3,12 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.metrics.intervals import estimate
-from cvtrack.metrics.metric import KNOWN, Metric
-from cvtrack.metrics.predictions import Predictions, Scored
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+
+from cvtrack.metrics.builtin import BUILTIN_METRICS
+from cvtrack.metrics.intervals import estimate
+from cvtrack.metrics.metric import Metric
+from cvtrack.metrics.predictions import Predictions, ScoredModel
+from tests.support.tasks import class_counts
 
 CUSTOM = Metric("profit", scorer=lambda estimator, X, y: 0.0)
 
@@ -16,7 +19,7 @@ CUSTOM = Metric("profit", scorer=lambda estimator, X, y: 0.0)
 @pytest.fixture
 def interval(score):
     def interval(name, target, predictions, method="jackknife"):
-        return estimate(KNOWN[name], target, score(KNOWN[name], target, predictions), method)
+        return estimate(BUILTIN_METRICS[name], target, score(BUILTIN_METRICS[name], target, predictions), method)
 
     return interval
 
@@ -39,7 +42,7 @@ def test_near_perfect_accuracy_keeps_a_wide_interval(simulate, interval, errors,
 @pytest.mark.filterwarnings("ignore")
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
-    name=st.sampled_from(sorted(KNOWN)),
+    name=st.sampled_from(sorted(BUILTIN_METRICS)),
     n=st.integers(36, 160),
     n_folds=st.integers(1, 3),
     skill=st.sampled_from([0.2, 1, 30]),
@@ -47,10 +50,10 @@ def test_near_perfect_accuracy_keeps_a_wide_interval(simulate, interval, errors,
     method=st.sampled_from(["jackknife", "corrected_t"]),
 )
 def test_an_interval_holds_its_estimate_and_stays_in_range(simulate, score, name, n, n_folds, skill, roles, method):
-    metric, rng = KNOWN[name], np.random.default_rng(n)
+    metric, rng = BUILTIN_METRICS[name], np.random.default_rng(n)
     columns = {"group": np.arange(n) % 11, "time": np.arange(n) // 3, "weight": rng.uniform(0.5, 3, n)}
     roles = roles - {"weight"} if "ovo" in name else roles
-    n_classes = {"binary": 2, "classification": 2 + n % 2, "regression": 0}[metric.suits]
+    n_classes = class_counts(metric)[-(n % 2)]
     target, predictions = simulate(n, n_classes, n_folds, n, skill, **{role: columns[role] for role in roles})
     found = estimate(metric, target, score(metric, target, predictions), method)
     assert metric.bounds[0] <= found.low <= found.value + 1e-12
@@ -60,9 +63,14 @@ def test_an_interval_holds_its_estimate_and_stays_in_range(simulate, score, name
 
 def test_the_estimate_is_pooled_except_for_ranking_metrics(simulate, score, interval):
     target, tested = simulate(n_classes=0)
-    assert interval("r2", target, tested).value == pytest.approx(KNOWN["r2"].value(target, tested.y, tested.responses))
+    assert interval("r2", target, tested).value == pytest.approx(
+        BUILTIN_METRICS["r2"].value(target, tested.y, tested.responses)
+    )
     target, tested = simulate()
-    assert interval("roc_auc", target, tested).value == score(KNOWN["roc_auc"], target, tested).fold_scores.mean()
+    assert (
+        interval("roc_auc", target, tested).value
+        == score(BUILTIN_METRICS["roc_auc"], target, tested).fold_scores.mean()
+    )
 
 
 @pytest.mark.parametrize("name", ["mean_absolute_error", "median_absolute_error", "r2"])
@@ -146,10 +154,13 @@ def test_accuracy_on_a_single_fold_gets_wilsons_interval(simulate, interval):
 
 def test_the_corrected_t_is_nadeau_and_bengios(simulate, score):
     target, predictions = simulate(100, n_folds=5)
-    scored = score(KNOWN["log_loss"], target, predictions)
+    scored = score(BUILTIN_METRICS["log_loss"], target, predictions)
     scores = scored.fold_scores
     expected = stats.t.interval(0.95, 4, scores.mean(), scores.std(ddof=1) * np.sqrt(1 / 5 + 20 / 80))
-    for found in (estimate(KNOWN["log_loss"], target, scored, "corrected_t"), estimate(CUSTOM, target, scored)):
+    for found in (
+        estimate(BUILTIN_METRICS["log_loss"], target, scored, "corrected_t"),
+        estimate(CUSTOM, target, scored),
+    ):
         assert (found.low, found.high) == pytest.approx(expected)
         assert found.method == "corrected t over folds"
 
@@ -162,7 +173,7 @@ def test_overlapping_test_sets_use_the_folds(simulate, interval):
 @pytest.mark.parametrize(("scores", "why"), [([0.5], "one fold"), ([1, 1], "do not vary"), ([1, np.nan], "undefined")])
 def test_a_custom_scorer_says_why_it_has_no_interval(simulate, scores, why):
     target, predictions = simulate(n_folds=len(scores))
-    found = estimate(CUSTOM, target, Scored(predictions, np.array(scores, float), np.full(len(scores), 30)))
+    found = estimate(CUSTOM, target, ScoredModel(predictions, np.array(scores, float), np.full(len(scores), 30)))
     assert np.isnan([found.low, found.high]).all()
     assert why in found.method
 

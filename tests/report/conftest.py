@@ -1,7 +1,8 @@
 from functools import cache
 
 import pytest
-from cvtrack.report.contents import sections
+
+from cvtrack.report.html import report_sections
 from cvtrack.report.plot import Plot
 from tests.report.cases import CASES
 from tests.support.running import untracked
@@ -14,4 +15,6 @@ def result_of():
 
 @pytest.fixture(scope="session")
 def plots_of():
-    return lambda record: {it.name: it for part in sections(record) for it in part.blocks if isinstance(it, Plot)}
+    return lambda record: {
+        it.name: it for part in report_sections(record) for it in part.blocks if isinstance(it, Plot)
+    }

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from cvtrack.data.splits.rows import Rows
-from cvtrack.data.tasks.task import Target
-from cvtrack.metrics.predictions import Predictions
 from optuna.distributions import FloatDistribution, distribution_to_json
+
+from cvtrack.data.splits.plan import RowSet
+from cvtrack.data.tasks.multiclass import Multiclass
+from cvtrack.metrics.predictions import Predictions
 
 
 def with_rows(record, n_rows, n_classes=None):
     """Random predictions, with a time and a group for each row."""
     rng, count, rows = np.random.default_rng(0), len(record.plan.folds), np.arange(n_rows)
-    target, fold = record.about.target, 1 + rows * count // n_rows
+    target, fold = record.info.task, 1 + rows * count // n_rows
     if n_classes:
-        target = Target(target.name, tuple(f"class {it}" for it in range(n_classes)))
+        target = Multiclass(target.target_name, tuple(f"class {it}" for it in range(n_classes)))
     if target.classes:
         proba = rng.random((n_rows, len(target.classes)), np.float32)
         proba /= proba.sum(axis=1, keepdims=True)
@@ -26,18 +27,18 @@ def with_rows(record, n_rows, n_classes=None):
         y, responses = rng.normal(size=n_rows), {"prediction": rng.normal(size=n_rows)}
     tested = Predictions(fold, np.ones(n_rows, int), rows, y, responses, None, rows // 3, rows.astype("datetime64[m]"))
     folds = [
-        replace(it, train=Rows.of(rows[fold != it.number]), test=Rows.of(rows[fold == it.number]))
+        replace(it, train=RowSet.of(rows[fold != it.number]), test=RowSet.of(rows[fold == it.number]))
         for it in record.plan.folds
     ]
-    plan = replace(record.plan, folds=tuple(folds), final=replace(record.plan.final, train=Rows.of(rows)))
-    about = record.about.model_copy(update={"n_rows": n_rows, "target": target})
-    return replace(record, about=about, plan=plan, predictions=dict.fromkeys(record.predictions, tested))
+    plan = replace(record.plan, folds=tuple(folds), final=replace(record.plan.final, train=RowSet.of(rows)))
+    about = record.info.model_copy(update={"n_rows": n_rows, "task": target})
+    return replace(record, info=about, plan=plan, predictions=dict.fromkeys(record.predictions, tested))
 
 
 def with_trials(record, n_trials, n_params):
     """That many in each search of each model."""
     rng, distribution = np.random.default_rng(0), distribution_to_json(FloatDistribution(0, 1))
-    searches = record.searches[record.searches["model"].isin(record.about.models)]
+    searches = record.searches[record.searches["model"].isin(record.info.models)]
     trials = searches[["model", "fold"]].merge(pd.DataFrame({"number": range(n_trials)}), how="cross")
     params = [{f"p{at}": it for at, it in enumerate(row)} for row in rng.random((len(trials), n_params)).tolist()]
     pruned, scores = rng.random(len(trials)) < 0.5, rng.random(len(trials))

@@ -4,13 +4,14 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from cvtrack.common.text import number
-from cvtrack.evaluation.record import Finding
-from cvtrack.report.html import render
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+
+from cvtrack.common.text import format_number
+from cvtrack.evaluation.record import Finding
+from cvtrack.report.html import report_html
 from tests.report import large
 from tests.report.cases import CASES, MARKDOWN, MARKUP
 from tests.support.running import python, untracked
@@ -24,7 +25,7 @@ class Page(HTMLParser):
     def __init__(self, record):
         super().__init__()
         self.tags, self.attributes, self.text = set(), [], ""
-        self.source = render(record, RUN_ID)
+        self.source = report_html(record, RUN_ID)
         self.feed(self.source)
 
     def handle_starttag(self, tag, attributes):
@@ -51,7 +52,7 @@ def test_it_stands_alone_opens_with_the_verdict_and_ends_with_the_methods(case, 
     page.assert_sound()
     opening, methods = page.text.partition("Estimate")[0], page.text.rpartition("Methods")[2]
     for text in (opening, methods):
-        assert all(number(it, result.score) in text for it in (result.score, *result.interval))
+        assert all(format_number(it, result.score) in text for it in (result.score, *result.interval))
     assert "the baseline" in opening
     assert f"cvtrack reproduce {RUN_ID}" in opening
     assert all(finding.message in opening for finding in result.findings)
@@ -59,8 +60,8 @@ def test_it_stands_alone_opens_with_the_verdict_and_ends_with_the_methods(case, 
 
 def test_names_stay_text(result_of):
     record = result_of("odd_names").record
-    about = record.about.model_copy(update={"findings": (Finding("leak", f"{MARKUP}{{{{ 7 * 7 }}}}\x1b\ud800"),)})
-    page = Page(replace(record, about=about))
+    about = record.info.model_copy(update={"findings": (Finding("leak", f"{MARKUP}{{{{ 7 * 7 }}}}\x1b\ud800"),)})
+    page = Page(replace(record, info=about))
     page.assert_sound()
     for text in (MARKUP + MARKDOWN, "<u>&amp;</u>", "<i>y</i>", "$a_$ <b>", "{{ 7 * 7 }}\\x1b\\ud800"):
         assert text in page.text

@@ -10,15 +10,16 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import cvtrack
 import psutil
 import pytest
 import requests
-from cvtrack.common.text import number
-from cvtrack.report.html import render
-from cvtrack.tracking import artifacts as publishing
 from mlflow import MlflowClient
 from mlflow.exceptions import RestException
+
+import cvtrack
+from cvtrack.common.text import format_number
+from cvtrack.report.html import report_html
+from cvtrack.tracking import artifacts as publishing
 from tests.report.cases import MARKDOWN, MARKUP, grouped, odd_names
 from tests.support.running import cli
 from tests.support.servers import free_port, kill_tree
@@ -37,10 +38,10 @@ def view(store, suffix=""):
 def test_the_report_is_logged_and_the_views_select_the_right_runs(store):
     result = cvtrack.run(**odd_names(), track="trials", n_jobs=0, tags={NOTE: "My own *note*."})
     report = Path(store.download_artifacts(result.run_id, "report.html", ".")).read_text(encoding="utf-8")
-    assert report == render(cvtrack.load(result.run_id).record, result.run_id)
-    assert result.record.about.provenance["data"]["digest"] in report
+    assert report == report_html(cvtrack.load(result.run_id).record, result.run_id)
+    assert result.record.info.provenance["data"]["digest"] in report
     note = store.get_run(result.run_id).data.tags[NOTE]
-    assert note.startswith(f"**roc_auc {number(result.score)}, likely between")
+    assert note.startswith(f"**roc_auc {format_number(result.score)}, likely between")
     assert note.endswith("\n\nMy own *note*.")
 
     def names(suffix):
@@ -79,7 +80,7 @@ def test_a_colleague_who_may_not_tag_the_experiment_can_run(store, monkeypatch):
 
 
 def test_a_fault_in_the_report_does_not_lose_the_result(store, monkeypatch, capsys):
-    monkeypatch.setattr(publishing, "render", lambda record, run_id: 1 / 0)
+    monkeypatch.setattr(publishing, "report_html", lambda record, run_id: 1 / 0)
     result = run()
     assert cvtrack.load(result.run_id).score == result.score
     assert "ZeroDivisionError" in capsys.readouterr().err

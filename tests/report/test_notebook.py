@@ -4,13 +4,14 @@ import sys
 import numpy as np
 import optuna
 import pytest
-from cvtrack.common.text import number
-from cvtrack.exceptions import InputError
 from IPython.core.formatters import DisplayFormatter
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from optuna.distributions import IntDistribution
 from sklearn.ensemble import HistGradientBoostingClassifier
+
+from cvtrack.common.text import format_number
+from cvtrack.exceptions import InputError
 from tests.report.cases import MARKUP, binary
 from tests.support.running import untracked
 
@@ -18,7 +19,7 @@ from tests.support.running import untracked
 def test_a_result_and_its_plots_display_themselves(result_of):
     result, formatter = result_of("odd_names"), DisplayFormatter()
     html = formatter.format(result)[0]["text/html"]
-    assert number(result.score) in html
+    assert format_number(result.score) in html
     assert "<svg" in html
     assert "<html" not in html
     assert MARKUP not in html

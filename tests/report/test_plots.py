@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.config.space import Choices
-from cvtrack.report.html import render
-from cvtrack.report.plot import Axis, Plot, Points, coordinates
-from cvtrack.report.scales import scales
-from cvtrack.report.sections.classes import curves
-from cvtrack.report.svg import draw
 from hypothesis import given
 from hypothesis import strategies as st
 from optuna.distributions import FloatDistribution
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.svm import SVC
+
+from cvtrack.config.space import Choices
+from cvtrack.report.html import report_html
+from cvtrack.report.plot import Axis, Plot, Points, coordinates
+from cvtrack.report.scales import scales_of
+from cvtrack.report.sections.classes import ranking_curves
+from cvtrack.report.svg import draw
 from tests.report.cases import CASES, binary, grouped
 from tests.support.running import untracked
 
@@ -41,7 +42,8 @@ def test_curves_have_scikit_learns_areas(seed, levels):
     rng = np.random.default_rng(seed)
     positive, weight = np.arange(60) % 3 == 0, np.append([1, 1], rng.integers(0, 4, 58)).astype(float)
     score = np.round((rng.random(60) + 0.3 * positive) * levels)
-    roc, precision = curves(positive, score, weight)
+    curves = ranking_curves(positive, score, weight)
+    roc, precision = curves.roc, curves.precision
     area = metrics.roc_auc_score(positive, score, sample_weight=weight)
     assert np.trapezoid(roc, dx=1 / 200) == pytest.approx(area, abs=0.003)
     average = metrics.average_precision_score(positive, score, sample_weight=weight)
@@ -123,7 +125,7 @@ def test_scores_over_time_and_by_group(result_of, plots_of):
 def test_nothing_is_drawn_outside_its_axes(case, result_of, plots_of):
     for plot in plots_of(result_of(case).record).values():
         for mark in plot.marks:
-            for scale, values in zip(scales(plot), coordinates(mark), strict=True):
+            for scale, values in zip(scales_of(plot), coordinates(mark), strict=True):
                 assert not (abs(scale.share(values) - 0.5) > 0.5 + 1e-9).any(), plot.name
 
 
@@ -131,13 +133,13 @@ def test_nothing_is_drawn_outside_its_axes(case, result_of, plots_of):
 def test_ticks_are_few_different_and_true(a, b, kind):
     values = {"log": [abs(a) + 1e-20, abs(b) + 1e-20], "date": [a % 50_000, b % 50_000]}.get(kind, [a, b])
     plot = Plot("", "", Axis(kind=kind), Axis(), (Points(values, 0),))
-    scale = scales(plot)[0]
+    scale = scales_of(plot)[0]
     ticks = scale.ticks(6)
     assert len({text for _, text in ticks}) == len(ticks) <= 7
     for at, text in ticks:
         read = np.datetime64(text, "s").astype(int) / 86_400 if kind == "date" else float(text.replace(",", ""))
         assert read == pytest.approx(at, abs=(scale.high - scale.low) * 1e-3)
-    assert "nan" not in str(draw(replace(plot, wide=True)).paths)
+    assert "nan" not in str(draw(replace(plot, is_wide=True)).paths)
 
 
 def test_analyses_that_were_asked_for(plots_of):
@@ -152,4 +154,4 @@ def test_analyses_that_were_asked_for(plots_of):
     )
     shown = dict(zip(plots["importance"].y.names, marked(plots["importance"], "mean")[0], strict=True))
     assert shown == tables["importance"].set_index("feature")["importance"].to_dict()
-    assert "Permutation test: p =" in render(result.record, "")
+    assert "Permutation test: p =" in report_html(result.record, "")

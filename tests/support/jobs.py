@@ -1,8 +1,8 @@
 """Shortcuts for the drill's jobs."""
 
 import pytest
-from benchmarks.drill.snapshot import differences, snapshot
 
+from benchmarks.drill.snapshot import differences, snapshot
 from tests.support.running import cli
 
 
@@ -16,5 +16,6 @@ def here(job, *command):
 
 
 def assert_as_unbroken(job, unbroken):
-    assert not differences(unbroken.snapshot, snapshot(job.client, job.experiment_id))
+    found = differences(unbroken.snapshot, snapshot(job.client, job.experiment_id))
+    assert not found, found
     assert not list(job.folder.glob("home/journals/*"))

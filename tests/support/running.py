@@ -8,9 +8,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+
 from benchmarks.scratch import scratch
 from cvtrack.api.result import Result
 from cvtrack.cli.app import run_command
+from cvtrack.evaluation.analyses.run_analyses import run_analyses
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.evaluation.run import evaluate
 
@@ -23,7 +25,9 @@ def untracked(model, X, y, n_jobs=0, **arguments):
     evaluation = prepare(model, X, y, **arguments)
     with scratch(n_jobs) as (pool, journal):
         computed = evaluate(evaluation, pool, journal)
-    return Result(computed.record, "", "", "", computed.load_model)
+        computed.check_final_fit()
+        record = run_analyses(evaluation, computed.record, pool, journal)
+    return Result(record, "", "", "", computed.load_model)
 
 
 def cli(*arguments):

@@ -11,16 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from zipfile import ZipFile
 
-import cvtrack
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.common.messages import redact
-from cvtrack.config.builtin_models import NAMES
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.tracking.provenance.gate import Gate
-from cvtrack.tracking.provenance.private_content import secrets_within
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -29,6 +23,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+import cvtrack
+from cvtrack.common.text import redact
+from cvtrack.config.builtin_models import BUILTIN_MODELS
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.gate import Gate
+from cvtrack.tracking.provenance.private_content import secrets_within
 from tests.support.models import Moody, labelled
 from tests.support.running import cli
 
@@ -257,7 +258,7 @@ def patients(rows=150):
     return pd.DataFrame({"x": X[:, 0], "patient_id": ids, "town": towns, "note": notes, "y": y})
 
 
-@pytest.mark.parametrize("model", NAMES)
+@pytest.mark.parametrize("model", BUILTIN_MODELS)
 def test_built_in_models_keep_no_rare_level_or_word(leaked, tmp_path, model):
     table = patients()
     table.to_csv(tmp_path / "t.csv", index=False)

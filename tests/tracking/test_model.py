@@ -12,10 +12,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from cvtrack.config.builtin_models import NAMES, builtin_model
-from cvtrack.data.tasks.task import describe_target
-from cvtrack.exceptions import InputError
-from cvtrack.tracking.model.logged_model import load_model, log_model, register_model
 from mlflow.exceptions import MlflowException
 from scipy import sparse
 from sklearn.feature_extraction import DictVectorizer
@@ -24,8 +20,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from cvtrack.config.builtin_models import BUILTIN_MODELS, builtin_model
+from cvtrack.data.dataset import make_dataset
+from cvtrack.data.tasks.registry import make_task
+from cvtrack.exceptions import InputError
+from cvtrack.tracking.model.logged_model import load_model, log_model, register_model
+
 Y = pd.Series(["no", "yes", "no"] * 20, name="churned")
-TARGET = describe_target(Y, "classification")
+TARGET = make_task(Y, "classification")
 NUMBERS = np.random.default_rng(0).normal(size=(60, 3))
 TEXTS = [f"{'fine' if label == 'no' else 'awful'} visit number{n}" for n, label in enumerate(Y)]
 
@@ -53,15 +55,15 @@ def folder(client, uri):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", BUILTIN_MODELS)
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_every_built_in_model_loads_without_trust(client, run, name, task):
     X = pd.DataFrame({"x": NUMBERS[:, 0], "shop": ["a", "b"] * 30})
     if name == "linear":
         X = X.assign(note=TEXTS, day=pd.date_range("2024-01-01", periods=60, tz="Europe/Paris"))
     y = Y if task == "classification" else pd.Series(NUMBERS[:, 1])
-    target = describe_target(y, task)
-    model = builtin_model(name, X, target)[0].fit(X, y)
+    target = make_task(y, task)
+    model = builtin_model(name, make_dataset(X, y, task))[0].fit(X, y)
     uri = log(client, run, model, X, target=target)
     np.testing.assert_array_equal(load_model(client, uri).predict(X), model.predict(X))
     if name in ("lightgbm", "xgboost"):
@@ -97,7 +99,7 @@ def test_any_form_of_input_gives_the_estimators_answers(client, run, X, steps):
 
 def test_the_model_is_linked_and_pinned_in_silence_and_without_its_rows(client, run, capfd):
     X = pd.DataFrame({"x": NUMBERS[:, 0], "name": [f"private{n}" for n in range(60)]})
-    model = builtin_model("linear", X[["x"]], TARGET)[0].fit(X, Y)
+    model = builtin_model("linear", make_dataset(X[["x"]], Y, "classification"))[0].fit(X, Y)
     client.log_metric(run.run_id, "nested_roc_auc", 0.75)
     before = (mlflow.get_tracking_uri(), mlflow.active_run(), mlflow.get_active_model_id())
     capfd.readouterr()

@@ -6,16 +6,17 @@ import os
 import time
 from collections import Counter
 
-import cvtrack
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.exceptions import FitError, InputError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
+
+import cvtrack
+from cvtrack.exceptions import FitError, InputError
 from tests.support.models import C_GRID, Moody, labelled, logistic, measured
 
 SMALL = {"sampler": "grid", "outer": 2, "inner": 2, "n_jobs": 0}

@@ -16,11 +16,13 @@ import pandas as pd
 import psutil
 import pytest
 import requests
-from cvtrack.config.builtin_models import builtin_model
-from cvtrack.data.tasks.task import describe_target
-from cvtrack.tracking.model.logged_model import log_model, register_model
 from mlflow.exceptions import MlflowException
 from sklearn.ensemble import HistGradientBoostingRegressor
+
+from cvtrack.config.builtin_models import builtin_model
+from cvtrack.data.dataset import make_dataset
+from cvtrack.data.tasks.registry import make_task
+from cvtrack.tracking.model.logged_model import log_model, register_model
 
 PROBABILITIES = {"method": "predict_proba"}
 
@@ -80,8 +82,8 @@ def store(tmp_path_factory):
 def churn(store):
     X = table()
     y = pd.Series(np.where((X["zip"] == "007") | (X["spend"] > 55), "left", "stayed"), name="churn")
-    target = describe_target(y, "classification")
-    model = builtin_model("linear", X, target)[0].fit(X, y)
+    target = make_task(y, "classification")
+    model = builtin_model("linear", make_dataset(X, y, "classification"))[0].fit(X, y)
     return SimpleNamespace(model=model, pyfunc=store.log(model, X, target, "churn"), uri="models:/churn/1")
 
 
@@ -175,7 +177,7 @@ def test_bins_spelt_as_text_are_the_bins_of_training(store):
     X = pd.cut(table()["visits"], [-1, 2, 5, 7]).to_frame()
     y = table()["visits"]
     coded = HistGradientBoostingRegressor(max_iter=10).fit(X, y)
-    served = store.log(coded, X, describe_target(y, "regression"))
+    served = store.log(coded, X, make_task(y, "regression"))
     for rows in (X, X.dropna()):
         np.testing.assert_array_equal(served.predict(rows.astype("str")), coded.predict(rows))
         np.testing.assert_array_equal(served.predict(rows), coded.predict(rows))
@@ -185,7 +187,7 @@ def test_a_model_that_reads_the_category_type_gets_it_back(store):
     X = table()[["plan", "grade", "visits"]]
     y = X["grade"].astype(int) + 5.0 * (X["plan"] == "paid")
     model = HistGradientBoostingRegressor(max_iter=10).fit(X, y)
-    served = store.log(model, X, describe_target(y, "regression"))
+    served = store.log(model, X, make_task(y, "regression"))
     raw = pd.DataFrame({"plan": ["paid", "gift", None], "grade": [2, None, 7], "visits": [1, None, 3]})
     typed = raw.astype({"plan": "category", "grade": "Int64"}).astype({"grade": "category"})
     np.testing.assert_array_equal(served.predict(raw), model.predict(typed))

@@ -4,11 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-import cvtrack
 import numpy as np
 import pytest
+
+import cvtrack
 from cvtrack.exceptions import InputError
-from cvtrack.report.html import render
+from cvtrack.report.html import report_html
 from cvtrack.tracking.model.files import read_model
 from tests.support.models import labelled
 
@@ -40,7 +41,7 @@ def test_it_loads(stored):
     assert [finding.code for finding in result.findings] == ["few_rows"]
     assert len(result.analyses["importance"]) == 4
     assert len(result.study().trials) == 2
-    assert "0.8134" in render(result.record, stored)
+    assert "0.8134" in report_html(result.record, stored)
 
 
 def test_it_is_reproduced(stored):

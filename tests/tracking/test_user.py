@@ -1,7 +1,8 @@
 import getpass
 
 import pytest
-from cvtrack.tracking.user import user_name
+
+from cvtrack.tracking.context import user_name
 
 
 @pytest.mark.parametrize("password", ["", "a-token"])

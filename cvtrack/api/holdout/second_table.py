@@ -1,4 +1,4 @@
-"""A second table as the sealed rows: given the training table's types, and refused if the two overlap."""
+"""A second table as the holdout. It is read like the training table, and must not overlap it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,116 +7,124 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from cvtrack.common.messages import say
+from cvtrack.common.messages import logger
+from cvtrack.data.columns import Column, describe_column
 from cvtrack.data.dataset import Dataset, make_dataset
-from cvtrack.data.tables.column_types import kind_of
+from cvtrack.data.splits.leaks import find_leaks
 from cvtrack.data.tables.load import Table
 from cvtrack.data.tables.options import ColumnType
-from cvtrack.data.tasks.task import Target
+from cvtrack.data.tasks.task import Task
 from cvtrack.exceptions import InputError
 
-_CHANCE = 0.001
+_MIN_CHANCE = 0.001
+"""Rows that both tables have count as an overlap, if luck is less likely than this to give them."""
 
 
-def sealed_data(
-    training: Table, read: Callable[[dict[str, ColumnType]], Table], target: Target
+def holdout_data(
+    training: Table, read: Callable[[dict[str, ColumnType]], Table], task: Task
 ) -> Dataset:
-    """The second table's rows, with the training table's columns and classes. `read` reads it with given types."""
+    """Return the second table's rows, with the training table's columns and classes.
+
+    `read` reads the second table, given a type for some of its columns.
+    """
     try:
-        second = read(_types_of(training))
+        second = read(_column_types(training))
     except InputError as error:
         raise InputError(
             f"The second table cannot be read with the training table's columns: {error}"
         ) from error
     for note in second.notes:
-        say(note)
+        logger.info(note)
+
     X = pd.DataFrame(
-        {
-            name: _like(column, second.X.get(str(name)), len(second.y))
-            for name, column in training.X.items()
-        }
+        {column.name: _matching(column, training, second) for column in training.columns}
     )
-    if target.classes and (unknown := target.encode(second.y) < 0).any():
+    if (unknown := task.unknown_targets(second.y)).any():
         raise InputError(
-            f"The second table has the label {second.y[unknown].tolist()[0]!r}, which the training table has not. "
-            "Spell it as it is there, or remove those rows."
+            f"The second table has the label {second.y[unknown].tolist()[0]!r}, which the "
+            "training table has not. Spell it as it is there, or remove those rows."
         )
-    data = _dataset(second, X)
-    _check_apart(training, second, data)
-    return replace(data, target=target)
+    data = make_dataset(X, second.y, second.family, columns=training.columns, **second.roles)
+    _check_no_overlap(training, second, data)
+    return replace(data, task=task)
 
 
-def _types_of(training: Table) -> dict[str, ColumnType]:
-    """How to read the second table. Left to its own few rows, a column of codes could pass for numbers."""
+def _column_types(training: Table) -> dict[str, ColumnType]:
+    """Return the types to read with. In a few rows, a column of codes could pass for numbers."""
     types: dict[str, ColumnType] = {}
-    for name, column in training.X.items():
-        if (kind := kind_of(column)) == "number" or kind == "date":
-            types[str(name)] = kind
-        elif kind == "boolean" or isinstance(column.dtype, pd.StringDtype):
-            types[str(name)] = "category"
-    if isinstance(training.y.dtype, pd.StringDtype):
+    for column in training.columns:
+        if column.kind == "number" or column.kind == "date":
+            types[str(column.name)] = column.kind
+        elif column.value_type in ("boolean", "string"):
+            types[str(column.name)] = "category"
+    if describe_column(training.y).value_type == "string":
         types[str(training.y.name)] = "category"
     return types
 
 
-def _like(known: pd.Series, column: pd.Series | None, n_rows: int) -> pd.Series:
-    if column is None:  # it is empty, so it was not taken for a feature
-        return known.iloc[:0].reindex(range(n_rows))
-    if kind_of(known) != "boolean":
-        return column
-    truths = column.astype("str").str.lower().map({"true": True, "false": False}).astype("boolean")
-    if truths.count() < column.count():
-        raise InputError(
-            f"Column {known.name!r} of the second table is not all true or false. Correct it."
-        )
-    return truths if truths.hasnans else truths.astype(known.dtype)
-
-
-def _dataset(table: Table, X: pd.DataFrame) -> Dataset:
-    return make_dataset(
-        X,
-        table.y,
-        table.task,
-        groups=table.groups,
-        time=table.time,
-        sample_weight=table.sample_weight,
+def _matching(column: Column, training: Table, second: Table) -> pd.Series:
+    """Return a column of the second table, in the type that it has in the training table."""
+    known, values = training.X[column.name], second.X.get(str(column.name))
+    if values is None:  # it is empty, so it was not taken for a feature
+        return known.iloc[:0].reindex(range(len(second.y)))
+    if column.kind != "boolean":
+        return values
+    booleans = (
+        values.astype("str").str.lower().map({"true": True, "false": False}).astype("boolean")
     )
+    if booleans.count() < values.count():
+        raise InputError(
+            f"Column {column.name!r} of the second table is not all true or false. Correct it."
+        )
+    return booleans if booleans.hasnans else booleans.astype(known.dtype)
 
 
-def _check_apart(training: Table, second: Table, data: Dataset) -> None:
+def _check_no_overlap(training: Table, second: Table, data: Dataset) -> None:
+    if not data.has_dependent_rows:
+        _check_no_shared_rows(training, data)
+        return
+
+    groups = times = None
     if training.groups is not None and second.groups is not None:
-        ours, theirs = training.groups.astype("str"), second.groups.astype("str")
-        if shared := theirs[theirs.isin(ours)].nunique():
-            raise InputError(
-                f"{shared:,} groups of the second table are in the training table too, so the score would be too "
-                "good. Keep each group in one of them."
-            )
+        groups = pd.factorize(
+            pd.concat([training.groups.astype("str"), second.groups.astype("str")])
+        )[0]
     if data.time is not None:
-        trained = _dataset(training, training.X).time
+        trained = make_dataset(
+            training.X, training.y, training.family, columns=training.columns, time=training.time
+        ).time
         if trained is None or (trained.dtype.kind == "M") != (data.time.dtype.kind == "M"):
             raise InputError(
                 "`time` holds dates in one table and numbers in the other. Write it alike in both."
             )
-        if early := (data.time <= trained.max()).sum():
-            raise InputError(
-                f"{early:,} rows of the second table are not later than the training table's last, so the model has "
-                "seen their future. Cut the two tables at one time."
-            )
-    if training.groups is None and data.time is None:  # otherwise a shared row has shown by now
-        _check_rows(
-            pd.concat([training.X, data.X]), pd.concat([training.y, data.y]), len(training.y)
+        times = np.concatenate([trained, data.time])
+
+    n_training = len(training.y)
+    leaks = find_leaks((np.arange(n_training), n_training + np.arange(len(data))), groups, times)
+    if leaks.shared_groups:
+        raise InputError(
+            f"{leaks.shared_groups:,} groups of the second table are in the training table too, "
+            "so the score would be too good. Keep each group in one of them."
+        )
+    if leaks.early_test_rows:
+        raise InputError(
+            f"{leaks.early_test_rows:,} rows of the second table are not later than the training "
+            "table's last, so the model has seen their future. Cut the two tables at one time."
         )
 
 
-def _check_rows(X: pd.DataFrame, y: pd.Series, n_training: int) -> None:
-    """With few possible rows, some are alike by chance. How often shows in the training table itself."""
-    rows = pd.Series(
-        pd.util.hash_pandas_object(X, index=False).to_numpy() + pd.factorize(y)[0].astype(np.uint64)
-    )
-    trained, sealed = rows[:n_training], rows[n_training:]
-    shared = int(sealed.isin(trained).sum())
-    if binom.sf(shared - 1, len(sealed), trained.duplicated(keep=False).mean()) < _CHANCE:
+def _check_no_shared_rows(training: Table, data: Dataset) -> None:
+    """Refuse more rows in common than luck explains.
+
+    With few possible rows, some are alike by chance. The training table shows how often.
+    """
+    features = pd.util.hash_pandas_object(pd.concat([training.X, data.X]), index=False)
+    labels = pd.factorize(pd.concat([training.y, data.y]))[0].astype(np.uint64)
+    rows = pd.Series(features.to_numpy() + labels)
+    trained, held_out = rows[: len(training.y)], rows[len(training.y) :]
+    n_shared = int(held_out.isin(trained).sum())
+    if binom.sf(n_shared - 1, len(held_out), trained.duplicated(keep=False).mean()) < _MIN_CHANCE:
         raise InputError(
-            f"{shared:,} of the second table's {len(sealed):,} rows are in the training table too, so the score "
-            "would be too good. Remove them from one of the two."
+            f"{n_shared:,} of the second table's {len(held_out):,} rows are in the training table "
+            "too, so the score would be too good. Remove them from one of the two."
         )

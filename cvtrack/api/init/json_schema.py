@@ -1,7 +1,7 @@
 """The JSON Schema of the experiment file, for completion and checks in an editor.
 
-Keys and their descriptions come from the forms that validate the file. Where those take anything and leave the rest to
-a builder, the shapes are spelled out here.
+Keys and their descriptions come from the classes that validate the file. Where those take any
+value, and leave it for a builder to check, its shape is spelled out here.
 """
 
 from collections.abc import Sequence
@@ -10,11 +10,12 @@ from typing import Any
 from pydantic import BaseModel
 from sklearn.metrics import get_scorer_names
 
-from cvtrack.config import builtin_models as builtin
-from cvtrack.config import samplers as sampling
-from cvtrack.config.file import ExperimentFile
+from cvtrack.config.builtin_models import BUILTIN_MODELS
+from cvtrack.config.options import ExperimentFile
+from cvtrack.config.samplers import SAMPLER_NAMES
 from cvtrack.data.splits.splitters import Folds
 from cvtrack.data.tables.options import ReadOptions
+from cvtrack.metrics.scoring import metric_names
 
 Schema = dict[str, Any]
 _NULL = {"type": "null"}
@@ -23,58 +24,64 @@ _TEXT = {"type": ["string", "number"]}
 
 
 def experiment_schema(columns: Sequence[str] = ()) -> Schema:
-    """`columns` are offered wherever a column is named. Others are allowed, as the table may change."""
-    column, optional = _ref("column"), _any(_ref("column"), _NULL)
-    metrics = sorted(
-        {it for name in get_scorer_names() for it in (name, name.removeprefix("neg_"))}
-    )
-    named = {
+    """Return the schema. An editor offers the `columns`, but other names are valid too."""
+    column, optional = _ref("column"), _any_of(_ref("column"), _NULL)
+    metrics = sorted({*metric_names(), *get_scorer_names()})
+    named_scorers = {
         "type": "object",
         "additionalProperties": _ref("metric"),
         "description": "Scorers under your own names.",
     }
     shapes = {
-        "data": _any({"type": "string"}, _ref("function")),
+        "data": _any_of({"type": "string"}, _ref("function")),
         "target": column,
         **dict.fromkeys(("groups", "time", "sample_weight"), optional),
         "drop": _one_or_many(column),
-        "read": _read(),
-        "scoring": _any(_one_or_many(_ref("metric")), _NULL),
+        "read": _read_options(),
+        "scoring": _any_of(_one_or_many(_ref("metric")), _NULL),
         **dict.fromkeys(("outer", "inner"), _ref("splits")),
-        "sampler": _any({"enum": list(sampling.NAMES)}, _ref("object"), _ref("function")),
-        "models": _any(_models(), _one_or_many(_ref("builtin")), _NULL),
+        "sampler": _any_of({"enum": list(SAMPLER_NAMES)}, _ref("object"), _ref("function")),
+        "models": _any_of(_models(), _one_or_many(_ref("builtin")), _NULL),
         "tags": {"type": "object", "additionalProperties": _SCALAR},
     }
     definitions = {
         "column": _TEXT | {"examples": list(columns)},
-        "metric": _any({"enum": metrics}, _ref("function"), _ref("object"), named),
-        "splits": _any(
-            {"type": "integer", "minimum": 2}, {"const": "loo"}, _form(Folds), _ref("object")
+        "metric": _any_of({"enum": metrics}, _ref("function"), _ref("object"), named_scorers),
+        "splits": _any_of(
+            {"type": "integer", "minimum": 2}, {"const": "loo"}, _schema_of(Folds), _ref("object")
         ),
         "builtin": {
-            "enum": list(builtin.NAMES),
+            "enum": list(BUILTIN_MODELS),
             "description": "A model with its own preprocessing and ranges.",
         },
-        "function": _keys({"function": _name("A function", "my_code.my_function")}, "function"),
-        "object": _keys(
-            {"class": _name("A class", "sklearn.svm.SVC"), "params": _ref("params")}, "class"
+        "function": _object_with(
+            {"function": _dotted_name("A function", "my_code.my_function")}, "function"
+        ),
+        "object": _object_with(
+            {"class": _dotted_name("A class", "sklearn.svm.SVC"), "params": _ref("params")}, "class"
         ),
         "params": {
-            "description": "A fixed value, a range or choices for each parameter. Reach into a step with step__name.",
+            "description": (
+                "A fixed value, a range or choices for each parameter. Reach into a step with "
+                "step__name."
+            ),
             "type": ["object", "null"],
             "additionalProperties": _ref("parameter"),
         },
         "parameter": _parameter(),
         "choices": {
-            "description": "Values to choose from. In a mapping, each holds the parameters that exist only under it.",
-            **_any(
+            "description": (
+                "Values to choose from. In a mapping, each holds the parameters that exist only "
+                "under it."
+            ),
+            **_any_of(
                 {"type": "array", "minItems": 1, "items": _ref("parameter")},
                 {"type": "object", "minProperties": 1, "additionalProperties": _ref("params")},
             ),
         },
         "model": _model(),
     }
-    schema = _form(ExperimentFile, shapes)
+    schema = _schema_of(ExperimentFile, shapes)
     head = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "cvtrack experiment file",
@@ -82,67 +89,73 @@ def experiment_schema(columns: Sequence[str] = ()) -> Schema:
     return schema | head | {"$defs": schema.get("$defs", {}) | definitions}
 
 
-def _form(form: type[BaseModel], shapes: dict[str, Schema] | None = None) -> Schema:
-    schema = form.model_json_schema()
+def _schema_of(settings: type[BaseModel], shapes: dict[str, Schema] | None = None) -> Schema:
+    """Return the schema of a settings class, with other `shapes` for some of its keys."""
+    schema = settings.model_json_schema()
+    properties = schema["properties"]
     for key, shape in (shapes or {}).items():
         kept = {
-            it: value
-            for it, value in schema["properties"][key].items()
-            if it in ("description", "default")
+            name: properties[key][name]
+            for name in ("default", "description")
+            if name in properties[key]
         }
         # Draft 7 ignores whatever stands beside a reference.
-        schema["properties"][key] = kept | (_any(shape) if "$ref" in shape else shape)
+        properties[key] = kept | (_any_of(shape) if "$ref" in shape else shape)
     return schema
 
 
-def _read() -> Schema:
+def _read_options() -> Schema:
     types = ReadOptions.model_json_schema()["properties"]["types"]
     shapes = dict.fromkeys(("date_format", "missing", "not_missing"), _one_or_many(_TEXT))
-    return _form(
+    return _schema_of(
         ReadOptions,
-        shapes | {"sheet": _any(_TEXT, _NULL), "types": _any(types, {"type": "string"})},
+        shapes | {"sheet": _any_of(_TEXT, _NULL), "types": _any_of(types, {"type": "string"})},
     )
 
 
 def _models() -> Schema:
     # Only a built-in model's name says what the model is.
-    spelled = {
+    says_its_kind = {
         "type": "object",
-        **_any(*({"required": [kind]} for kind in _model()["properties"] if kind != "params")),
+        **_any_of(*({"required": [kind]} for kind in _model()["properties"] if kind != "params")),
     }
     return {
         "type": "object",
         "minProperties": 1,
-        "properties": {name: _ref("model") for name in builtin.NAMES},
-        "additionalProperties": {"allOf": [_ref("model"), spelled]},
+        "properties": {name: _ref("model") for name in BUILTIN_MODELS},
+        "additionalProperties": {"allOf": [_ref("model"), says_its_kind]},
     }
 
 
 def _model() -> Schema:
     step = {
         "name": {"type": "string"},
-        "class": _name("A transformer, or last the estimator", "sklearn.svm.SVC"),
+        "class": _dotted_name("A transformer, or last the estimator", "sklearn.svm.SVC"),
     }
-    step = _keys(step | {"params": _ref("params"), "choices": _ref("choices")})
+    step = _object_with(step | {"params": _ref("params"), "choices": _ref("choices")})
     kinds = {
         "builtin": _ref("builtin"),
-        "class": _name("An estimator, put behind the default preprocessing", "sklearn.svm.SVC"),
+        "class": _dotted_name(
+            "An estimator, put behind the default preprocessing", "sklearn.svm.SVC"
+        ),
         "steps": {
             "description": "A whole pipeline, with no default preprocessing.",
             "type": "array",
             "minItems": 1,
-            "items": step | _any({"required": ["class"]}, {"required": ["choices"]}),
+            "items": step | _any_of({"required": ["class"]}, {"required": ["choices"]}),
         },
-        "estimator": _any(_ref("object"))
+        "estimator": _any_of(_ref("object"))
         | {"description": "An estimator that takes the table as it is."},
-        "function": _name("A function from an Optuna trial to an estimator", "my_code.build"),
+        "function": _dotted_name(
+            "A function from an Optuna trial to an estimator", "my_code.build"
+        ),
     }
-    alone = {
+    one_kind_only = {
         kind: {"properties": {other: False for other in kinds if other != kind}} for kind in kinds
     }
-    return _keys(kinds | {"params": _ref("params")}) | {
+    return _object_with(kinds | {"params": _ref("params")}) | {
         "type": ["object", "null"],
-        "dependencies": alone,
+        "dependencies": one_kind_only,
     }
 
 
@@ -158,9 +171,9 @@ def _parameter() -> Schema:
         },
     }
     special = [{"required": [key]} for key in (*bounds, "choices", "class")]
-    return _any(
-        _keys(bounds, "low", "high"),
-        _keys({"choices": _ref("choices")}, "choices"),
+    return _any_of(
+        _object_with(bounds, "low", "high"),
+        _object_with({"choices": _ref("choices")}, "choices"),
         _ref("object"),
         _ref("function"),
         {
@@ -170,14 +183,14 @@ def _parameter() -> Schema:
     )
 
 
-def _name(what: str, example: str) -> Schema:
+def _dotted_name(what: str, example: str) -> Schema:
     description = (
         f"{what}, by its full name, such as {example}. Modules beside this file can be named."
     )
     return {"type": "string", "pattern": r"^\S+\.\S+$", "description": description}
 
 
-def _keys(properties: dict[str, Any], *required: str) -> Schema:
+def _object_with(properties: dict[str, Any], *required: str) -> Schema:
     return {
         "type": "object",
         "properties": properties,
@@ -187,10 +200,10 @@ def _keys(properties: dict[str, Any], *required: str) -> Schema:
 
 
 def _one_or_many(item: Schema) -> Schema:
-    return _any({"type": "array", "items": item}, item)
+    return _any_of({"type": "array", "items": item}, item)
 
 
-def _any(*shapes: Schema) -> Schema:
+def _any_of(*shapes: Schema) -> Schema:
     return {"anyOf": list(shapes)}
 
 

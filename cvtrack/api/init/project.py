@@ -8,7 +8,6 @@ import sys
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from io import StringIO
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,11 +18,14 @@ from ruamel.yaml import YAML
 from sklearn.datasets import load_wine
 
 from cvtrack.api.init.json_schema import experiment_schema
-from cvtrack.common.messages import printable, say
-from cvtrack.config.builtin_models import NAMES
+from cvtrack.common.messages import logger
+from cvtrack.common.packages import distributions_of
+from cvtrack.common.text import printable
+from cvtrack.config.builtin_models import BUILTIN_MODELS
+from cvtrack.config.yaml.source import is_experiment_file, read_source
 from cvtrack.data.tables.load import Table
-from cvtrack.evaluation.checks.run_checks import before_fitting
-from cvtrack.evaluation.from_file import load_source, read_source
+from cvtrack.evaluation.checks.run_checks import check_data
+from cvtrack.evaluation.from_file import prepare_source
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Finding
 from cvtrack.exceptions import CvtrackError, InputError
@@ -36,6 +38,8 @@ _EXAMPLE = "example.csv"
 
 @dataclass(frozen=True)
 class Project:
+    """What was written. `requirement` says how its environment gets cvtrack."""
+
     folder: str
     files: list[str]
     requirement: str | None
@@ -47,68 +51,76 @@ class Project:
     def __str__(self) -> str:
         lines = [
             f"Wrote {', '.join(self.files)} in {self.folder}",
-            *(f"[{it.code}] {it.message}" for it in self.findings),
+            *map(str, self.findings),
             "Edit experiment.yaml, then:",
-            *[f"  cd {shlex.quote(self.folder)}"] * (Path(self.folder) != Path.cwd()),
-            "  cvtrack plan experiment.yaml",
-            f"  mlflow run . --env-manager {'uv' if self.requirement else 'local'}",
         ]
+        if Path(self.folder) != Path.cwd():
+            lines.append(f"  cd {shlex.quote(self.folder)}")
+        lines.append("  cvtrack plan experiment.yaml")
+        lines.append(f"  mlflow run . --env-manager {'uv' if self.requirement else 'local'}")
         return printable("\n".join(lines))
 
 
 def write_project(folder: Path, table_path: Path | None, settings: dict[str, Any]) -> Project:
-    """`settings` are keys of the experiment file. The table is read first, so that a project that is written runs."""
+    """Write a project for a table, or for an example, with `settings` in its experiment file.
+
+    The table is read first, so that a project that is written also runs.
+    """
     folder = folder.resolve()
-    if table_path is None and settings:
-        raise InputError(
-            f"--{next(iter(settings))} needs a table. Give it first: cvtrack init TABLE --target COLUMN"
-        )
-    if table_path and (table_path.suffix.lower() in (".yaml", ".yml") or "target" not in settings):
-        raise InputError(
-            "Give a table and the column to predict: cvtrack init TABLE --target COLUMN"
-        )
-    names = [*_TEMPLATES, _SCHEMA, *[_EXAMPLE] * (table_path is None)]
+    _check_arguments(table_path, settings)
+    names = [*_TEMPLATES, _SCHEMA] if table_path else [*_TEMPLATES, _SCHEMA, _EXAMPLE]
     if taken := [name for name in names if os.path.lexists(folder / name)]:
         raise InputError(
-            f"{folder} already has {', '.join(taken)}, so nothing was written. Choose another place with --folder."
+            f"{folder} already has {', '.join(taken)}, so nothing was written. Choose another "
+            "place with --folder."
         )
 
     contents = {}
     if table_path is None:
-        contents[_EXAMPLE], settings, data = _example(), {"target": "cultivar"}, Path(_EXAMPLE)
+        data, settings = Path(_EXAMPLE), {"target": "cultivar"}
+        contents[_EXAMPLE] = _example_table()
         with TemporaryDirectory() as scratch:
             Path(scratch, data).write_text(contents[_EXAMPLE], "utf-8")
-            evaluation, table = load_source(read_source(scratch / data, settings))
+            evaluation, table = prepare_source(read_source(scratch / data, settings))
     else:
-        evaluation, table = load_source(read_source(table_path, settings))
+        evaluation, table = prepare_source(read_source(table_path, settings))
         data = table_path.expanduser().parent.resolve() / table_path.name
-        data = data.relative_to(folder) if data.is_relative_to(folder) else data
+        if data.is_relative_to(folder):
+            data = data.relative_to(folder)
     for note in table.notes:
-        say(note)
+        logger.info(note)
+
     requirement = _requirement()
-    contents |= _rendered(
+    contents |= _render(
         evaluation, table, settings | {"data": data.as_posix()}, folder.name, requirement
     )
-    _create(folder, contents)
-    return Project(str(folder), names, requirement, before_fitting(evaluation))
+    _create_files(folder, contents)
+    return Project(str(folder), names, requirement, check_data(evaluation))
 
 
-def _example() -> str:
+def _check_arguments(table_path: Path | None, settings: dict[str, Any]) -> None:
+    usage = "cvtrack init TABLE --target COLUMN"
+    if table_path is None and settings:
+        raise InputError(f"--{next(iter(settings))} needs a table. Give it first: {usage}")
+    if table_path and (is_experiment_file(table_path) or "target" not in settings):
+        raise InputError(f"Give a table and the column to predict: {usage}")
+
+
+def _example_table() -> str:
     wine = load_wine(as_frame=True)
-    return wine.data.assign(cultivar=wine.target_names[wine.target]).to_csv(
-        index=False, lineterminator="\n"
-    )
+    table = wine.data.assign(cultivar=wine.target_names[wine.target])
+    return table.to_csv(index=False, lineterminator="\n")
 
 
 def _requirement() -> str | None:
     try:
         return cvtrack_requirement()
     except CvtrackError as error:
-        say(f"{error} Until python_env.yaml names its source, use --env-manager local.")
+        logger.warning(f"{error} Until python_env.yaml names its source, use --env-manager local.")
         return None
 
 
-def _rendered(
+def _render(
     evaluation: Evaluation,
     table: Table,
     settings: dict[str, Any],
@@ -121,28 +133,28 @@ def _rendered(
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.filters["yaml"] = _yaml
-    target = evaluation.data.target
+    jinja.filters["yaml"] = _flow_yaml
+    task = evaluation.data.task
     values = {
         "name": name,
         "python": platform.python_version(),
         "requirement": requirement,
         "pins": _pins(),
         "settings": settings,
-        "task": target.task,
-        "positive": target.positive_label,
+        "task": task.family,
+        "positive": task.positive_label,
         "metrics": [metric.name for metric in evaluation.metrics],
         "trials": evaluation.options.trials,
         "models": [model.name for model in evaluation.models],
-        "builtin": NAMES,
+        "builtin": BUILTIN_MODELS,
     }
-    schema = experiment_schema([column.name for column in table.columns])
-    rendered = {it: jinja.get_template(f"{it}.jinja").render(values) for it in _TEMPLATES}
+    schema = experiment_schema([column.name for column in table.summary])
+    rendered = {file: jinja.get_template(f"{file}.jinja").render(values) for file in _TEMPLATES}
     return rendered | {_SCHEMA: json.dumps(schema, indent=2) + "\n"}
 
 
-def _yaml(value: Any) -> str:
-    """Any value in flow style, quoted where YAML needs it."""
+def _flow_yaml(value: Any) -> str:
+    """Return any value on one line, quoted where YAML needs it."""
     yaml, text = YAML(typ="safe", pure=True), StringIO()
     yaml.default_flow_style, yaml.width = True, sys.maxsize
     yaml.dump([value], text)
@@ -150,22 +162,17 @@ def _yaml(value: Any) -> str:
 
 
 def _pins() -> list[str]:
-    """cvtrack's own dependencies at the versions in use, so that `mlflow run` and `cvtrack run` give one number."""
-    # Unlike `requires` and `version`, `distributions` gives nothing for what is not installed, such as a bare checkout.
-    wanted = [
-        Requirement(line)
-        for it in metadata.distributions(name="cvtrack")
-        for line in it.requires or ()
+    """Return cvtrack's dependencies at the versions in use, so that `mlflow run` matches them."""
+    # Unlike `metadata.requires`, this gives nothing for a checkout that is not installed.
+    installed = metadata.distributions(name="cvtrack")
+    requirements = [Requirement(line) for found in installed for line in found.requires or ()]
+    names = [
+        needed.name for needed in requirements if not needed.marker or needed.marker.evaluate()
     ]
-    names = dict.fromkeys(it.name for it in wanted if not it.marker or it.marker.evaluate())
-    return [
-        f"{name}=={it.version}"
-        for name in names
-        for it in islice(metadata.distributions(name=name), 1)
-    ]
+    return [distribution.pin for distribution in distributions_of(names)]
 
 
-def _create(folder: Path, contents: dict[str, str]) -> None:
+def _create_files(folder: Path, contents: dict[str, str]) -> None:
     created = []
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,134 +1,161 @@
-"""Setting every number of two records side by side."""
+"""Comparing every number of two records."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from math import inf, isfinite
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.common.labels import HIDDEN, is_plain
+from cvtrack.common.text import HIDDEN, is_plain
 from cvtrack.data.splits.plan import FINAL
 from cvtrack.evaluation.record import Record
+from cvtrack.metrics.predictions import Predictions
 
 Verdict = Literal["identical", "within tolerance", "different"]
+
 TOLERANCE = 1e-6
 """Relative, and absolute for numbers below 1. Another BLAS or processor moves sums by far less."""
 
+_SUMMARY_COLUMNS = {
+    "estimate": "the estimate",
+    "low": "the interval's low end",
+    "high": "the interval's high end",
+}
+
 
 @dataclass(frozen=True)
-class Judgement:
+class RecordDiff:
+    """The fields of a `Reproduction` that say how its numbers compare with the original's."""
+
     verdict: Verdict
     first_difference: str | None
-    """The first fit that is past the tolerance or, if none is, that differs at all."""
     largest_difference: float | None
-    """None if something other than a number differs."""
 
 
-def judge(old: Record, new: Record, tolerance: float = TOLERANCE) -> Judgement:
-    gaps = list(_gaps(old, new, tolerance))
-    if not gaps:
-        return Judgement("identical", None, 0.0)
-    largest, past = max(size for size, _ in gaps), [text for size, text in gaps if size > tolerance]
-    verdict: Verdict = "different" if past else "within tolerance"
-    return Judgement(
-        verdict, past[0] if past else gaps[0][1], largest if np.isfinite(largest) else None
-    )
+class _Mismatch(NamedTuple):
+    size: float
+    """Relative. It is infinite where something other than a number differs."""
+    description: str
 
 
-def _gaps(old: Record, new: Record, tolerance: float) -> Iterator[tuple[float, str]]:
-    """The size of each difference and its description, in the order in which one leads to another."""
-    if (old.scored_models, [*old.about.losses]) != (new.scored_models, [*new.about.losses]):
-        yield np.inf, "the runs have other models or metrics"
+def diff_records(old: Record, new: Record, tolerance: float = TOLERANCE) -> RecordDiff:
+    mismatches = list(_mismatches(old, new, tolerance))
+    if not mismatches:
+        return RecordDiff("identical", None, 0.0)
+    size = max(mismatch.size for mismatch in mismatches)
+    largest = size if isfinite(size) else None
+    for mismatch in mismatches:
+        if mismatch.size > tolerance:
+            return RecordDiff("different", mismatch.description, largest)
+    return RecordDiff("within tolerance", mismatches[0].description, largest)
+
+
+def _mismatches(old: Record, new: Record, tolerance: float) -> Iterator[_Mismatch]:
+    """Yield the mismatches in the order in which one leads to another."""
+    if old.scored_models != new.scored_models or list(old.info.losses) != list(new.info.losses):
+        yield _Mismatch(inf, "the runs have other models or metrics")
         return
-    inner = {
-        column: f"the score on inner fold {column[6:]}"
+
+    trial_columns = {
+        column: f"the score on inner fold {column.removeprefix('inner_')}"
         for column in old.trials
         if column.startswith("inner_")
     }
-    scores = {
-        f"{side}_{name}": f"the {side} {name}"
+    trial_columns["state"] = "the state"
+    yield from _in_tables(old.trials, new.trials, ["model", "fold", "number"], trial_columns)
+
+    search_columns = {
+        f"{side}_{metric}": f"the {side} {metric}"
         for side in ("test", "train")
-        for name in old.about.losses
+        for metric in old.info.losses
     }
-    scores |= {
+    search_columns |= {
         "inner_score": "the inner score",
         "threshold": "the threshold",
         "chosen": "being chosen",
     }
-    yield from _table_gaps(
-        old.trials, new.trials, ["model", "fold", "number"], inner | {"state": "the state"}
-    )
-    yield from _table_gaps(old.searches, new.searches, ["model", "fold"], scores)
-    for model, was in old.predictions.items():
-        for response, values in was.responses.items():
-            now = new.predictions[model].responses.get(response)
-            if now is None or now.shape != values.shape:
-                yield np.inf, f"{model}: the {response} has another shape"
-                continue
-            sizes = _sizes(values, now).reshape(len(values), -1).max(axis=1)
-            for at in sorted({(sizes > 0).argmax(), (sizes > tolerance).argmax(), sizes.argmax()}):
-                if sizes[at]:
-                    where = f"{_fit(model, was.fold[at])}: the {response} of row {was.row[at]}"
-                    yield (
-                        float(sizes[at]),
-                        f"{where} was {values[at].tolist()}, and is {now[at].tolist()}",
-                    )
-    ends = {
-        "estimate": "the estimate",
-        "low": "the interval's low end",
-        "high": "the interval's high end",
-    }
-    summaries = (pd.DataFrame(record.about.summary) for record in (old, new))
-    yield from _table_gaps(next(summaries), next(summaries), ["model", "metric"], ends)
-    for name in [name for name in old.analyses if name in new.analyses]:
-        tables = [record.analyses[name].select_dtypes("number") for record in (old, new)]
-        if size := _sizes(*tables).max(initial=0) if tables[0].shape == tables[1].shape else np.inf:
-            yield float(size), f"the analysis {name} has other numbers"
+    yield from _in_tables(old.searches, new.searches, ["model", "fold"], search_columns)
+
+    for model, predictions in old.predictions.items():
+        yield from _in_predictions(model, predictions, new.predictions[model], tolerance)
+
+    old_summary, new_summary = pd.DataFrame(old.info.summary), pd.DataFrame(new.info.summary)
+    yield from _in_tables(old_summary, new_summary, ["model", "metric"], _SUMMARY_COLUMNS)
+
+    for name, table in old.analyses.items():
+        if name in new.analyses and (size := _table_distance(table, new.analyses[name])):
+            yield _Mismatch(size, f"the analysis {name} has other numbers")
 
 
-def _table_gaps(
-    old: pd.DataFrame, new: pd.DataFrame, keys: list[str], columns: dict[str, str]
-) -> Iterator[tuple[float, str]]:
-    was, now = (
-        {tuple(row[key] for key in keys): row for row in table.to_dict("records")}
-        for table in (old, new)
-    )
-    for key in was | now:
-        place = ", ".join(key) if "metric" in keys else _fit(*key)
-        if key not in was or key not in now:
-            yield np.inf, f"{place}: only one of the runs has it"
+def _in_tables(
+    old: pd.DataFrame, new: pd.DataFrame, keys: list[str], titles: dict[str, str]
+) -> Iterator[_Mismatch]:
+    """Compare the rows that have the same `keys`, in their params and in the titled columns."""
+
+    def rows_by_key(table: pd.DataFrame) -> dict[tuple[Any, ...], Any]:
+        return {tuple(row[key] for key in keys): row for row in table.to_dict("records")}
+
+    old_rows, new_rows = rows_by_key(old), rows_by_key(new)
+    for key in old_rows | new_rows:
+        place = ", ".join(key) if "metric" in keys else _describe_fit(*key)
+        if key not in old_rows or key not in new_rows:
+            yield _Mismatch(inf, f"{place}: only one of the runs has it")
             continue
-        params = [row.get("params", {}) for row in (was[key], now[key])]
-        pairs = [
-            (f"the parameter {path}", params[0].get(path), params[1].get(path))
-            for path in params[0] | params[1]
-        ]
-        # An object is stored as its label, and a secret not at all, so each is judged by its scores alone.
-        pairs = [
-            (words, a, b)
-            for words, a, b in pairs
-            if is_plain(a) and is_plain(b) and HIDDEN not in str(a)
-        ]
-        pairs += [
-            (words, was[key].get(column), now[key].get(column)) for column, words in columns.items()
-        ]
-        for words, a, b in pairs:
-            if a != b and (size := _size(a, b)):
-                yield size, f"{place}: {words} was {a!r}, and is {b!r}"
+        for title, was, now in _paired_values(old_rows[key], new_rows[key], titles):
+            if was == now:
+                continue
+            are_floats = isinstance(was, float) and isinstance(now, float)
+            if size := float(_distances(was, now)) if are_floats else inf:
+                yield _Mismatch(size, f"{place}: {title} was {was!r}, and is {now!r}")
 
 
-def _fit(model: str, fold: int, trial: int | None = None) -> str:
+def _paired_values(
+    old: dict[str, Any], new: dict[str, Any], titles: dict[str, str]
+) -> Iterator[tuple[str, Any, Any]]:
+    old_params, new_params = old.get("params", {}), new.get("params", {})
+    for path in old_params | new_params:
+        was, now = old_params.get(path), new_params.get(path)
+        # An object is stored as its description, and a secret not at all. Only their scores count.
+        if is_plain(was) and is_plain(now) and HIDDEN not in str(was):
+            yield f"the parameter {path}", was, now
+    for column, title in titles.items():
+        yield title, old.get(column), new.get(column)
+
+
+def _in_predictions(
+    model: str, old: Predictions, new: Predictions, tolerance: float
+) -> Iterator[_Mismatch]:
+    """Yield the first row that differs, the first past the tolerance, and the worst."""
+    for response, was in old.responses.items():
+        now = new.responses.get(response)
+        if now is None or now.shape != was.shape:
+            yield _Mismatch(inf, f"{model}: the {response} has another shape")
+            continue
+        sizes = _distances(was, now).reshape(len(was), -1).max(axis=1)
+        for entry in sorted({(sizes > 0).argmax(), (sizes > tolerance).argmax(), sizes.argmax()}):
+            if sizes[entry]:
+                fit = _describe_fit(model, old.fold[entry])
+                place = f"{fit}: the {response} of row {old.row[entry]}"
+                values = f"was {was[entry].tolist()}, and is {now[entry].tolist()}"
+                yield _Mismatch(float(sizes[entry]), f"{place} {values}")
+
+
+def _describe_fit(model: str, fold: int, trial: int | None = None) -> str:
     search = "final search" if fold == FINAL else f"fold {fold}"
-    return f"{model}, {search}, {'refit' if trial is None else f'trial {trial}'}"
+    fit = "refit" if trial is None else f"trial {trial}"
+    return f"{model}, {search}, {fit}"
 
 
-def _size(old: Any, new: Any) -> float:
-    return float(_sizes(old, new)) if isinstance(old, float) and isinstance(new, float) else np.inf
+def _table_distance(old: pd.DataFrame, new: pd.DataFrame) -> float:
+    was, now = old.select_dtypes("number"), new.select_dtypes("number")
+    return float(_distances(was, now).max(initial=0)) if was.shape == now.shape else inf
 
 
-def _sizes(old: Any, new: Any) -> np.ndarray:
+def _distances(old: Any, new: Any) -> np.ndarray:
+    """Return how far apart each pair of numbers is, in the terms of `TOLERANCE`."""
     old, new = np.asarray(old, dtype=float), np.asarray(new, dtype=float)
     with np.errstate(invalid="ignore"):
-        sizes = np.nan_to_num(abs(old - new) / np.maximum(abs(old), 1), nan=np.inf, posinf=np.inf)
+        sizes = np.nan_to_num(abs(old - new) / np.maximum(abs(old), 1), nan=inf, posinf=inf)
     return np.where((old == new) | (np.isnan(old) & np.isnan(new)), 0.0, sizes)

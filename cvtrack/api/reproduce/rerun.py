@@ -1,156 +1,210 @@
 """`cvtrack.reproduce`."""
 
-from dataclasses import fields, replace
-from os import PathLike
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import pandas as pd
 from sklearn import config_context, get_config
 
-from cvtrack.api.reproduce.diff import TOLERANCE, judge
+from cvtrack.api.public import public_function
+from cvtrack.api.reproduce.diff import TOLERANCE, diff_records
 from cvtrack.api.reproduce.find_data import find_data, stored_data
 from cvtrack.api.reproduce.result import Reproduction
-from cvtrack.api.reproduce.stored_run import Stored, fetch_stored
-from cvtrack.api.reproduce.substitutes import own_objects, stand_ins
+from cvtrack.api.reproduce.stored_run import StoredRun, fetch_stored
+from cvtrack.api.reproduce.substitutes import stand_in_splitters, users_objects
 from cvtrack.api.result import Result
-from cvtrack.api.resume import find_resumed
 from cvtrack.api.session import run_tracked
-from cvtrack.common.host import warning_filters_restored
-from cvtrack.common.messages import say
-from cvtrack.common.validation import validated
-from cvtrack.config.file import ExperimentFile
-from cvtrack.config.options import Options, Procedure
-from cvtrack.data.dataset import Dataset
+from cvtrack.common.messages import logger, verbosity
+from cvtrack.common.types import (
+    Features,
+    FilePath,
+    Models,
+    RowValues,
+    Sampler,
+    Scoring,
+    SearchSpace,
+)
+from cvtrack.common.validation import validate
+from cvtrack.config.options import PLACEMENT_OPTIONS, ExperimentFile
+from cvtrack.data.dataset import ROLES, Dataset
 from cvtrack.data.tables.load import Table
-from cvtrack.evaluation.from_file import run_arguments
-from cvtrack.evaluation.prepare import Evaluation, prepare
+from cvtrack.evaluation.from_file import prepare_table
+from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.exceptions import CvtrackError, InputError, TrackingError
+from cvtrack.tracking.client import connected
 from cvtrack.tracking.context import launcher_run
-from cvtrack.tracking.provenance.changes import changes
-from cvtrack.tracking.provenance.collect import collect
-from cvtrack.tracking.reproducing import log_verdict
-from cvtrack.tracking.tags import REPRODUCES
-
-_WHERE = Options.model_fields.keys() - Procedure.model_fields.keys()
+from cvtrack.tracking.provenance.changes import describe_changes
+from cvtrack.tracking.provenance.collect import collect_provenance
+from cvtrack.tracking.provenance.experiment_file import DATA_PLACEHOLDER
+from cvtrack.tracking.tags import REPRODUCES, VERDICT
 
 
-@warning_filters_restored()
+@public_function
 def reproduce(
     run_id: str,
-    X: Any = None,
-    y: Any = None,
+    X: Features | None = None,
+    y: RowValues | None = None,
     *,
-    groups: Any = None,
-    time: Any = None,
-    sample_weight: Any = None,
-    data: str | PathLike[str] | None = None,
-    model: Any = None,
-    space: Any = None,
-    scoring: Any = None,
-    sampler: Any = None,
+    groups: RowValues | None = None,
+    time: RowValues | None = None,
+    sample_weight: RowValues | None = None,
+    data: FilePath | None = None,
+    model: Models | None = None,
+    space: SearchSpace | None = None,
+    scoring: Scoring | None = None,
+    sampler: Sampler | None = None,
     trust: bool = False,
     tolerance: float = TOLERANCE,
     tracking_uri: str | None = None,
     resume: str | None = None,
+    verbose: bool = True,
     **options: Any,
 ) -> Reproduction:
-    """Refit a stored evaluation on its stored splits, as a new run, and compare every number.
+    """Run a stored evaluation again on its stored splits, and compare every number.
 
     Args:
         run_id: The evaluation.
-        X: Its features. With `y`, `groups`, `time` and `sample_weight`, as they were given to `cvtrack.run`.
-        data: In place of those, the path of a table. By default, the file that the run read.
-        model: With `space`, `scoring` and `sampler`: your own objects, in place of the stored ones.
+        X: Its features, as they were given to `run`.
+        y: Its target.
+        groups: As it was given to `run`. It can be left out if every row was tested.
+        time: As for `groups`.
+        sample_weight: As for `groups`.
+        data: The path of a table, in place of `X` and `y`. By default, the file that the run read.
+        model: Your own model, in place of the stored one.
+        space: The search space that goes with `model`.
+        scoring: Your own scorers, in place of the stored ones.
+        sampler: Your own sampler, in place of the stored one.
         trust: Import any module and load any pickle that the run names. Both can run any code.
         tolerance: The relative difference that still counts as "within tolerance".
         tracking_uri: The MLflow store of both runs.
         resume: The run id of an unfinished reproduction.
-        **options: Those of `cvtrack.run` that change no number, such as `n_jobs` and `experiment`.
+        verbose: Whether to log progress and notes to the logger named `cvtrack`.
+        **options: Those options of `run` that change no result, such as `n_jobs` and `experiment`.
+
+    Returns:
+        The result of the new run, with a `verdict` and whatever has changed since the original.
 
     Raises:
-        CvtrackError: Before any fit, if the data is not the run's own. Its `changes` name the columns.
+        ChangedDataError: If the data is not the run's own. Its `changes` name the columns.
+        InputError: If the run needs `trust`, or an object that it did not store.
+        FitError: As for `run`.
+        TrackingError: If MLflow cannot be read or written.
+
+    Examples:
+        >>> import cvtrack
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> X, y = load_iris(return_X_y=True)
+        >>> result = cvtrack.run(SVC(), X, y)
+        >>> cvtrack.reproduce(result.run_id, X, y).verdict
+        'identical'
     """
-    if wrong := sorted(options.keys() - _WHERE):
+    _check_arguments(options, tolerance)
+    with verbosity(verbose):
+        stored = fetch_stored(run_id, tracking_uri, trust)
+        substitutes = users_objects(stored, model, space, scoring, sampler)
+        stored = stored.with_settings(**substitutes, **stand_in_splitters(stored))
+        if X is None:
+            data = find_data(stored, data)
+        # The run's own loader must be trusted only if no other data is given.
+        stored = stored.with_settings(
+            data=data or DATA_PLACEHOLDER, tracking_uri=tracking_uri, **_placement(stored, options)
+        )
+        stored.check_usable()
+
+        with stored.modules_importable(), config_context(**_sklearn_config(stored)):
+            path = None if isinstance(data, dict) else data
+            dataset = stored_data(
+                stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path
+            )
+            is_all_in_file = X is None and not stored.is_from_python and not substitutes
+            evaluation = _prepare_again(stored, dataset, is_all_in_file)
+            reproduction = _run_and_compare(stored, evaluation, resume, tolerance)
+        _log_verdict(reproduction, None if launcher_run() else tracking_uri)
+    return reproduction
+
+
+def _check_arguments(options: Mapping[str, Any], tolerance: float) -> None:
+    if unknown := options.keys() - PLACEMENT_OPTIONS:
         raise InputError(
-            f"A reproduction takes no `{wrong[0]}`. It takes only {', '.join(sorted(_WHERE))}."
+            f"A reproduction takes no `{min(unknown)}`. It takes only "
+            f"{', '.join(sorted(PLACEMENT_OPTIONS))}."
         )
     if not tolerance >= 0:
         raise InputError(
             f"`tolerance` is {tolerance}. Give a number that is not negative, such as {TOLERANCE}."
         )
-    fetched = fetch_stored(run_id, tracking_uri, trust)
-    original, own = fetched.result, own_objects(fetched, model, space, scoring, sampler)
-    stored = fetched.having(**own, **stand_ins(fetched))
-    if X is None:
-        data = find_data(stored, data)
-    # The run's own loader is needed only if no other data is given.
-    stored = stored.having(
-        data=data or "X", **_placement(stored, options), tracking_uri=tracking_uri
-    )
-    stored.check()
-    path = data if isinstance(data, str | PathLike) else None
-    config = {
+
+
+def _placement(stored: StoredRun, options: dict[str, Any]) -> dict[str, Any]:
+    """Return where and how the new run is logged: by default, like the original and beside it."""
+    settings: dict[str, Any] = {
+        "name": f"reproduction of {stored.result.record.info.name}"[:250],
+        "experiment": stored.experiment,
+    }
+    if not stored.result.model_uri:
+        settings["log_model"] = False
+    settings |= {key: value for key, value in options.items() if value is not None}
+    return settings | {"tags": settings.get("tags", {}) | {REPRODUCES: stored.run_id}}
+
+
+def _sklearn_config(stored: StoredRun) -> dict[str, Any]:
+    """Return those of the run's scikit-learn settings that the installed version has."""
+    return {
         name: value
         for name, value in stored.facts["sklearn_config"].items()
         if name in get_config()
     }
-    with stored.modules_importable(), config_context(**config):
-        dataset = stored_data(
-            stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path
-        )
-        evaluation = _evaluation(
-            stored, dataset, has_file=X is None and not stored.from_python and not own
-        )
-        changed = changes(stored.facts, collect(evaluation).facts)
-        for change in changed:
-            say(f"Not as in the original: {change}")
-        resumed = find_resumed(resume, tracking_uri) if resume else None
-        try:
-            outcome = _judged(run_tracked(evaluation, resumed), original, changed, tolerance)
-        except CvtrackError as error:
-            error.result = error.result and _judged(error.result, original, changed, tolerance)
-            raise
-    try:
-        log_verdict(outcome.run_id, None if launcher_run() else tracking_uri, outcome.comparison())
-    except TrackingError as error:
-        say(f"The verdict could not be logged. {error}")
-    return outcome
 
 
-def _judged(result: Result, original: Result, changed: list[str], tolerance: float) -> Reproduction:
-    parts = {it.name: getattr(result, it.name) for it in fields(result)}
-    judged = vars(judge(original.record, result.record, tolerance))
-    return Reproduction(**parts, **judged, original=original, changes=changed)
-
-
-def _placement(stored: Stored, options: dict[str, Any]) -> dict[str, Any]:
-    original = stored.result
-    given = {key: value for key, value in options.items() if value is not None}
-    defaults = {
-        "name": f"reproduction of {original.record.about.name}"[:250],
-        "experiment": stored.experiment,
-    }
-    withheld = {} if original.model_uri else {"log_model": False}
-    return (
-        defaults
-        | withheld
-        | given
-        | {"tags": given.get("tags", {}) | {REPRODUCES: original.run_id}}
-    )
-
-
-def _evaluation(stored: Stored, data: Dataset, has_file: bool) -> Evaluation:
+def _prepare_again(stored: StoredRun, data: Dataset, is_all_in_file: bool) -> Evaluation:
+    """Return the stored evaluation. Only one that is all in its file can be resumed by its id."""
     source = stored.source
-    groups, time, weight = (
-        None if it is None else pd.Series(it) for it in (data.groups, data.time, data.weight)
-    )
-    table = Table(data.X, data.y, groups, time, weight, data.target.task, (), ())
-    with source.located():
-        arguments = run_arguments(source, validated(ExperimentFile, source.settings), table)
-        evaluation = prepare(**arguments, plan=stored.result.record.plan)
-    settings = source.settings
-    names: dict[str, str] = {
-        role: settings[role] for role in ("groups", "time", "sample_weight") if role in settings
+    roles: dict[str, Any] = {
+        role: None if values is None else pd.Series(values) for role, values in data.roles.items()
     }
-    origin = source.origin() if has_file else None
-    return replace(evaluation, data=replace(data, names=names), origin=origin)
+    table = Table(data.X, data.y, **roles, family=data.task.family, columns=data.columns)
+    with source.errors_located():
+        file = validate(ExperimentFile, source.settings)
+        evaluation = prepare_table(source, file, table, stored.result.record.plan)
+    role_names = {role: source.settings[role] for role in ROLES if role in source.settings}
+    return replace(
+        evaluation,
+        data=replace(data, role_names=role_names),
+        source=source if is_all_in_file else None,
+    )
+
+
+def _run_and_compare(
+    stored: StoredRun, evaluation: Evaluation, resume: str | None, tolerance: float
+) -> Reproduction:
+    original = stored.result
+    changes = describe_changes(stored.facts, collect_provenance(evaluation).facts)
+    for change in changes:
+        logger.warning(f"Not as in the original: {change}")
+
+    def compared(result: Result) -> Reproduction:
+        inherited = {member.name: getattr(result, member.name) for member in fields(result)}
+        diff = diff_records(original.record, result.record, tolerance)
+        return Reproduction(**inherited, **asdict(diff), original=original, changes=changes)
+
+    try:
+        return compared(run_tracked(evaluation, resume))
+    except CvtrackError as error:
+        if error.result:
+            error.result = compared(error.result)
+        raise
+
+
+def _log_verdict(reproduction: Reproduction, tracking_uri: str | None) -> None:
+    run_id = reproduction.run_id
+    try:
+        with connected(tracking_uri) as client:
+            client.log_text(
+                run_id, json.dumps(reproduction.comparison(), indent=2), "reproduction.json"
+            )
+            client.set_tag(run_id, VERDICT, reproduction.verdict, synchronous=True)
+    except TrackingError as error:
+        logger.error(f"The verdict could not be logged. {error}")

@@ -1,161 +1,140 @@
 """The Python objects that a run was given, rebuilt from a table's file.
 
-A file does not say how it was read, or which columns became an array. Each column's hash does: a reading is taken
-only if it gives the very values that the run had.
+A file does not say how it was read, or which columns became an array. Each column's hash does: a
+reading is taken only if it gives the very values that the run had.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.api.reproduce.changed import ChangedDataError
-from cvtrack.api.reproduce.stored_run import Stored
+from cvtrack.api.reproduce.stored_run import StoredRun
 from cvtrack.data.dataset import make_dataset
-from cvtrack.data.fingerprint import ROLES, fingerprint, hashed
-from cvtrack.exceptions import InputError
+from cvtrack.data.fingerprint import ROLE_TITLES, ColumnHash, hash_column
+from cvtrack.data.tables.formats import pandas_readings
+from cvtrack.exceptions import ChangedDataError, InputError
 
 _REMEDY = (
-    "The run was given Python objects. If they were computed from this table, save them with `to_parquet` and give "
-    "that file, or call cvtrack.reproduce(run_id, X, y)."
+    "The run was given Python objects. If they were computed from this table, save them with "
+    "`to_parquet` and give that file, or call cvtrack.reproduce(run_id, X, y)."
 )
 
 
-def restored(stored: Stored, path: Path) -> dict[str, Any]:
-    """The arguments of `make_dataset`."""
-    wanted, run_id = stored.facts["data"], stored.result.run_id
-    if wanted["form"] in ("sparse", "tensor"):
+def restore_objects(stored: StoredRun, path: Path) -> dict[str, Any]:
+    """Return the run's `X`, `y` and roles, as arguments of `make_dataset`."""
+    hashes = stored.facts["data"]
+    if hashes["form"] in ("sparse", "tensor"):
         raise InputError(
-            f"A table cannot stand for the run's {wanted['form']} X. Call cvtrack.reproduce(run_id, X, y)."
+            f"A table cannot stand for the run's {hashes['form']} X. Call "
+            "cvtrack.reproduce(run_id, X, y)."
         )
-    table = _Readings(path)
-    if (rows := len(table.reading(0))) != wanted["rows"]:
-        raise ChangedDataError(
-            run_id, [f"The data had {wanted['rows']:,} rows, and has {rows:,}."], _REMEDY
-        )
+    finder = _ColumnFinder(path, uploaded_roles(stored))
+    if finder.n_rows != hashes["rows"]:
+        change = f"The data had {hashes['rows']:,} rows, and has {finder.n_rows:,}."
+        raise ChangedDataError(stored.run_id, [change], _REMEDY)
 
-    def column(label: str, name: Any, role: str, dtype: str, digest: str) -> Any:
-        named = str(name) in table.reading(0)
-        values = table.find(str(name) if named else None, role, dtype, digest)
-        if values is None and not named:
-            values = uploaded.get(role)
-        if values is None:
-            problems.append(
-                f"{label} has other values." if named else f"{label} is in no column of the file."
-            )
-        return values
-
-    problems: list[str] = []
-    uploaded, is_table = uploaded_roles(stored), wanted["form"] == "table"
-    features = [
-        column(
-            f"Column {name!r}" if is_table else f"Column {at} of X",
-            name if is_table else None,
-            "X",
-            *rest,
-        )
-        for at, (name, *rest) in enumerate(wanted["features"])
-    ]
+    features = []
+    for position, (name, *hashed) in enumerate(hashes["features"]):
+        if hashes["form"] == "table":
+            features.append(finder.find(f"Column {name!r}", name, "X", ColumnHash(*hashed)))
+        else:
+            features.append(finder.find(f"Column {position} of X", None, "X", ColumnHash(*hashed)))
     roles = {
-        role: column(ROLES[role], stored.settings.get(role), role, *it)
-        for role, it in wanted["roles"].items()
+        role: finder.find(ROLE_TITLES[role], stored.settings.get(role), role, ColumnHash(*hashed))
+        for role, hashed in hashes["roles"].items()
     }
-    if problems:
-        raise ChangedDataError(run_id, problems, _REMEDY)
-    return {"X": _assembled(features, wanted), "y": roles.pop("target")} | roles
+    if finder.problems:
+        raise ChangedDataError(stored.run_id, finder.problems, _REMEDY)
+    return {"X": _assemble_features(features, hashes), "y": roles.pop("target"), **roles}
 
 
-def uploaded_roles(stored: Stored) -> dict[str, np.ndarray]:
-    """Group codes, times and weights are stored beside the predictions. If every row was tested, they are all there."""
+def uploaded_roles(stored: StoredRun) -> dict[str, np.ndarray]:
+    """Return the groups, times and weights from the predictions, if every row was tested."""
     record = stored.result.record
-    tested = record.predictions[record.about.models[0]]
-    rows, first = np.unique(tested.row, return_index=True)
+    tested = record.tested
+    rows, first_entries = np.unique(tested.row, return_index=True)
+    if len(rows) < record.info.n_rows:
+        return {}
     roles = {"groups": tested.group, "time": tested.time, "sample_weight": tested.weight}
-    complete = len(rows) == record.about.n_rows
-    return {
-        role: values[first] for role, values in roles.items() if values is not None and complete
-    }
+    return {role: values[first_entries] for role, values in roles.items() if values is not None}
 
 
-def _assembled(columns: list[pd.Series], wanted: dict[str, Any]) -> Any:
-    if wanted["form"] == "table":
-        return pd.concat(columns, axis=1).set_axis(
-            [name for name, *_ in wanted["features"]], axis=1
-        )
-    if wanted["form"] == "series":
+def _assemble_features(columns: list[pd.Series], hashes: dict[str, Any]) -> Any:
+    form, features = hashes["form"], hashes["features"]
+    if form == "table":
+        return pd.concat(columns, axis=1).set_axis([name for name, *_ in features], axis=1)
+    if form == "series":
         return columns[0]
-    arrays = [np.asarray(column, dtype=wanted["features"][0][1]) for column in columns]
-    if wanted["form"] == "array":
+    _, dtype, _ = features[0]
+    arrays = [np.asarray(column, dtype=dtype) for column in columns]
+    if form == "array":
         return np.column_stack(arrays)
-    return list(arrays[0]) if wanted["form"] == "list" else arrays[0]
+    return list(arrays[0]) if form == "list" else arrays[0]
 
 
-class _Readings:
-    def __init__(self, path: Path) -> None:
-        self._path, suffixes = path, [suffix.lower() for suffix in path.suffixes]
-        self._readers: list[Callable[[Path], pd.DataFrame]] = [pd.read_parquet]
-        if ".xlsx" in suffixes:
-            self._readers = [partial(pd.read_excel, engine="calamine")]
-        elif ".parquet" not in suffixes:
-            # pandas' usual parser can miss a float's last digit, and the run may have had either value.
-            ways: list[dict[str, Any]] = [
-                {},
-                {"engine": "pyarrow"},
-                {"dtype": "str"},
-                {"na_filter": False},
-            ]
-            self._readers = [
-                partial(pd.read_csv, sep="\t" if ".tsv" in suffixes else ",", **way) for way in ways
-            ]
-        self.reading, self._hash = cache(self._read), cache(self._hash_of)
+class _ColumnFinder:
+    """Finds columns by their hashes, under each way in which pandas may have read a file."""
 
-    def find(self, name: str | None, role: str, dtype: str, digest: str) -> pd.Series | None:
-        """The column of that name, or else any column, if it has those values."""
-        for way in range(len(self._readers)):
-            for each in [it for it in self.reading(way).columns if name in (None, it)]:
-                if digest in (found := self._hash(way, each, role, dtype)):
-                    return found[digest]
+    def __init__(self, path: Path, uploaded: dict[str, np.ndarray]) -> None:
+        self.problems: list[str] = []
+        self._uploaded = uploaded
+        self._readings = pandas_readings(path)
+        self._by_digest = cache(self._hash_casts)
+        first = self._readings[0]()
+        self._names = set(first.columns)
+        self.n_rows = len(first)
+
+    def find(self, title: str, name: object, role: str, wanted: ColumnHash) -> Any:
+        """Return the wanted values from the column of that name or, if there is none, from any.
+
+        Where they are not to be found, this adds to `problems` and returns None.
+        """
+        has_name = name is not None and str(name) in self._names
+        for reading in self._readings:
+            for candidate in reading().columns:
+                if has_name and candidate != str(name):
+                    continue
+                casts = self._by_digest(reading, candidate, role, wanted.dtype)
+                if wanted.digest in casts:
+                    return casts[wanted.digest]
+        if not has_name and role in self._uploaded:
+            return self._uploaded[role]
+        problem = "has other values" if has_name else "is in no column of the file"
+        self.problems.append(f"{title} {problem}.")
         return None
 
-    def _read(self, way: int) -> pd.DataFrame:
-        try:
-            return self._readers[way](self._path).rename(columns=str).reset_index(drop=True)
-        except Exception as error:  # each format has its own errors
-            raise InputError(
-                f"Cannot read {self._path} ({error}). Give a Parquet, CSV, TSV or xlsx file as pandas writes them."
-            ) from None
-
-    def _hash_of(self, way: int, name: str, role: str, dtype: str) -> dict[str, pd.Series]:
-        found = {}
-        for values in _casts(self.reading(way)[name], dtype, role):
-            if role in ("X", "target"):
-                found[hashed(values)[1]] = values
-                continue
+    def _hash_casts(
+        self, reading: Callable[[], pd.DataFrame], name: str, role: str, dtype: str
+    ) -> dict[str, pd.Series]:
+        by_digest = {}
+        for values in _casts(reading()[name], dtype, role):
             with suppress(ValueError):  # the column cannot have that role
-                rows = np.arange(len(values))
-                arguments: dict[str, Any] = {role: values}
-                found[
-                    fingerprint(make_dataset(rows, rows, "regression", **arguments))["roles"][role][
-                        1
-                    ]
-                ] = values
-        return found
+                by_digest[_digest_in_role(values, role)] = values
+        return by_digest
+
+
+def _digest_in_role(values: pd.Series, role: str) -> str:
+    if role in ("X", "target"):
+        return hash_column(values).digest
+    rows = np.arange(len(values))
+    roles: dict[str, Any] = {role: values}
+    return hash_column(make_dataset(rows, rows, "regression", **roles).roles[role]).digest
 
 
 def _casts(values: pd.Series, dtype: Any, role: str) -> Iterator[pd.Series]:
-    if role in (
-        "groups",
-        "time",
-    ):  # whose recorded type is that of codes, or of times without their zone
+    """Yield the forms that a column may have had in the run."""
+    # Their recorded type is that of codes, or of times without their zone.
+    if role in ("groups", "time"):
         yield values
+    if role == "groups":
+        return
     with suppress(ValueError, TypeError, OverflowError), np.errstate(all="ignore"):
-        cast = values.astype(dtype)
-        # Rounding must not hide an edit.
-        if role != "groups" and (
-            cast.dtype.kind not in "biu" or values.dtype.kind == "O" or cast.eq(values).all()
-        ):
-            yield cast
+        converted = values.astype(dtype)
+        may_be_rounded = converted.dtype.kind in "biu" and values.dtype.kind != "O"
+        if not may_be_rounded or converted.eq(values).all():  # rounding must not hide an edit
+            yield converted

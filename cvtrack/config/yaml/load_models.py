@@ -1,227 +1,229 @@
-"""The `models` of an experiment file, as estimators and their search spaces."""
+"""Building the `models` of an experiment file, as estimators with their search spaces."""
 
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
 from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from cvtrack.config.builtin_models import NAMES, builtin_model, with_preprocessing
+from cvtrack.common.errors import did_you_mean
+from cvtrack.common.types import Estimator, ModelFunction
+from cvtrack.common.validation import KeyPath
+from cvtrack.config.builtin_models import BUILTIN_MODELS, Tunable, builtin_model, with_preprocessing
 from cvtrack.config.model import check_paths
-from cvtrack.config.space import Choices, make_space
-from cvtrack.config.yaml.document import KeyPath
-from cvtrack.config.yaml.load_objects import RANGE_KEYS, Builder, check_keys, like
-from cvtrack.data.tasks.task import Target
-from cvtrack.exceptions import InputError, KeyedError, suggestion
+from cvtrack.config.space import Choices, make_space, prefixed
+from cvtrack.config.yaml.load_objects import RANGE_KEYS, ObjectBuilder, check_keys, like_default
+from cvtrack.data.dataset import Dataset
+from cvtrack.exceptions import InputError, OptionError
 
 _KINDS = ("builtin", "class", "steps", "estimator", "function")
+_COUNTS_IF_WHOLE = ("max_features", "max_samples", "max_df")
 
 
 @dataclass(frozen=True)
 class ModelBuilder:
-    builder: Builder
-    X: pd.DataFrame
-    target: Target
+    """Builds models. `where` is some settings' place in the file, and `path` a parameter's."""
 
-    def model(self, name: str, given: Any) -> Any:
-        """What `cvtrack.run` takes for one model: a function, or an estimator and its space."""
-        at, given = ("models", name), {} if given is None else given
-        check_keys(given, (*_KINDS, "params"), at)
-        kinds = [kind for kind in _KINDS if kind in given]
-        if len(kinds) > 1:
-            raise KeyedError(
-                (*at, kinds[1]), f"cannot stand beside `{kinds[0]}`. Keep one of them."
+    objects: ObjectBuilder
+    data: Dataset
+
+    def model(self, name: str, given: Any) -> Tunable | ModelFunction:
+        """Return what `cvtrack.run` takes for one model."""
+        where = ("models", name)
+        given = {} if given is None else given
+        check_keys(given, (*_KINDS, "params"), where)
+        kind, *others = [kind for kind in _KINDS if kind in given] or ["builtin"]
+        if others:
+            raise OptionError(
+                (*where, others[0]), f"cannot stand beside `{kind}`. Keep one of them."
             )
-        if "function" in given:
-            check_keys(given, ("function",), at)
-            return self.builder.importer(given["function"], (*at, "function"))
-        if "class" in given:
-            estimator, space = self._object(given, at)
+
+        if kind == "function":
+            check_keys(given, ("function",), where)
+            return self.objects.resolve(given["function"], (*where, "function"))
+        if kind == "class":
+            estimator, space = self._object(given, where)
             if not hasattr(estimator, "fit"):
-                raise KeyedError(
-                    (*at, "class"), "is not an estimator, as it has no `fit`. Name one that has."
+                raise OptionError(
+                    (*where, "class"), "is not an estimator, as it has no `fit`. Name one that has."
                 )
-            return with_preprocessing(estimator, self.X), _under("model", space)
+            return with_preprocessing(estimator, self.data), prefixed("model", space)
 
-        if "steps" in given:
-            estimator, space = self._pipeline(given["steps"], (*at, "steps"))
-        elif "estimator" in given:
-            estimator, space = self._object(given["estimator"], (*at, "estimator"))
+        if kind == "steps":
+            estimator, space = self._pipeline(given["steps"], (*where, "steps"))
+        elif kind == "estimator":
+            estimator, space = self._object(given["estimator"], (*where, "estimator"))
         else:
-            estimator, space = self._builtin(given.get("builtin", name), (*at, "builtin"))
-        params = _mapping(given.get("params"), (*at, "params"))
-        paths = {key: _path(estimator, key, kinds in ([], ["builtin"])) for key in params}
-        space = {path: it for path, it in space.items() if path not in paths.values()}
-        return estimator, space | self._configure(estimator, params, (*at, "params"), paths)
+            estimator, space = self._builtin(given.get("builtin", name), where)
+        params = _as_params(given.get("params"), (*where, "params"))
+        paths = {key: _builtin_path(estimator, key) if kind == "builtin" else key for key in params}
+        untouched = {
+            path: dimension for path, dimension in space.items() if path not in paths.values()
+        }
+        return estimator, untouched | self._apply_params(
+            estimator, params, (*where, "params"), paths
+        )
 
-    def _builtin(self, name: Any, at: KeyPath) -> tuple[Any, dict[str, Any]]:
-        if name not in NAMES:
-            raise KeyedError(
-                at[:-1],
+    def _builtin(self, name: Any, where: KeyPath) -> Tunable:
+        if not isinstance(name, str) or name not in BUILTIN_MODELS:
+            raise OptionError(
+                where,
                 "is not a built-in model, and has no `class` or `steps`. "
-                f"{suggestion(name, NAMES)}",
+                f"{did_you_mean(name, BUILTIN_MODELS)}",
             )
-        estimator, space = builtin_model(name, self.X, self.target)
+        estimator, space = builtin_model(name, self.data)
         return estimator, dict(make_space(space))
 
-    def _pipeline(self, steps: Any, at: KeyPath) -> tuple[Pipeline, dict[str, Any]]:
+    def _pipeline(self, steps: Any, where: KeyPath) -> Tunable:
         if not isinstance(steps, list) or not steps:
-            raise KeyedError(at, "should be a list of steps, each with a `class`.")
-        built, space, seen = [], {}, Counter[str]()
+            raise OptionError(where, "should be a list of steps, each with a `class`.")
+        built, space = [], {}
+        uses = Counter[str]()
         for position, step in enumerate(steps):
-            where = (*at, position)
-            check_keys(step, ("name", "class", "params", "choices"), where)
-            spelled = {key: value for key, value in step.items() if key != "name"}
-            default = (
-                "model"
-                if position == len(steps) - 1
-                else str(step.get("class", "step")).rpartition(".")[2].lower()
-            )
-            name = str(step.get("name", default))
-            seen[name] += 1
-            name = name if seen[name] == 1 else f"{name}-{seen[name]}"
+            step_where = (*where, position)
+            check_keys(step, ("name", "class", "params", "choices"), step_where)
+            class_name = str(step.get("class", "step")).rpartition(".")[2].lower()
+            name = str(step.get("name", "model" if position == len(steps) - 1 else class_name))
+            uses[name] += 1
+            if uses[name] > 1:
+                name = f"{name}-{uses[name]}"
+
+            settings = {key: value for key, value in step.items() if key != "name"}
             if "choices" in step:
-                space[name] = choices = self._choices(spelled, where, name, None)
-                built.append((name, clone(choices.values[0], safe=False)))
+                space[name] = self._choices(settings, step_where, name, None)
+                built.append((name, clone(space[name].values[0], safe=False)))
             else:
-                estimator, own = self._object(spelled, where)
+                estimator, step_space = self._object(settings, step_where)
                 built.append((name, estimator))
-                space |= _under(name, own)
+                space |= prefixed(name, step_space)
         return Pipeline(built), space
 
-    def _object(self, given: Any, at: KeyPath) -> tuple[Any, dict[str, Any]]:
-        """An object, and the space of whatever is tuned in it, however deep."""
-        check_keys(given, ("class", "params"), at)
-        params = _mapping(given.get("params"), (*at, "params"))
-        later = {key: it for key, it in params.items() if _is_range(it) or "__" in key}
-        inside = {
-            key: self._object(it, (*at, "params", key))
-            for key, it in params.items()
-            if _is_object(it) and key not in later
-        }
-        plain = {key: it for key, it in params.items() if key not in later and key not in inside}
-        made = self.builder.instance(
-            given.get("class"), plain, at, **{key: it[0] for key, it in inside.items()}
+    def _object(self, given: Any, where: KeyPath) -> Tunable:
+        """Return an object, and the space of whatever is tuned in it, however deep."""
+        check_keys(given, ("class", "params"), where)
+        arguments, inner_objects, set_afterwards = {}, {}, {}
+        space: dict[str, Any] = {}
+        for key, value in _as_params(given.get("params"), (*where, "params")).items():
+            if _is_range(value) or "__" in key:
+                set_afterwards[key] = value
+            elif _is_object(value):
+                inner_objects[key], inner_space = self._object(value, (*where, "params", key))
+                space |= prefixed(key, inner_space)
+            else:
+                arguments[key] = value
+        instance = self.objects.instance(given.get("class"), arguments, where, **inner_objects)
+        return instance, space | self._apply_params(
+            instance, set_afterwards, (*where, "params"), {}
         )
-        space = {
-            path: it for key, (_, own) in inside.items() for path, it in _under(key, own).items()
-        }
-        return made, space | self._configure(made, later, (*at, "params"))
 
-    def _configure(
-        self,
-        estimator: Any,
-        params: dict[str, Any],
-        at: KeyPath,
-        paths: dict[str, str] | None = None,
+    def _apply_params(
+        self, estimator: Estimator, params: dict[str, Any], where: KeyPath, paths: dict[str, str]
     ) -> dict[str, Any]:
-        """Set the fixed params on `estimator`, and return the space of the others."""
+        """Set the fixed params on an estimator, and return the space of the others."""
         space = {}
         for key, given in params.items():
-            path, where = (paths or {}).get(key, key), (*at, key)
+            path, key_where = paths.get(key, key), (*where, key)
             if not hasattr(estimator, "get_params"):
-                raise KeyedError(
-                    where, f"cannot be tuned, as {type(estimator).__name__} is not an estimator."
+                raise OptionError(
+                    key_where,
+                    f"cannot be tuned, as {type(estimator).__name__} is not an estimator.",
                 )
-            dimension = self._dimension(given, where, path, estimator)
+            dimension = self._dimension(given, key_where, path, estimator)
             try:
                 check_paths(estimator, {path: dimension})
             except InputError as error:
-                raise KeyedError(where, f"is wrong: {error}") from None
+                raise OptionError(key_where, f"is wrong: {error}") from None
             if _is_range(given) or dimension.under:
                 space[path] = dimension
             else:
                 estimator.set_params(**{path: dimension.values[0]})
         return space
 
-    def _dimension(self, given: Any, at: KeyPath, path: str, estimator: Any) -> Any:
+    def _dimension(self, given: Any, where: KeyPath, path: str, estimator: Any) -> Any:
+        """Return a range or choices. A fixed value becomes a single choice."""
         if not _is_range(given):
-            return self._choices({"choices": [given]}, at, path, estimator)
+            return self._choices({"choices": [given]}, where, path, estimator)
         if "choices" in given:
-            return self._choices(given, at, path, estimator)
-        check_keys(given, ("low", "high", "log", "step"), at)
-        ends = [given.get("low"), given.get("high"), given.get("step", 1)]
-        if not all(type(end) in (int, float) for end in ends) or not isinstance(
-            given.get("log", False), bool
-        ):
-            raise KeyedError(at, "needs numbers for `low` and `high`, and true or false for `log`.")
-        fractional = any(isinstance(it, float) for it in ends) or (
-            "step" not in given and (ends[:2] == [0, 1] or _is_float(estimator, path))
+            return self._choices(given, where, path, estimator)
+        check_keys(given, ("low", "high", "log", "step"), where)
+        numbers = [given.get("low"), given.get("high"), given.get("step", 1)]
+        has_numbers = all(type(number) in (int, float) for number in numbers)
+        if not has_numbers or not isinstance(given.get("log", False), bool):
+            raise OptionError(
+                where, "needs numbers for `low` and `high`, and true or false for `log`."
+            )
+        is_continuous = any(isinstance(number, float) for number in numbers) or (
+            "step" not in given and (numbers[:2] == [0, 1] or _takes_floats(estimator, path))
         )
         try:
-            return (FloatDistribution if fractional else IntDistribution)(**given)
+            return FloatDistribution(**given) if is_continuous else IntDistribution(**given)
         except ValueError as error:
-            raise KeyedError(at, f"is not a valid range: {error}") from None
+            raise OptionError(where, f"is not a valid range: {error}") from None
 
-    def _choices(self, given: dict[str, Any], at: KeyPath, path: str, estimator: Any) -> Choices:
-        """A list of values, or a mapping from each value to the sibling params that exist only under it."""
-        check_keys(given, ("choices",), at)
-        options, at = given["choices"], (*at, "choices")
+    def _choices(self, given: dict[str, Any], where: KeyPath, path: str, estimator: Any) -> Choices:
+        """Return choices from a list, or from a mapping of each value to the params under it."""
+        check_keys(given, ("choices",), where)
+        options, where = given["choices"], (*where, "choices")
         if not isinstance(options, list | dict) or not options:
-            raise KeyedError(at, "should list at least one value.")
+            raise OptionError(where, "should list at least one value.")
         default = None if estimator is None else estimator.get_params().get(path)
-        values, under = [], {}
+        step = path.rpartition("__")[0]
+
+        values, branches = [], {}
         for position, option in enumerate(options):
             value, branch = option, {}
             if isinstance(options, dict):
-                owner = path.rpartition("__")[0]
-                for key, it in _mapping(options[option], (*at, option)).items():
-                    sibling = f"{owner}__{key}" if owner else key
-                    branch[sibling] = self._dimension(it, (*at, option, key), sibling, estimator)
+                for key, settings in _as_params(options[option], (*where, option)).items():
+                    sibling = f"{step}__{key}" if step else key
+                    branch[sibling] = self._dimension(
+                        settings, (*where, option, key), sibling, estimator
+                    )
             elif _is_object(option):
-                value, own = self._object(option, (*at, position))
-                branch = _under(path, own)
+                value, inner_space = self._object(option, (*where, position))
+                branch = prefixed(path, inner_space)
             else:
-                value = self.builder.value(option, (*at, position))
-            values.append(like(default, value))
+                value = self.objects.value(option, (*where, position))
+            values.append(like_default(default, value))
             if branch:
-                under[position] = branch
-        return Choices(tuple(values), under)
+                branches[position] = branch
+        return Choices(tuple(values), branches)
 
 
-def _path(estimator: Any, key: str, builtin: bool) -> str:
-    """Under a built-in model, a bare name is a parameter of the predictor, however that is wrapped."""
-    known = estimator.get_params()
-    if not builtin or "__" in key:
+def _builtin_path(pipeline: Estimator, key: str) -> str:
+    """Return the path for a key. A bare name belongs to the predictor, however it is wrapped."""
+    if "__" in key:
         return key
-    found = [path for path in known if path.startswith("model__") and path.endswith(f"__{key}")]
-    return max(found, key=len, default=f"model__{key}")
+    matches = [
+        path
+        for path in pipeline.get_params()
+        if path.startswith("model__") and path.endswith(f"__{key}")
+    ]
+    return max(matches, key=len, default=f"model__{key}")
 
 
-def _is_float(estimator: Any, path: str) -> bool:
-    """`C: {low: 1, high: 100}` means any number in between."""
-    params, (owner, _, name) = estimator.get_params(), path.rpartition("__")
-    kinds = type(params.get(owner, estimator)).__mro__
-    hint = "".join(
-        str(getattr(vars(kind).get("__init__"), "__annotations__", {}).get(name, ""))
-        for kind in kinds
-    )
-    if name in ("max_features", "max_samples", "max_df"):  # a whole number is a count there
+def _takes_floats(estimator: Estimator, path: str) -> bool:
+    """Return whether a parameter is a float, so that `{low: 1, high: 100}` is continuous."""
+    params = estimator.get_params()
+    step_path, _, name = path.rpartition("__")
+    if name in _COUNTS_IF_WHOLE:
         return False
-    return isinstance(params.get(path), float) or ("float" in hint and "int" not in hint)
+    constructors = [
+        vars(kind).get("__init__") for kind in type(params.get(step_path, estimator)).__mro__
+    ]
+    hints = "".join(
+        str(getattr(init, "__annotations__", {}).get(name, "")) for init in constructors
+    )
+    return isinstance(params.get(path), float) or ("float" in hints and "int" not in hints)
 
 
-def _under(prefix: str, space: Any) -> dict[str, Any]:
-    def moved(it: Any) -> Any:
-        nested = isinstance(it, Choices)
-        return (
-            Choices(it.values, {at: _under(prefix, branch) for at, branch in it.under.items()})
-            if nested
-            else it
-        )
-
-    return {f"{prefix}__{path}": moved(dimension) for path, dimension in space.items()}
-
-
-def _mapping(given: Any, at: KeyPath) -> dict[str, Any]:
-    if given is not None and not (
-        isinstance(given, dict) and all(isinstance(key, str) for key in given)
-    ):
-        raise KeyedError(at, "should hold parameter names and their values.")
-    return given or {}
+def _as_params(given: Any, where: KeyPath) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, dict) or not all(isinstance(key, str) for key in given):
+        raise OptionError(where, "should hold parameter names and their values.")
+    return given
 
 
 def _is_range(given: Any) -> bool:

@@ -2,19 +2,27 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from cvtrack.common.seeds import derive
+from cvtrack.common.seeds import derive_seed
 from cvtrack.data.dataset import Dataset, take
-from cvtrack.data.splits.holdout import seal
-from cvtrack.data.splits.plan import FINAL, OTHER_FOLDS, Fold, Pair, Plan
-from cvtrack.data.splits.rows import NO_ROWS, Rows
-from cvtrack.data.splits.splitters import Folds, ForwardSplit, splitter_for
+from cvtrack.data.splits.holdout import draw_holdout
+from cvtrack.data.splits.plan import (
+    FINAL,
+    NO_ROWS,
+    OTHER_FOLDS,
+    Fold,
+    InnerFold,
+    RowSet,
+    SplitPlan,
+    TrainTest,
+)
+from cvtrack.data.splits.splitters import Folds, ForwardSplit, SplitRule, gap_of, seeded_splitter
 from cvtrack.exceptions import InputError
 
 MAX_FOLDS = 20_000
@@ -22,127 +30,130 @@ MAX_INNER_FOLDS = 1_000_000
 
 
 def draw_plan(
-    data: Dataset, outer: Any, inner: Any, seed: int, holdout: float | None = None
-) -> Plan:
-    """`outer` and `inner` come from `make_scheme`. Without `inner` there are no inner folds."""
-    sealed, too_near = seal(data, holdout, getattr(outer, "gap", None))
-    rows = np.delete(np.arange(len(data)), np.concatenate([sealed, too_near]))
-    folds: list[Fold] = []
-    tested = np.zeros(len(data), dtype=int)
-    repeat = 1
-    for train, test, split_seed in _draw("outer", outer, data, rows, (seed, "outer"), MAX_FOLDS):
-        folds.append(
-            Fold(
-                len(folds) + 1,
-                repeat,
-                Rows.of(train),
-                Rows.of(test),
-                (),
-                split_seed,
-                split_seed,
-                "none",
-            )
-        )
-        tested[test] += 1
-        if (tested[rows] == 1).all():  # a whole pass, which is how repeats show in any splitter
-            tested[:], repeat = 0, repeat + 1
+    data: Dataset,
+    outer: SplitRule,
+    inner: SplitRule | None,
+    seed: int,
+    holdout: float | None = None,
+) -> SplitPlan:
+    """Draw the holdout, the outer folds and, unless `inner` is None, the inner folds."""
+    holdout_rows, too_near = draw_holdout(data, holdout, gap_of(outer))
+    rows = np.delete(np.arange(len(data)), np.concatenate([holdout_rows, too_near]))
+    folds = list(_outer_folds(outer, data, rows, seed))
 
-    in_order = rows if data.time is None else rows[np.argsort(data.time[rows], kind="stable")]
-    final = Fold(
-        FINAL,
-        1,
-        Rows.of(in_order),
-        Rows.of(NO_ROWS),
-        (),
-        folds[0].split_seed,
-        folds[0].split_seed,
-        "none",
-    )
+    if data.time is not None:
+        rows = rows[np.argsort(data.time[rows], kind="stable")]
+    final = _fold(FINAL, 1, (rows, NO_ROWS), folds[0].split_seed)
+
     if inner is not None:
-        most = MAX_INNER_FOLDS // len(folds)
-        if _can_share(outer, inner, data):
-            count = inner.folds + 1
-            folds = [
-                it
-                for at in range(0, len(folds), count)
-                for it in _with_other_folds(folds[at : at + count])
-            ]
+        limit = MAX_INNER_FOLDS // len(folds)
+        if isinstance(inner, Folds) and _can_reuse_outer_folds(outer, inner, data):
+            folds = list(_with_other_folds_as_inner(folds, int(inner.folds) + 1))
         else:
-            folds = [_with_inner(fold, inner, data, seed, most) for fold in folds]
-        final = _with_inner(final, inner, data, seed, most)
-    return Plan(tuple(folds), final, Rows.of(sealed), _describe(outer, data))
+            folds = [_with_inner_folds(fold, inner, data, seed, limit) for fold in folds]
+        final = _with_inner_folds(final, inner, data, seed, limit)
+    return SplitPlan(tuple(folds), final, RowSet.of(holdout_rows), _describe(outer, data))
 
 
-def _with_inner(fold: Fold, inner: Any, data: Dataset, seed: int, most: int) -> Fold:
+def _fold(number: int, repeat: int, split: TrainTest, seed: int) -> Fold:
+    train, test = map(RowSet.of, split)
+    return Fold(number, repeat, train, test, (), seed, seed, "none")
+
+
+def _outer_folds(outer: SplitRule, data: Dataset, rows: np.ndarray, seed: int) -> Iterator[Fold]:
+    times_tested = np.zeros(len(data), dtype=int)
+    repeat = 1
+    splits = _draw("outer", outer, data, rows, partial(derive_seed, seed, "outer"), MAX_FOLDS)
+    for number, (split, split_seed) in enumerate(splits, 1):
+        yield _fold(number, repeat, split, split_seed)
+        # A repeat ends when every row has been tested once, whichever splitter drew it.
+        times_tested[split[1]] += 1
+        if (times_tested[rows] == 1).all():
+            times_tested[:] = 0
+            repeat += 1
+
+
+def _with_inner_folds(fold: Fold, inner: SplitRule, data: Dataset, seed: int, limit: int) -> Fold:
     if not fold.train.size:  # the audit explains this better
         return fold
-    drawn = _draw(
-        f"inner ({fold.name})",
-        inner,
-        data,
-        fold.train.positions(),
-        (seed, "inner", fold.number),
-        most,
+    seed_of_repeat = partial(derive_seed, seed, "inner", fold.number)
+    splits = _draw(
+        f"inner ({fold.name})", inner, data, fold.train.positions(), seed_of_repeat, limit
     )
-    pairs = tuple(
-        Pair(Rows.of(a), Rows.of(b), turn, used) for turn, (a, b, used) in enumerate(drawn)
+    inner_folds = tuple(
+        InnerFold(RowSet.of(train), RowSet.of(test), turn, split_seed)
+        for turn, ((train, test), split_seed) in enumerate(splits)
     )
     return replace(
-        fold, inner=pairs, inner_split_seed=pairs[0].seed, inner_scheme=_describe(inner, data)
+        fold,
+        inner=inner_folds,
+        inner_split_seed=inner_folds[0].seed,
+        inner_description=_describe(inner, data),
     )
 
 
-def _can_share(outer: Any, inner: Any, data: Dataset) -> bool:
-    """Whether the other outer folds are just the kind of inner folds that were asked for."""
-    if (
-        not isinstance(inner, Folds)
-        or inner.folds == "loo"
-        or inner.repeats > 1
-        or data.time is not None
-    ):
+def _can_reuse_outer_folds(outer: SplitRule, inner: Folds, data: Dataset) -> bool:
+    """Return whether the other outer folds are just the kind of inner folds that were asked for."""
+    if inner.folds == "loo" or inner.repeats > 1 or data.time is not None:
         return False
-    given, wanted = (splitter_for(scheme, data, 0)[0] for scheme in (outer, inner))
+    given, _ = seeded_splitter(outer, data, 0)
+    wanted, _ = seeded_splitter(inner, data, 0)
     return type(given) is type(wanted) and given.shuffle and given.n_splits == inner.folds + 1
 
 
-def _with_other_folds(folds: list[Fold]) -> Iterator[Fold]:
-    """A fit without folds i and j serves both searches: i's is scored on j, and j's on i."""
+def _with_other_folds_as_inner(folds: list[Fold], folds_per_repeat: int) -> Iterator[Fold]:
+    """Give each fold the other folds of its repeat as inner folds.
+
+    A fit without folds i and j then serves both searches: that of i scores it on j, and that of j
+    scores it on i.
+    """
 
     @cache
-    def without(i: int, j: int) -> Rows:
-        train = folds[i].train.positions()
-        return Rows.of(train[~np.isin(train, folds[j].test.positions())])
+    def train_without(first: int, second: int) -> RowSet:
+        train = folds[first].train.positions()
+        return RowSet.of(train[~np.isin(train, folds[second].test.positions())])
 
     for i, fold in enumerate(folds):
-        others = [j for j in range(len(folds)) if j != i]
-        pairs = [
-            Pair(without(*sorted((i, j))), folds[j].test, (i + j) % len(folds), fold.split_seed)
-            for j in others
-        ]
-        yield replace(fold, inner=tuple(pairs), inner_scheme=OTHER_FOLDS)
+        start = i - i % folds_per_repeat
+        inner_folds = tuple(
+            InnerFold(
+                train=train_without(min(i, j), max(i, j)),
+                test=folds[j].test,
+                turn=(i + j) % folds_per_repeat,
+                seed=fold.split_seed,
+            )
+            for j in range(start, start + folds_per_repeat)
+            if j != i
+        )
+        yield replace(fold, inner=inner_folds, inner_description=OTHER_FOLDS)
 
 
 def _draw(
-    loop: str, scheme: Any, data: Dataset, rows: np.ndarray, path: tuple[Any, ...], most: int
-) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-    """Split `rows`, giving positions in the input and the seed that was used."""
-    count, repeats = 0, scheme.repeats if isinstance(scheme, Folds) else 1
+    loop: str,
+    rule: SplitRule,
+    data: Dataset,
+    rows: np.ndarray,
+    seed_of_repeat: Callable[[int], int],
+    limit: int,
+) -> Iterator[tuple[TrainTest, int]]:
+    """Yield each split of `rows`, as positions in the input, with the seed that it was drawn by."""
+    repeats = rule.repeats if isinstance(rule, Folds) else 1
+    count = 0
     for repeat in range(1, repeats + 1):
-        splitter, seed = splitter_for(scheme, data, derive(path[0], *path[1:], repeat))
+        splitter, seed = seeded_splitter(rule, data, seed_of_repeat(repeat))
         try:
-            for train, test in _split(splitter, data, rows, most // repeats):
+            for split in _split(splitter, data, rows, limit // repeats):
                 count += 1
-                if count > most:
-                    raise ValueError(f"There are more than {most:,} of them, which is the limit.")
-                yield train, test, seed
+                if count > limit:
+                    raise ValueError(f"There are more than {limit:,} of them, which is the limit.")
+                yield split, seed
         except (ValueError, TypeError, IndexError) as error:
+            remedy = "Use fewer folds, or a scheme that suits the data."
+            if "'groups'" in str(error):
+                remedy = "Pass `groups`."
             raise InputError(
-                f"Cannot draw the {loop} splits of {len(rows):,} rows with {_describe(scheme, data)}: {error} "
-                + (
-                    "Pass `groups`."
-                    if "'groups'" in str(error)
-                    else "Use fewer folds, or a scheme that suits the data."
-                )
+                f"Cannot draw the {loop} splits of {len(rows):,} rows with "
+                f"{_describe(rule, data)}: {error} {remedy}"
             ) from error
     if not count:
         raise InputError(
@@ -150,63 +161,61 @@ def _draw(
         )
 
 
-def _split(
-    splitter: Any, data: Dataset, rows: np.ndarray, most: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _split(splitter: Any, data: Dataset, rows: np.ndarray, limit: int) -> Iterator[TrainTest]:
     if isinstance(splitter, list):
-        return (
-            (_positions(train, len(data)), _positions(test, len(data))) for train, test in splitter
-        )
+        for train, test in splitter:
+            yield _as_positions(train, len(data)), _as_positions(test, len(data))
+        return
+
     groups = take(data.groups, rows)
+    arguments: tuple[Any, ...]
     if isinstance(splitter, ForwardSplit):
-        splits = splitter.split(take(data.time, rows), groups)
+        arguments = take(data.time, rows), groups
+    elif type(splitter).__module__.startswith("sklearn."):
+        # These only count the rows of X, and are quicker with codes than with labels.
+        arguments = rows, data.codes[rows], groups
+        if (count := splitter.get_n_splits(*arguments)) > limit:
+            raise ValueError(f"That is {count:,} splits, and the limit is {limit:,}.")
     else:
-        # scikit-learn's splitters only count the rows of X, and they are quicker with codes than with labels.
-        plain = type(splitter).__module__.startswith("sklearn.")
-        X, y = (rows, data.codes[rows]) if plain else (take(data.X, rows), data.labels(rows))
-        if not plain and data.group_labels is not None:
-            groups = data.group_labels[groups]
-        if plain and (count := splitter.get_n_splits(X, y, groups)) > most:
-            raise ValueError(f"That is {count:,} splits, and the limit is {most:,}.")
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # about groups that go unused, which the audit counts
-            splits = splitter.split(X, y, groups)
-    return ((rows[train], rows[test]) for train, test in _quietly(splits))
+        arguments = take(data.X, rows), data.labels(rows), take(data.group_labels, groups)
+    for train, test in _split_quietly(splitter, arguments):
+        yield rows[train], rows[test]
 
 
-def _quietly(splits: Any) -> Iterator[Any]:
-    """Splitters warn of small classes, which the audit judges by what the metric needs."""
-    remaining = iter(splits)
+def _split_quietly(splitter: Any, arguments: tuple[Any, ...]) -> Iterator[Any]:
+    """Yield a splitter's splits without its warnings about small classes and unused groups.
+
+    The audit judges those by what the metric needs.
+    """
+    with warnings.catch_warnings(action="ignore"):
+        splits = iter(splitter.split(*arguments))
     while True:
-        # Never yield inside the block: an error in the caller would leave it open, and all warnings silenced.
+        # Never yield inside this block. An error in the caller would leave all warnings silenced.
         with warnings.catch_warnings(action="ignore"):
-            split = next(remaining, None)
+            split = next(splits, None)
         if split is None:
             return
         yield split
 
 
-def _positions(given: Any, n_rows: int) -> np.ndarray:
+def _as_positions(given: Any, n_rows: int) -> np.ndarray:
+    """Return one side of an explicit split, which is a mask or a list of positions."""
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         return np.flatnonzero(rows)
-    if rows.ndim != 1 or (
-        rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows)
-    ):
+    if rows.ndim == 1 and not rows.size:
+        return NO_ROWS
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
         raise ValueError(f"Each must be a (train, test) pair of positions from 0 to {n_rows - 1}.")
     return rows.astype(np.intp)
 
 
-def _describe(scheme: Any, data: Dataset) -> str:
-    if isinstance(scheme, list):
+def _describe(rule: SplitRule, data: Dataset) -> str:
+    if isinstance(rule, list):
         return "explicit splits"
-    splitter = splitter_for(scheme, data, 0)[0]
-    text = re.sub(r"random_state=[^,]*, | object at 0x\w+", "", " ".join(repr(splitter).split()))[
-        :200
-    ]
-    return (
-        f"{text}, {scheme.repeats} repeats"
-        if isinstance(scheme, Folds) and scheme.repeats > 1
-        else text
-    )
+    splitter, _ = seeded_splitter(rule, data, 0)
+    text = " ".join(repr(splitter).split())
+    text = re.sub(r"random_state=[^,]*, | object at 0x\w+", "", text)[:200]
+    if isinstance(rule, Folds) and rule.repeats > 1:
+        return f"{text}, {rule.repeats} repeats"
+    return text

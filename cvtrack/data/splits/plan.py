@@ -1,83 +1,131 @@
-"""The split plan: every row assignment of an evaluation, drawn once."""
+"""The split plan: which rows every fit of an evaluation trains and tests on. It is drawn once."""
 
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvtrack.data.splits.rows import Rows
+from cvtrack.common.hashing import short_hash
 
 FINAL = 0
 """The fold number of the search on all rows. Outer folds count from 1."""
+
 OTHER_FOLDS = "the other outer folds"
+"""The `inner_description` of a fold whose inner folds are the remaining outer ones."""
+
+NO_ROWS = np.array([], dtype=int)
+
+TrainTest = tuple[np.ndarray, np.ndarray]
+"""The positions of a split's training rows and test rows."""
 
 
 @dataclass(frozen=True)
-class Pair:
-    train: Rows
-    test: Rows
+class RowSet:
+    """A list of row positions, packed so that thousands are cheap to keep, send and store."""
+
+    key: str
+    size: int
+    packed: bytes = field(compare=False, repr=False)
+    """The differences between successive positions, as little-endian int32, zlib-compressed."""
+
+    @classmethod
+    def of(cls, positions: np.ndarray) -> "RowSet":
+        steps = np.diff(positions, prepend=0).astype("<i4").tobytes()
+        return cls(short_hash(steps, 24), len(positions), zlib.compress(steps, 1))
+
+    def positions(self) -> np.ndarray:
+        steps = zlib.decompressobj().decompress(self.packed, 4 * self.size + 1)
+        return np.cumsum(np.frombuffer(steps, "<i4", self.size), dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class InnerFold:
+    train: RowSet
+    test: RowSet
     turn: int
-    """Orders a trial's inner folds. Two searches that share a fit give it the same turn, and reach it together."""
+    """Orders a trial's inner folds. Searches that share a fit give it the same turn."""
     seed: int
 
 
 @dataclass(frozen=True)
 class Fold:
+    """An outer fold, or the final search, which has no test rows."""
+
     number: int
     repeat: int
-    train: Rows
-    test: Rows
-    """Empty for the final search."""
-    inner: tuple[Pair, ...]
+    train: RowSet
+    test: RowSet
+    inner: tuple[InnerFold, ...]
     split_seed: int
     inner_split_seed: int
-    inner_scheme: str
+    inner_description: str
 
     @property
     def name(self) -> str:
-        return "final" if self.number == FINAL else f"fold {self.number}"
+        return fold_name(self.number)
 
     def inner_order(self, trial: int) -> list[int]:
-        """Each trial starts on another inner fold, so that no one fold decides every race."""
-        turns = len(self.inner) + (self.inner_scheme == OTHER_FOLDS)
-        return sorted(range(len(self.inner)), key=lambda at: (self.inner[at].turn - trial) % turns)
+        """Return the order in which a trial visits the inner folds.
+
+        Each trial starts on another fold, so that no one fold decides all pruning.
+        """
+        n_turns = len(self.inner)
+        if self.inner_description == OTHER_FOLDS:
+            n_turns += 1  # this fold's own turn is left out
+        turns = [(inner.turn - trial) % n_turns for inner in self.inner]
+        return sorted(range(len(turns)), key=turns.__getitem__)
 
 
 @dataclass(frozen=True)
-class Plan:
+class SplitPlan:
     folds: tuple[Fold, ...]
     final: Fold
-    sealed: Rows
-    scheme: str
+    holdout: RowSet
+    description: str
+    """The outer splitter, as text."""
 
     def __iter__(self) -> Iterator[Fold]:
-        """The final search, then the outer folds."""
+        """Yield the final search, then the outer folds."""
         yield self.final
         yield from self.folds
 
 
 @dataclass(frozen=True)
 class Split:
-    """An outer fold as users see it. All rows are positions in the input."""
+    """One outer fold. All rows are positions in the input.
+
+    It unpacks as `(train, test)`, so a list of them can be passed as `outer`, or as the `cv` of
+    a scikit-learn function.
+    """
 
     _fold: Fold
 
     @property
     def train(self) -> np.ndarray:
+        """The training rows."""
         return self._fold.train.positions()
 
     @property
     def test(self) -> np.ndarray:
+        """The test rows."""
         return self._fold.test.positions()
 
     @property
-    def inner(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [(pair.train.positions(), pair.test.positions()) for pair in self._fold.inner]
+    def inner(self) -> list[TrainTest]:
+        """The training and validation rows of each inner fold."""
+        return [(inner.train.positions(), inner.test.positions()) for inner in self._fold.inner]
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        """Unpacks as (train, test), so that a list of splits can be passed as `outer` or as scikit-learn's `cv`."""
         return iter((self.train, self.test))
 
     def __repr__(self) -> str:
         fold = self._fold
-        return f"Split(train={fold.train.size} rows, test={fold.test.size} rows, inner={len(fold.inner)} pairs)"
+        return (
+            f"Split(train={fold.train.size} rows, test={fold.test.size} rows, "
+            f"inner={len(fold.inner)} pairs)"
+        )
+
+
+def fold_name(number: int) -> str:
+    return "final" if number == FINAL else f"fold {number}"

@@ -1,4 +1,4 @@
-"""What `outer` and `inner` mean: each becomes a scikit-learn splitter."""
+"""What the options `outer` and `inner` mean, and the splitter that each becomes."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,21 +10,34 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PlainValidator
-from sklearn import model_selection as sk
+from sklearn import model_selection
 
-from cvtrack.common.validation import Strict, validated
+from cvtrack.common.errors import show_argument
+from cvtrack.common.types import Splitter
+from cvtrack.common.validation import StrictModel, validate
 from cvtrack.data.dataset import Dataset
-from cvtrack.exceptions import KeyedError, show_argument
+from cvtrack.data.splits.plan import TrainTest
+from cvtrack.exceptions import OptionError
+
+Span = int | timedelta
+"""A number of rows, or a duration."""
 
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_DEFAULT_FOLDS = {"outer": 5, "inner": 4}
+_K_FOLDS = {  # by whether folds are stratified, and whether rows have groups
+    (False, False): model_selection.KFold,
+    (False, True): model_selection.GroupKFold,
+    (True, False): model_selection.StratifiedKFold,
+    (True, True): model_selection.StratifiedGroupKFold,
+}
 
 
-def _span(given: Any) -> int | timedelta:
+def _parse_span(given: object) -> Span:
     if isinstance(given, timedelta) and given >= timedelta(0):
         return given
     if match := re.fullmatch(r"(\d{1,8}(?:\.\d+)?) *([a-z]*)", str(given).strip().lower()):
         amount, unit = match.groups()
-        unit = _UNITS.get(unit, unit.removesuffix("s") + "s" if unit else "rows")
+        unit = _UNITS.get(unit) or f"{unit.removesuffix('s') or 'row'}s"
         if unit == "rows" and amount.isdigit():
             return int(amount)
         if unit in _UNITS.values():
@@ -34,7 +47,7 @@ def _span(given: Any) -> int | timedelta:
     )
 
 
-def _count(given: Any) -> int | Literal["loo"]:
+def _parse_count(given: Any) -> int | Literal["loo"]:
     if given == "loo":
         return "loo"
     if str(given).isdigit() and int(given) >= 2:
@@ -42,94 +55,109 @@ def _count(given: Any) -> int | Literal["loo"]:
     raise ValueError("it should be a count of at least 2, or 'loo'")
 
 
-Span = Annotated[int | timedelta, PlainValidator(_span, json_schema_input_type=int | str)]
+_SpanOption = Annotated[Span, PlainValidator(_parse_span, json_schema_input_type=int | str)]
+_CountOption = Annotated[
+    int | Literal["loo"], PlainValidator(_parse_count, json_schema_input_type=int | Literal["loo"])
+]
 
 
-class Folds(Strict):
-    folds: Annotated[
-        int | Literal["loo"], PlainValidator(_count, json_schema_input_type=int | Literal["loo"])
-    ] = 5
+class Folds(StrictModel):
+    """Folds that cvtrack draws to suit the task, the groups and the times."""
+
+    folds: _CountOption = 5
     """A count, or `loo` to leave out one row (or one group) at a time."""
     repeats: int = Field(1, ge=1)
     """How often the rows are shuffled and split again."""
-    gap: Span | None = None
-    """With `time`: what is left out between training and testing, in rows or as a duration such as `14 days`."""
-    window: Span | None = None
-    """With `time`: the most that a fit trains on, in rows or as a duration. By default, all earlier rows."""
+    gap: _SpanOption | None = None
+    """With `time`: what is skipped between training and testing, such as `30` rows or `14 days`."""
+    window: _SpanOption | None = None
+    """With `time`: the most that a fit trains on, as rows or a duration. By default, all."""
+
+
+SplitRule = Folds | Splitter | list[Any]
+"""A checked value of `outer` or `inner`: fold options, the user's splitter, or explicit splits."""
 
 
 @dataclass(frozen=True)
 class ForwardSplit:
-    """Forward chaining over whole timestamps. A group that is tested is left out of that fold's training rows."""
+    """Trains on the past and tests on what follows, without ever parting rows of one time.
+
+    A group that is tested is left out of that fold's training rows.
+    """
 
     n_splits: int
-    gap: int | timedelta = 0
-    window: int | timedelta | None = None
+    gap: Span = 0
+    window: Span | None = None
 
-    def split(
-        self, time: np.ndarray, groups: np.ndarray | None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def split(self, time: np.ndarray, groups: np.ndarray | None) -> Iterator[TrainTest]:
         order = np.argsort(time, kind="stable")
         time = time[order]
-        stamps, starts = np.unique(time, return_index=True)
-        if len(stamps) <= self.n_splits:
-            raise ValueError(f"{self.n_splits} folds need more than {len(stamps)} different times.")
+        moments, starts = np.unique(time, return_index=True)
+        if len(moments) <= self.n_splits:
+            raise ValueError(
+                f"{self.n_splits} folds need more than {len(moments)} different times."
+            )
         starts = np.append(starts, len(time))
-        for _, block in sk.TimeSeriesSplit(self.n_splits).split(stamps):
-            first = starts[block[0]]
-            cut = gap_start(time, first, self.gap)
-            end = np.searchsorted(time, cut)
-            if isinstance(self.window, timedelta):
-                begin = np.searchsorted(time, cut - np.timedelta64(self.window))
+
+        for _, tested in model_selection.TimeSeriesSplit(self.n_splits).split(moments):
+            test_start, test_end = starts[tested[0]], starts[tested[-1] + 1]
+            cutoff = gap_start(time, test_start, self.gap)
+            train_end = np.searchsorted(time, cutoff)
+            if self.window is None:
+                train_start = 0
+            elif isinstance(self.window, timedelta):
+                train_start = np.searchsorted(time, cutoff - np.timedelta64(self.window))
             else:
-                begin = (
-                    0 if self.window is None else starts[np.searchsorted(starts, end - self.window)]
-                )
-            train, test = order[begin:end], order[first : starts[block[-1] + 1]]
-            yield train if groups is None else train[~np.isin(groups[train], groups[test])], test
+                train_start = starts[np.searchsorted(starts, train_end - self.window)]
+
+            train, test = order[train_start:train_end], order[test_start:test_end]
+            if groups is not None:
+                train = train[~np.isin(groups[train], groups[test])]
+            yield train, test
 
     def __repr__(self) -> str:
-        limits = [
-            f", {name}={show_span(span)}"
-            for name in ("gap", "window")
-            if (span := getattr(self, name))
-        ]
-        return f"ForwardSplit(n_splits={self.n_splits}{''.join(limits)})"
+        spans = {"gap": self.gap, "window": self.window}
+        arguments = [f"{name}={format_span(span)}" for name, span in spans.items() if span]
+        return f"ForwardSplit({', '.join([f'n_splits={self.n_splits}', *arguments])})"
 
 
-def gap_start(ordered: np.ndarray, first_tested: int, gap: int | timedelta) -> Any:
-    """The earliest time that is too late to train on."""
+def gap_start(sorted_times: np.ndarray, first_tested: int, gap: Span) -> Any:
+    """Return the earliest time that is too late to train on."""
     if isinstance(gap, timedelta):
-        return ordered[first_tested] - np.timedelta64(gap)
-    return ordered[max(first_tested - gap, 0)]
+        return sorted_times[first_tested] - np.timedelta64(gap)
+    return sorted_times[max(first_tested - gap, 0)]
 
 
-def show_span(span: int | timedelta) -> str:
-    """A gap or window as the experiment file spells it."""
+def gap_of(rule: SplitRule | None) -> Any:
+    """Return what a rule leaves out between training and testing, or None."""
+    return getattr(rule, "gap", None)
+
+
+def format_span(span: Span) -> str:
+    """Return a gap or window as the experiment file spells it."""
     if isinstance(span, int):
         return f"{span} rows"
-    return (
-        f"{span.days} days"
-        if span == timedelta(span.days)
-        else f"{span.total_seconds():.15g} seconds"
-    )
+    if span == timedelta(span.days):
+        return f"{span.days} days"
+    return f"{span.total_seconds():.15g} seconds"
 
 
-def make_scheme(loop: str, given: Any, data: Dataset, outer: Any = None) -> Any:
-    """`Folds`, a splitter, or a list of explicit splits. Inner folds inherit the outer gap and window."""
+def make_split_rule(loop: str, given: Any, data: Dataset, outer: Any = None) -> SplitRule:
+    """Check the value of `outer` or `inner`. Inner folds inherit the outer gap and window."""
     if isinstance(given, Integral | str):
         given = {"folds": given}
     if isinstance(given, Mapping):
-        inherited = {"gap": getattr(outer, "gap", None), "window": getattr(outer, "window", None)}
-        inherited = {} if data.time is None else inherited
-        given = validated(
-            Folds, {"folds": 5 if loop == "outer" else 4} | inherited | dict(given), loop
-        )
+        defaults: dict[str, Any] = {"folds": _DEFAULT_FOLDS[loop]}
+        if data.time is not None:
+            defaults |= {"gap": gap_of(outer), "window": getattr(outer, "window", None)}
+        given = validate(Folds, defaults | dict(given), loop)
+
     if isinstance(given, Folds):
         _check_folds(loop, given, data)
-        if isinstance(outer, sk.TimeSeriesSplit) and data.time is None and given.folds != "loo":
-            # The rows are in time order, though nobody said so, and shuffling them would tune on the future.
-            return sk.TimeSeriesSplit(
+        # The rows are then in time order, and shuffling them would tune on the future.
+        by_position = isinstance(outer, model_selection.TimeSeriesSplit) and data.time is None
+        if by_position and given.folds != "loo":
+            return model_selection.TimeSeriesSplit(
                 given.folds, gap=outer.gap, max_train_size=outer.max_train_size
             )
         return given
@@ -137,43 +165,49 @@ def make_scheme(loop: str, given: Any, data: Dataset, outer: Any = None) -> Any:
         return given
     if loop == "outer" and isinstance(given, Iterable):
         return list(given)
-    raise KeyedError(
+    raise OptionError(
         (loop,), f"is {show_argument(given)}. Give a fold count, 'loo' or a scikit-learn splitter."
     )
 
 
+def seeded_splitter(rule: SplitRule, data: Dataset, seed: int) -> tuple[Any, int]:
+    """Return the splitter for one repeat of a rule, and the seed that it really uses."""
+    if not isinstance(rule, Folds):
+        splitter: Any = deepcopy(rule)
+        if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
+            splitter.random_state = seed
+        used_seed = getattr(splitter, "random_state", None)
+        return splitter, int(used_seed) if isinstance(used_seed, Integral) else seed
+
+    grouped = data.groups is not None
+    if rule.folds == "loo":
+        return (
+            model_selection.LeaveOneGroupOut() if grouped else model_selection.LeaveOneOut(),
+            seed,
+        )
+    if data.time is not None:
+        return ForwardSplit(rule.folds, rule.gap or 0, rule.window), seed
+    k_fold = _K_FOLDS[data.task.stratified, grouped]
+    return k_fold(rule.folds, shuffle=True, random_state=seed), seed
+
+
 def _check_folds(loop: str, folds: Folds, data: Dataset) -> None:
-    for name in ("gap", "window"):
-        span = getattr(folds, name)
-        if span is not None and data.time is None:
-            raise KeyedError((loop, name), "needs `time`. Name the column that orders the rows.")
-        if isinstance(span, timedelta) and data.time is not None and data.time.dtype.kind != "M":
-            raise KeyedError(
+    for name, span in {"gap": folds.gap, "window": folds.window}.items():
+        if span is None:
+            continue
+        if data.time is None:
+            raise OptionError((loop, name), "needs `time`. Name the column that orders the rows.")
+        if isinstance(span, timedelta) and data.time.dtype.kind != "M":
+            raise OptionError(
                 (loop, name),
                 "is a duration, but `time` holds plain numbers. Give a number of rows.",
             )
     if folds.folds == "loo" and data.time is not None:
-        raise KeyedError(
+        raise OptionError(
             (loop,),
             "leaves one out, which would train on the future. With `time`, give a fold count.",
         )
     if folds.repeats > 1 and (folds.folds == "loo" or data.time is not None):
-        raise KeyedError(
+        raise OptionError(
             (loop, "repeats"), "would repeat the same splits, as nothing is shuffled. Remove it."
         )
-
-
-def splitter_for(scheme: Any, data: Dataset, seed: int) -> tuple[Any, int]:
-    """The splitter for one repeat of a scheme, and the seed that it really uses."""
-    if not isinstance(scheme, Folds):
-        splitter = deepcopy(scheme)
-        if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
-            splitter.random_state = seed
-        own = getattr(splitter, "random_state", None)
-        return splitter, int(own) if isinstance(own, Integral) else seed
-    if scheme.folds == "loo":
-        return sk.LeaveOneOut() if data.groups is None else sk.LeaveOneGroupOut(), seed
-    if data.time is not None:
-        return ForwardSplit(scheme.folds, scheme.gap or 0, scheme.window), seed
-    name = "Stratified" * bool(data.target.classes) + "Group" * (data.groups is not None) + "KFold"
-    return getattr(sk, name)(scheme.folds, shuffle=True, random_state=seed), seed

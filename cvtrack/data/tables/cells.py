@@ -1,5 +1,6 @@
 """One column's cells, with padding and the spellings of a missing value taken out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,6 +60,8 @@ _PLACEHOLDERS |= {"missing", "Missing", "MISSING", "unknown", "Unknown", "UNKNOW
 
 @dataclass(frozen=True)
 class Cells:
+    """The values of one column."""
+
     name: str
     values: pa.Array
     rows: np.ndarray
@@ -70,42 +73,51 @@ class Cells:
 
     @property
     def filled(self) -> int:
+        """The number of cells that are not missing."""
         return len(self.values) - self.values.null_count
 
     def matches(self, pattern: str) -> pa.Array:
+        """Return a mask of the cells that a regular expression matches in full."""
         return pc.match_substring_regex(self.values, f"^(?:{pattern})$")
 
     def all_match(self, pattern: str) -> bool:
-        """A column of another kind usually shows it at once, so the first cells are tried first."""
-        return every(replace(self, values=self.values[:100]).matches(pattern)) and every(
-            self.matches(pattern)
-        )
+        # A column of another kind usually shows that at once, so the first cells are tried first.
+        first_cells = replace(self, values=self.values[:100])
+        return all_true(first_cells.matches(pattern)) and all_true(self.matches(pattern))
 
-    def without(self, spellings: Any) -> "Cells":
-        """The same cells, with those values missing."""
-        found = pc.is_in(self.values, pa.array(list(spellings), self.values.type))
-        return (
-            replace(self, values=pc.if_else(found, None, self.values)) if found.true_count else self
-        )
+    def without(self, spellings: Iterable[Any]) -> "Cells":
+        """Return the same cells, with those values missing."""
+        mask = pc.is_in(self.values, pa.array(list(spellings), self.values.type))
+        if not mask.true_count:
+            return self
+        return replace(self, values=pc.if_else(mask, None, self.values))
 
-    def first(self, mask: Any) -> tuple[Any, str]:
-        """The first value under a mask, and a clause that says where it is."""
-        at = pc.index(pa.array(mask), True).as_py()
-        value = self.values[at].as_py()
-        shown = f"{value[:60]}..." if isinstance(value, str) and len(value) > 60 else value
-        return shown, f"Column {self.name!r} holds {shown!r} in row {self.rows[at]:,}"
+    def first_value(self, mask: Any) -> Any:
+        """Return the first value under a mask, cut short if it is a long text."""
+        value = self.values[_first_true(mask)].as_py()
+        return f"{value[:60]}..." if isinstance(value, str) and len(value) > 60 else value
+
+    def point_to(self, mask: Any) -> str:
+        """Return the start of a message about the first cell under a mask."""
+        row = self.rows[_first_true(mask)]
+        return f"Column {self.name!r} holds {self.first_value(mask)!r} in row {row:,}"
 
 
-def every(mask: pa.Array) -> bool:
-    """Whether a mask holds for all cells that are not missing."""
+def _first_true(mask: Any) -> int:
+    return pc.index(pa.array(mask), True).as_py()
+
+
+def all_true(mask: pa.Array) -> bool:
+    """Return whether a mask holds for all cells that are not missing."""
     return not mask.false_count
 
 
 def placeholders(read: ReadOptions) -> set[str]:
+    """Return the spellings that mean a missing value among numbers and dates."""
     return _PLACEHOLDERS - set(read.not_missing)
 
 
-def clean(name: str, column: pa.ChunkedArray, rows: np.ndarray, read: ReadOptions) -> Cells:
+def clean_column(name: str, column: pa.ChunkedArray, rows: np.ndarray, read: ReadOptions) -> Cells:
     """Bring a column to one of five types: text, int64, float64, boolean or timestamp."""
     kind = column.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -126,7 +138,7 @@ def clean(name: str, column: pa.ChunkedArray, rows: np.ndarray, read: ReadOption
         raise InputError(
             f"Column {name!r} holds {kind}, not numbers, text or dates. List it under `drop`."
         ) from None
-    if not every(pc.string_is_ascii(text)):
+    if not all_true(pc.string_is_ascii(text)):
         text = pc.replace_substring_regex(
             pc.utf8_normalize(text, "NFC"), "[\u00a0\u202f\u2009]", " "
         )

@@ -1,47 +1,50 @@
-"""From a file, or a user's own DataFrame, to features and role columns."""
+"""From a file, or the user's own DataFrame, to features and role columns."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cvtrack.data.tables.cells import clean
-from cvtrack.data.tables.column_types import Context, Kind, convert, kind_of, to_series
+from cvtrack.data.columns import Column, Kind, Role, describe_column
+from cvtrack.data.dataset import ROLES
+from cvtrack.data.tables.cells import Cells, clean_column
+from cvtrack.data.tables.column_types import FileContext, convert_column, to_series
 from cvtrack.data.tables.formats import read_file
-from cvtrack.data.tables.grid import Grid, tidy
+from cvtrack.data.tables.grid import Grid, tidy_name
 from cvtrack.data.tables.numbers import shown_decimal
-from cvtrack.data.tables.options import ColumnType, ReadOptions, option
+from cvtrack.data.tables.options import ColumnType, ReadOptions, show_read_option
 from cvtrack.data.tables.roles import (
-    Role,
     assign_roles,
-    check_names,
+    check_unique_names,
+    convert_group_ids,
     find_column,
-    identifiers,
-    infer_task,
+    infer_family,
     merge_labels,
     note_spellings,
     why_ignored,
 )
-from cvtrack.data.tasks.task import Task
+from cvtrack.data.tasks.task import Family
 from cvtrack.exceptions import InputError
 
-_MOST_THREADS = 8
-_ROWS_FOR_A_THREAD = 10_000
+_MAX_THREADS = 8
+_ROWS_PER_THREAD = 10_000
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSummary:
+    """What `cvtrack plan` shows of a column. A dropped one is not read, so it has only its role."""
+
     name: str
     role: Role
-    kind: Kind | None
-    """None, like the counts, for a dropped column, which is not read."""
-    missing: int | None
-    distinct: int | None
+    kind: Kind | Literal["empty"] | None = None
+    missing: int | None = None
+    distinct: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +54,18 @@ class Table:
     groups: pd.Series | None
     time: pd.Series | None
     sample_weight: pd.Series | None
-    task: Task
+    family: Family
     columns: tuple[Column, ...]
-    notes: tuple[str, ...]
-    """What was decided on the user's behalf, for standard error. They can quote cells, so they are not for logging."""
+    """What each column of `X` holds."""
+    summary: tuple[ColumnSummary, ...] = ()
+    """Every column of the file."""
+    notes: tuple[str, ...] = ()
+    """What was decided on the user's behalf. They can quote cells, so they are never uploaded."""
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The `groups`, `time` and `sample_weight`, as keyword arguments."""
+        return {role: getattr(self, role) for role in ROLES}
 
 
 def load_table(
@@ -65,17 +76,21 @@ def load_table(
     time: str | None = None,
     sample_weight: str | None = None,
     drop: Sequence[str] = (),
-    task: Task | None = None,
+    family: Family | None = None,
     read: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
 ) -> Table:
-    """Read a table and give each column its role. A DataFrame keeps its names and types."""
+    """Read a table, and give each column its role. A DataFrame keeps its names and types."""
+    notes: list[str] = []
     if isinstance(source, pd.DataFrame):
-        grid, names = None, [str(name) for name in source.columns]
-        rows, notes = np.arange(1, len(source) + 1), []
+        grid, names, n_rows = None, [str(name) for name in source.columns], len(source)
     else:
         grid = read_file(Path(source), target, read)
-        names = [tidy(name) or f"Unnamed: {at}" for at, name in enumerate(grid.names)]
-        rows, notes = grid.rows, list(grid.notes)
+        names = [
+            tidy_name(name) or f"Unnamed: {position}" for position, name in enumerate(grid.names)
+        ]
+        n_rows = len(grid.rows)
+        notes += grid.notes
+
     asked: dict[Role, str | None] = {
         "target": target,
         "groups": groups,
@@ -83,180 +98,201 @@ def load_table(
         "sample_weight": sample_weight,
     }
     roles = assign_roles(names, asked, drop)
-    check_names(names)
-    if not len(rows):
+    check_unique_names(names)
+    if not n_rows:
         raise InputError(
             "The table has column names, but no rows. Check how it was exported or filtered."
         )
     dropped = {find_column(name, names, "drop") for name in drop} - set(roles.values())
-    types = {find_column(name, names, "types"): kind for name, kind in read.types.items()}
+    declared = {find_column(name, names, "types"): kind for name, kind in read.types.items()}
 
     if grid is None:
-        frame = pd.DataFrame(source).set_axis(names, axis=1).reset_index(drop=True)
-        values = {name: _finite(frame[name]) for name in names if name not in dropped}
-        keep = _complete(
-            {name: values[name].isna().to_numpy() for name in roles.values()}, rows, read, notes
-        )
-        values = {name: column[keep].reset_index(drop=True) for name, column in values.items()}
+        frame = pd.DataFrame(source).set_axis(names, axis=1).drop(columns=list(dropped))
+        values = _from_frame(frame, roles, read, notes)
     else:
-        needed: dict[str, ColumnType] = {roles["target"]: "number"} if task == "regression" else {}
-        needed |= {roles["sample_weight"]: "number"} if sample_weight else {}
-        values = _convert(replace(grid, names=names), roles, dropped, types | needed, read, notes)
+        numeric: list[Role] = (
+            ["sample_weight", "target"] if family == "regression" else ["sample_weight"]
+        )
+        types = declared | {roles[role]: "number" for role in numeric if role in roles}
+        values = _from_grid(replace(grid, names=names), roles, dropped, types, read, notes)
 
-    y = values[roles["target"]] = _target(
-        values[roles["target"]], types.get(roles["target"]), notes
-    )
-    task = task or infer_task(y, notes)
-    columns = _describe(names, values, roles, types, notes)
-    features = {column.name: values[column.name] for column in columns if column.role == "feature"}
+    target = roles["target"]
+    y = values[target] = _checked_target(values[target], declared.get(target), notes)
+    family = family or infer_family(y, notes)
+
+    role_of = {name: role for role, name in roles.items()}
+    columns = {
+        name: _with_role(values[name].rename(name), role_of.get(name), declared.get(name), notes)
+        for name in names
+        if name not in dropped
+    }
+    features = {name: column for name, column in columns.items() if column.role == "feature"}
     if not features:
         raise InputError(
-            f"No column is left to predict {y.name!r} from. A role column is never a feature: to use the time as "
-            f"one, add a copy of it. Check `drop` or, if the file has more columns, use {option('separator', 'space')}."
+            f"No column is left to predict {y.name!r} from. A role column is never a feature: to "
+            "use the time as one, add a copy of it. Check `drop` or, if the file has more columns, "
+            f"use {show_read_option('separator', 'space')}."
         )
-    parts = {role: values[name] for role, name in roles.items()}
-    X = pd.DataFrame(features)
+    by_role = {role: values[name] for role, name in roles.items()}
     return Table(
-        X,
-        y,
-        parts.get("groups"),
-        parts.get("time"),
-        parts.get("sample_weight"),
-        task,
-        columns,
-        tuple(notes),
+        X=pd.DataFrame({name: values[name] for name in features}),
+        y=y,
+        groups=by_role.get("groups"),
+        time=by_role.get("time"),
+        sample_weight=by_role.get("sample_weight"),
+        family=family,
+        columns=tuple(features.values()),
+        summary=tuple(
+            ColumnSummary(name, "dropped")
+            if name in dropped
+            else _summary(columns[name], values[name])
+            for name in names
+        ),
+        notes=tuple(notes),
     )
 
 
-def _convert(
+def _from_frame(
+    frame: pd.DataFrame, roles: dict[Role, str], read: ReadOptions, notes: list[str]
+) -> dict[str, pd.Series]:
+    for name, values in frame.items():
+        if values.dtype.kind == "f" and (infinite := values.isin([np.inf, -np.inf])).any():
+            raise InputError(
+                f"Column {name!r} is infinite in {infinite.sum():,} row(s), first in row "
+                f"{infinite.argmax() + 1:,}, and models cannot use infinities. Correct them, or "
+                "replace them with NaN."
+            )
+    missing = {name: frame[name].isna().to_numpy() for name in roles.values()}
+    keep = _complete_rows(missing, np.arange(1, len(frame) + 1), read, notes)
+    return {name: frame[name][keep].reset_index(drop=True) for name in frame}
+
+
+def _from_grid(
     grid: Grid,
     roles: dict[Role, str],
     dropped: set[str],
-    types: dict[str, ColumnType],
+    types: Mapping[str, Any],
     read: ReadOptions,
     notes: list[str],
 ) -> dict[str, pd.Series]:
-    raw = {
-        name: column
-        for name, column in zip(grid.names, grid.columns, strict=True)
-        if name not in dropped
-    }
-    heads = (clean(name, column[:1_000], grid.rows, read) for name, column in raw.items())
-    context = Context(
-        read, shown_decimal(heads) if grid.one_notation else None, grid.decimal_point, notes
-    )
+    """Convert the role columns, drop the rows that lack one, and then convert the features."""
+    raw = dict(zip(grid.names, grid.columns, strict=True))
+    raw = {name: column for name, column in raw.items() if name not in dropped}
+    heads = (clean_column(name, column[:1_000], grid.rows, read) for name, column in raw.items())
+    decimal = shown_decimal(heads) if grid.one_notation else None
+    context = FileContext(read, decimal, grid.decimal_point, notes)
 
-    typed = {}
-    for name in dict.fromkeys(roles.values()):
-        cells = clean(name, raw.pop(name), grid.rows, read)
-        if name == roles.get("groups") and name != roles.get("time") and name not in types:
-            typed[name] = identifiers(cells, context)
-        else:
-            typed[name] = convert(cells, types.get(name), context)
-        if name == roles.get("time") and typed[name].is_text:
-            typed[name] = convert(cells, "date", context)
-    keep = _complete(
-        {name: np.array(cells.values.is_null()) for name, cells in typed.items()},
-        grid.rows,
-        read,
-        notes,
-    )
+    role_cells = {
+        name: _convert_role(
+            clean_column(name, raw.pop(name), grid.rows, read), roles, types, context
+        )
+        for name in dict.fromkeys(roles.values())
+    }
+    missing = {name: np.array(cells.values.is_null()) for name, cells in role_cells.items()}
+    keep = _complete_rows(missing, grid.rows, read, notes)
+    rows = grid.rows[keep]
     values = {
         name: to_series(replace(cells, values=cells.values.filter(keep)))
-        for name, cells in typed.items()
+        for name, cells in role_cells.items()
     }
-    rows = grid.rows[keep]
 
-    def feature(name: str) -> tuple[pd.Series, list[str]]:
-        cells = clean(
-            name, raw[name] if len(rows) == len(keep) else raw[name].filter(keep), rows, read
+    def convert_feature(name: str) -> tuple[pd.Series, list[str]]:
+        column = raw[name] if len(rows) == len(keep) else raw[name].filter(keep)
+        column_context = replace(context, notes=[])
+        cells = convert_column(
+            clean_column(name, column, rows, read), types.get(name), column_context
         )
-        own = replace(context, notes=[])
-        return to_series(convert(cells, types.get(name), own)), own.notes
+        return to_series(cells), column_context.notes
 
-    # Arrow works outside the interpreter's lock. Threads that set warning filters could leave each other's behind.
-    count = min(pa.cpu_count(), _MOST_THREADS, 1 + len(rows) // _ROWS_FOR_A_THREAD)
-    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(count) as threads:
-        for name, (column, noted) in zip(raw, threads.map(feature, raw), strict=True):
-            values[name] = column
-            notes += noted
+    # Arrow works outside the interpreter's lock. The outer block restores the warning filters,
+    # which threads could otherwise leave behind.
+    n_threads = min(pa.cpu_count(), _MAX_THREADS, 1 + len(rows) // _ROWS_PER_THREAD)
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(n_threads) as threads:
+        for name, (series, column_notes) in zip(
+            raw, threads.map(convert_feature, raw), strict=True
+        ):
+            values[name] = series
+            notes += column_notes
     return values
 
 
-def _finite(values: pd.Series) -> pd.Series:
-    if values.dtype.kind == "f" and (infinite := values.isin([np.inf, -np.inf])).any():
-        raise InputError(
-            f"Column {values.name!r} is infinite in {infinite.sum():,} row(s), first in row {infinite.argmax() + 1:,}, "
-            "and models cannot use infinities. Correct them, or replace them with NaN."
-        )
-    return values
+def _convert_role(
+    cells: Cells, roles: dict[Role, str], types: Mapping[str, Any], context: FileContext
+) -> Cells:
+    is_time = cells.name == roles.get("time")
+    if cells.name == roles.get("groups") and not is_time and cells.name not in types:
+        return convert_group_ids(cells, context)
+    converted = convert_column(cells, types.get(cells.name), context)
+    return convert_column(cells, "date", context) if is_time and converted.is_text else converted
 
 
-def _complete(
+def _complete_rows(
     missing: dict[str, np.ndarray], rows: np.ndarray, read: ReadOptions, notes: list[str]
 ) -> np.ndarray:
-    """Which rows have a value in every role column."""
+    """Return a mask of the rows that have a value in every role column."""
     keep = np.ones(len(rows), dtype=bool)
-    for name, mask in missing.items():
-        if not (lost := mask & keep).any():
+    for name, is_missing in missing.items():
+        lost = is_missing & keep
+        if not lost.any():
             continue
-        fact = f"{name!r} is missing in {lost.sum():,} of {len(rows):,} rows, first in row {rows[lost.argmax()]:,}"
-        keep &= ~mask
+        keep &= ~is_missing
+        problem = (
+            f"{name!r} is missing in {lost.sum():,} of {len(rows):,} rows, first in row "
+            f"{rows[lost.argmax()]:,}"
+        )
         if not keep.any():
-            raise InputError(f"{fact}, which leaves no row. Check that it is the right column.")
+            raise InputError(f"{problem}, which leaves no row. Check that it is the right column.")
         if not read.drop_incomplete:
             raise InputError(
-                f"{fact}. Fill them in, or leave those rows out with {option('drop_incomplete', True)}. "
-                f"If a spelling such as NA is a real value, use {option('not_missing', 'NA')}."
+                f"{problem}. Fill them in, or leave those rows out with "
+                f"{show_read_option('drop_incomplete', True)}. If a spelling such as NA is a real "
+                f"value, use {show_read_option('not_missing', 'NA')}."
             )
-        notes.append(f"{fact}. Those rows were dropped.")
+        notes.append(f"{problem}. Those rows were dropped.")
     return keep
 
 
-def _target(y: pd.Series, asked: ColumnType | None, notes: list[str]) -> pd.Series:
+def _checked_target(y: pd.Series, declared: ColumnType | None, notes: list[str]) -> pd.Series:
     if y.dtype.kind == "M":
         raise InputError(
             f"The target {y.name!r} holds dates. Turn it into a number, such as days since a start."
         )
-    if y.dtype.kind == "O" and asked != "text" and pd.api.types.is_string_dtype(y):
+    if y.dtype.kind == "O" and declared != "text" and pd.api.types.is_string_dtype(y):
         y = merge_labels(y, notes)
     if y.nunique() < 2:
         raise InputError(
-            f"The target {y.name!r} is {y.tolist()[0]!r} in every row. Give rows with at least two values."
+            f"The target {y.name!r} is {y.tolist()[0]!r} in every row. Give rows with at least two "
+            "values."
         )
     return y
 
 
-def _describe(
-    names: list[str],
-    values: dict[str, pd.Series],
-    roles: dict[Role, str],
-    types: dict[str, ColumnType],
-    notes: list[str],
-) -> tuple[Column, ...]:
-    role_of = {name: role for role, name in roles.items()}
-    columns = []
-    for name in names:
-        if name not in values:
-            columns.append(Column(name, "dropped", None, None, None))
-            continue
-        column, role = values[name], role_of.get(name, "feature")
-        kind = kind_of(column)
-        if (
-            role == "feature"
-            and (name not in types or kind == "empty")
-            and (reason := why_ignored(name, column))
-        ):
-            role = "ignored"
-            if kind != "empty":
-                keep = option("types", {name: "number" if kind == "number" else "category"})
-                notes.append(f"Column {name!r} is not a feature: {reason}. To use it, give {keep}.")
-            elif not name.startswith("Unnamed: "):
-                notes.append(f"Column {name!r} is not a feature: {reason}.")
-        if role == "feature" and kind == "category" and name not in types:
-            note_spellings(column, notes)
-        if kind in ("category", "text"):
-            kind = "text" if types.get(name, kind) == "text" else "category"
-        distinct = (column.astype("str") if column.dtype == object else column).nunique()
-        columns.append(Column(name, role, kind, len(column) - int(column.count()), distinct))
-    return tuple(columns)
+def _with_role(
+    values: pd.Series, role: Role | None, declared: ColumnType | None, notes: list[str]
+) -> Column:
+    """Describe a column. Without a role it is a feature, unless empty or a row number."""
+    name = str(values.name)
+    column = describe_column(values, declared, role or "feature")
+    is_empty = not values.count()
+    if role or (declared and not is_empty):
+        return column
+    reason = why_ignored(name, values)
+    if not reason:
+        if column.kind == "category":
+            note_spellings(values, notes)
+        return column
+
+    note = f"Column {name!r} is not a feature: {reason}."
+    if not is_empty:
+        kind = "number" if column.kind == "number" else "category"
+        notes.append(f"{note} To use it, give {show_read_option('types', {name: kind})}.")
+    elif not name.startswith("Unnamed: "):
+        notes.append(note)
+    return replace(column, role="ignored")
+
+
+def _summary(column: Column, values: pd.Series) -> ColumnSummary:
+    n_present = int(values.count())
+    n_distinct = (values.astype("str") if values.dtype == object else values).nunique()
+    kind = column.kind if n_present else "empty"
+    return ColumnSummary(str(column.name), column.role, kind, len(values) - n_present, n_distinct)

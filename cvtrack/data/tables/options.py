@@ -1,4 +1,4 @@
-"""The options that settle what a table's file leaves open."""
+"""The options that settle what a table's file leaves open, and the limits on its size."""
 
 import codecs
 import json
@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from cvtrack.exceptions import InputError
+
 ColumnType = Literal["number", "category", "text", "date"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 class ReadOptions(BaseModel):
-    """How to read the table. Each option also takes one plain string, as `--read KEY=VALUE` gives it."""
+    """How to read the table. Each option also takes a string, from `--read KEY=VALUE`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -88,11 +90,26 @@ class ReadOptions(BaseModel):
         return value and codecs.lookup(value).name
 
 
-def option(key: str, value: Any) -> str:
-    """An option as it is typed on the command line and in the experiment file, for messages."""
+def show_read_option(key: str, value: Any) -> str:
+    """Return an option as it is typed on the command line and in the experiment file."""
     if isinstance(value, dict):
         typed = ",".join(f"{name}:{kind}" for name, kind in value.items())
     else:
         typed = value if isinstance(value, str) else json.dumps(value)
-    written = json.dumps(value, ensure_ascii=False)
-    return f"`--read {shlex.quote(f'{key}={typed}')}` (in the experiment file, `read: {{{key}: {written}}}`)"
+    flag = f"--read {shlex.quote(f'{key}={typed}')}"
+    in_file = f"read: {{{key}: {json.dumps(value, ensure_ascii=False)}}}"
+    return f"`{flag}` (in the experiment file, `{in_file}`)"
+
+
+LIMITS = {"bytes": 2**31, "cells": 200_000_000, "columns": 100_000}
+"""How large a table may be. A small file can unpack to far more than memory holds."""
+
+
+def check_size(
+    count: int, unit: str, remedy: str = "Use a sample of the rows, or fewer columns."
+) -> None:
+    """Raise `InputError` if a table has more bytes, cells or columns than its limit."""
+    if count > LIMITS[unit]:
+        raise InputError(
+            f"Unpacked, the table is past the limit of {LIMITS[unit]:,} {unit}. {remedy}"
+        )

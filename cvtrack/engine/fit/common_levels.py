@@ -1,7 +1,6 @@
-"""Keeping rare levels of a category out of the default preprocessing.
+"""Keeping the rare levels of a category out of the default preprocessing.
 
-scikit-learn's encoders merge rare levels, but store the name of each, so the logged model would
-show them.
+scikit-learn's encoders merge rare levels but store the name of each, which a logged model shows.
 """
 
 from typing import Any
@@ -9,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing  # public, despite its name
+
+from cvtrack.adapters.scikit_learn_private import take_columns
+from cvtrack.common.types import Estimator
 
 _CATEGORY_STEPS = ["objects", "array", "strings", "encode"]
 
 
-def keep_common_levels(step: Any, X: Any) -> None:
-    """Give the default preprocessing the levels that are common in its training rows. Other steps are left alone."""
+def keep_common_levels(step: Estimator, X: Any) -> None:
+    """Give the default preprocessing the levels that are common in `X`. Other steps get nothing."""
     if type(step).__name__ != "ColumnTransformer":  # by name, which spares the workers an import
         return
     for name, part, columns in step.transformers:
@@ -23,12 +24,12 @@ def keep_common_levels(step: Any, X: Any) -> None:
             continue
         encoder = part["encode"]
         if getattr(encoder, "categories", None) == "auto":
-            strings = clone(part[:-1]).fit_transform(_safe_indexing(X, columns, axis=1))
+            strings = clone(part[:-1]).fit_transform(take_columns(X, columns))
             levels = [_common_levels(column, encoder) for _, column in strings.items()]
             encoder.set_params(categories=levels, min_frequency=None, max_categories=None)
 
 
-def _common_levels(column: pd.Series, encoder: Any) -> list[Any]:
+def _common_levels(column: pd.Series, encoder: Estimator) -> list[Any]:
     min_rows = encoder.min_frequency or 1
     if isinstance(min_rows, float):
         min_rows *= len(column)

@@ -6,121 +6,138 @@ from contextlib import suppress
 from copy import deepcopy
 from pickle import PickleBuffer
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from cachetools import RRCache
 
-from cvtrack.adapters.pipelines import final_stage
+from cvtrack.adapters.pipelines import final_step
 from cvtrack.adapters.weights import asks_for_weights, weight_argument
 from cvtrack.common.pickling import pickle_by_name
-from cvtrack.common.randomness import reseed
+from cvtrack.common.seeds import reseed
+from cvtrack.common.types import Estimator
 from cvtrack.data.dataset import take
-from cvtrack.data.splits.rows import Rows
+from cvtrack.data.splits.plan import RowSet
 from cvtrack.engine.fit.common_levels import keep_common_levels
 from cvtrack.engine.fit.internal_cv.fit_step import fit_step
-from cvtrack.engine.messages import Fit, Setting
+from cvtrack.engine.messages import Fit, FitContext
 
-T = TypeVar("T")
+_Value = TypeVar("_Value")
+_Steps = list[tuple[str, Any]]
 _MAX_ENTRIES = 512
 
 
-class Cache:
-    """Bounded in bytes. Splits are visited in a cycle, where evicting the least recently used would never hit."""
+class PrefixCache:
+    """A worker's fitted steps and their outputs, up to a number of bytes.
 
-    def __init__(self, limit: int) -> None:
-        floor = limit // _MAX_ENTRIES
+    Entries are evicted at random. Splits are visited in a cycle, where evicting the least recently
+    used would never give a hit.
+    """
+
+    def __init__(self, max_bytes: int) -> None:
+        min_entry_bytes = max_bytes // _MAX_ENTRIES
         self._entries: Any = RRCache(
-            limit, random.Random(0).choice, lambda value: max(floor, _bytes(value))
+            max_bytes, random.Random(0).choice, lambda value: max(min_entry_bytes, _n_bytes(value))
         )
 
-    def get(self, key: tuple[str, ...], make: Callable[[], T], keep: bool) -> T:
+    def get(self, key: tuple[str, ...], make: Callable[[], _Value], keep: bool) -> _Value:
+        """Return the cached value, or else make it. A new one is cached only if `keep` is set."""
         if key in self._entries:
             return self._entries[key]
         value = make()
         if keep:
-            with suppress(ValueError):  # larger than the whole cache
+            with suppress(ValueError):  # it is larger than the whole cache
                 self._entries[key] = value
         return value
 
 
-def _bytes(value: Any) -> int:
-    buffers: list[PickleBuffer] = []
-    return len(pickle_by_name(value, buffers).content) + sum(
-        buffer.raw().nbytes for buffer in buffers
-    )
+class CachedPipeline:
+    """One fit's estimator: leading steps that may come from the cache, and a last that does not.
 
+    Its methods take a `depth`, which counts the candidate's prefixes. Depth 0 is the raw features.
+    """
 
-class Stages:
-    """One fit's estimator, as leading steps that may come from the cache and a last one that never does."""
-
-    def __init__(self, estimator: Any, fit: Fit, setting: Setting, cache: Cache) -> None:
-        self.estimator, self._fit, self._setting, self._cache = estimator, fit, setting, cache
-        self._prefixes = fit.candidate.prefixes
-        self._keep = fit.purpose == "trial"
-        self.last = final_stage(estimator)
-        self._rows = fit.train.positions()
+    def __init__(
+        self, estimator: Estimator, fit: Fit, context: FitContext, cache: PrefixCache
+    ) -> None:
+        self.estimator = estimator
+        self.last_step = final_step(estimator)
         self.prefix_seconds = 0.0
+        self._context = context
+        self._cache = cache
+        self._prefixes = fit.candidate.prefixes
+        self._train_key = fit.train.key
+        self._train_rows = fit.train.positions()
+        self._is_repeated = fit.purpose == "trial"
 
     def fit(self) -> None:
-        steps, X = self._fitted(len(self._prefixes))
+        steps, X = self._fit_prefix(len(self._prefixes))
         if steps:
             self.estimator.steps[: len(steps)] = steps
-        self._call(self.last, "fit", X, weighted=True)
+        self._fit_one(self.last_step, "fit", X, is_weighted=True)
 
-    def inputs(self, rows: Rows) -> Any:
-        """Those rows as the last step takes them."""
-        return self._applied(len(self._prefixes), rows)
+    def transform(self, rows: RowSet) -> Any:
+        """Return those rows as the last step takes them."""
+        return self._apply_prefix(len(self._prefixes), rows)
 
-    def _fitted(self, depth: int) -> tuple[list[Any], Any]:
+    def _fit_prefix(self, depth: int) -> tuple[_Steps, Any]:
+        """Return the fitted steps of a prefix, and their output for the training rows."""
         if not depth:
-            return [], take(self._setting.data.X, self._rows)
-        count, lineage = self._prefixes[depth - 1]
+            return [], take(self._context.data.X, self._train_rows)
 
-        def make() -> tuple[list[Any], Any]:
-            steps, X = self._fitted(depth - 1)
+        def make() -> tuple[_Steps, Any]:
+            earlier_steps, X = self._fit_prefix(depth - 1)
             start = perf_counter()
-            for _, step in _active(self.estimator.steps[len(steps) : count]):
-                # What `fit_transform` returns is kept, since it may differ from what `transform`
-                # would.
+            for step in _transformers(self._steps_added_at(depth)):
+                # `fit_transform` may give something else than `transform` would.
                 if hasattr(step, "fit_transform"):
-                    X = self._call(step, "fit_transform", X, asks_for_weights(step))
+                    X = self._fit_one(step, "fit_transform", X, asks_for_weights(step))
                 else:
-                    X = self._call(step, "fit", X, asks_for_weights(step)).transform(X)
+                    X = self._fit_one(step, "fit", X, asks_for_weights(step)).transform(X)
             self.prefix_seconds += perf_counter() - start
-            return steps + self.estimator.steps[len(steps) : count], X
+            return earlier_steps + self._steps_added_at(depth), X
 
-        steps, X = self._cache.get((lineage, self._fit.train.key), make, self._keep)
+        key = self._prefixes[depth - 1].digest, self._train_key
+        steps, X = self._cache.get(key, make, keep=self._is_repeated)
         return steps, deepcopy(X)  # the next step may work in place
 
-    def _applied(self, depth: int, rows: Rows) -> Any:
+    def _apply_prefix(self, depth: int, rows: RowSet) -> Any:
         if not depth:
-            return take(self._setting.data.X, rows.positions())
-        count, lineage = self._prefixes[depth - 1]
+            return take(self._context.data.X, rows.positions())
 
         def make() -> Any:
-            X = self._applied(depth - 1, rows)
+            X = self._apply_prefix(depth - 1, rows)
             start = perf_counter()
-            for _, step in _active(
-                self.estimator.steps[self._prefixes[depth - 2][0] if depth > 1 else 0 : count]
-            ):
-                reseed(self._setting.seed)
+            for step in _transformers(self._steps_added_at(depth)):
+                reseed(self._context.seed)
                 X = step.transform(X)
             self.prefix_seconds += perf_counter() - start
             return X
 
-        return deepcopy(self._cache.get((lineage, self._fit.train.key, rows.key), make, self._keep))
+        key = self._prefixes[depth - 1].digest, self._train_key, rows.key
+        return deepcopy(self._cache.get(key, make, keep=self._is_repeated))
 
-    def _call(self, step: Any, method: str, X: Any, weighted: bool) -> Any:
-        data = self._setting.data
+    def _steps_added_at(self, depth: int) -> _Steps:
+        start = self._prefixes[depth - 2].n_steps if depth > 1 else 0
+        return self.estimator.steps[start : self._prefixes[depth - 1].n_steps]
+
+    def _fit_one(
+        self, step: Estimator, method: Literal["fit", "fit_transform"], X: Any, is_weighted: bool
+    ) -> Any:
+        weight = self._context.data.weight
         weights = {}
-        if weighted and data.weight is not None:
-            weights = {weight_argument(step) or "sample_weight": data.weight[self._rows]}
+        if is_weighted and weight is not None:
+            weights[weight_argument(step) or "sample_weight"] = weight[self._train_rows]
         keep_common_levels(step, X)
-        reseed(self._setting.seed)
-        return fit_step(
-            step, method, X, weights, data, self._rows, self._setting.seed, self._setting.gap
-        )
+        reseed(self._context.seed)
+        return fit_step(step, method, X, weights, self._train_rows, self._context)
 
 
-def _active(steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    return [(name, step) for name, step in steps if step is not None and not isinstance(step, str)]
+def _transformers(steps: _Steps) -> list[Estimator]:
+    """Return the steps that are not None or "passthrough"."""
+    return [step for _, step in steps if step is not None and not isinstance(step, str)]
+
+
+def _n_bytes(value: object) -> int:
+    buffers: list[PickleBuffer] = []
+    pickled = pickle_by_name(value, buffers)
+    return len(pickled.content) + sum(buffer.raw().nbytes for buffer in buffers)

@@ -1,99 +1,106 @@
-"""Making an estimator ready for the workers: seeded, held to its threads, and keyed."""
+"""Making an estimator ready for the workers: seeded, held to its threads, and given a key."""
 
 from collections.abc import Iterable
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
-from cvtrack.adapters.pipelines import is_stepwise
-from cvtrack.common.labels import is_plain, label
+from cvtrack.adapters import scikit_learn_private
+from cvtrack.adapters.pipelines import is_plain_pipeline, predictor_of
+from cvtrack.adapters.registry import adapter_for
+from cvtrack.common.hashing import short_hash
 from cvtrack.common.pickling import pickle_by_name
-from cvtrack.common.seeds import derive
+from cvtrack.common.seeds import derive_seed
+from cvtrack.common.text import describe_value, is_plain
+from cvtrack.common.types import Estimator
 from cvtrack.config.model import Model
 from cvtrack.config.options import Procedure
-from cvtrack.config.space import Choices, Space
+from cvtrack.config.space import all_dimensions
 from cvtrack.data.dataset import Dataset
-from cvtrack.engine.fit.internal_cv.adapt import settle
-from cvtrack.engine.messages import Candidate
-
-_THREAD_PARAMS = ("n_jobs", "nthread", "num_threads", "thread_count")
+from cvtrack.engine.fit.internal_cv.adapt import adapt_internal_cv
+from cvtrack.engine.messages import Candidate, Prefix
 
 
 def make_candidate(
-    model: Model, estimator: Any, suggested: dict[str, Any], procedure: Procedure, data: Dataset
+    model: Model,
+    estimator: Estimator,
+    suggested: dict[str, Any],
+    procedure: Procedure,
+    data: Dataset,
 ) -> Candidate:
-    """`suggested` holds the trial's params as Optuna saw them. `estimator` is changed in place."""
-    settle(estimator, data)
-    settings = estimator.get_params(deep=True)
+    """Change `estimator` in place, and pack it. `suggested` is its params as Optuna saw them."""
+    _set_positive_class(estimator, data)
+    adapt_internal_cv(estimator, data)
+    params = estimator.get_params(deep=True)
+    estimator.set_params(**_seeds_and_threads(estimator, params, procedure))
+    _pin_transform_output(params.values())
+
+    # The key is not a hash of the pickle, which can differ between processes: a resumed evaluation
+    # must find its fits again. The params count too, since a model function may give two
+    # estimators for the same suggestions.
+    outline = {path: _outline(value) for path, value in params.items()}
+    key = short_hash(repr((model.name, type(estimator).__name__, suggested, outline)), 32)
+    return Candidate(model.name, key, pickle_by_name(estimator), _prefixes(model, estimator))
+
+
+def _set_positive_class(estimator: Estimator, data: Dataset) -> None:
+    if data.task.positive is not None:
+        predictor = predictor_of(estimator)
+        adapter_for(predictor).set_positive_class(predictor, data.task.positive_label)
+
+
+def _seeds_and_threads(
+    estimator: Estimator, params: dict[str, Any], procedure: Procedure
+) -> dict[str, int]:
     changes = {}
-    for path, value in settings.items():
-        owner, _, name = path.rpartition("__")
-        if name == "random_state" and value is None:
-            changes[path] = derive(procedure.seed, "estimator", path)
-        elif name in _THREAD_PARAMS:
-            # None means one job in scikit-learn, and every core in the boosting libraries.
-            native = not type(settings.get(owner, estimator)).__module__.startswith("sklearn.")
-            if value is not None or (native and name == "n_jobs"):
-                changes[path] = procedure.threads
-    estimator.set_params(**changes)
-    _keep_output(settings.values())
-
-    # A pickle can differ between processes, and a resumed evaluation must find its fits again. A
-    # function may give two estimators for the same trial params, so their plain settings count too.
-    plain = {path: _sketch(value) for path, value in settings.items()}
-    identity = repr((model.name, type(estimator).__name__, suggested, plain))
-    return Candidate(
-        model.name,
-        _digest(identity.encode()),
-        pickle_by_name(estimator),
-        _prefixes(model, estimator),
-    )
+    for path, value in params.items():
+        owner_path, _, name = path.rpartition("__")
+        owner = params.get(owner_path, estimator)
+        adapter = adapter_for(owner)
+        if adapter.is_seed_param(name) and value is None:
+            changes[path] = derive_seed(procedure.seed, "estimator", path)
+        elif adapter.is_thread_param(owner, name, value):
+            changes[path] = procedure.threads
+    return changes
 
 
-def _keep_output(parts: Iterable[Any]) -> None:
-    """The final model must transform as it did when scored, also where `sklearn.set_config` was never called."""
-    if (output := get_config()["transform_output"]) != "default":
-        for part in parts:
-            is_step = hasattr(part, "set_output") and not isinstance(part, type | Pipeline)
-            if is_step and not getattr(part, "_sklearn_output_config", None):
-                with suppress(
-                    ValueError
-                ):  # it holds a step that takes no notice of the setting either
-                    part.set_output(transform=output)
+def _pin_transform_output(parts: Iterable[Any]) -> None:
+    """Write the global `transform_output` into each step, so that it holds in production."""
+    output = get_config()["transform_output"]
+    if output == "default":
+        return
+    for part in parts:
+        is_step = hasattr(part, "set_output") and not isinstance(part, type | Pipeline)
+        if is_step and not scikit_learn_private.output_setting(part):
+            # This fails if it holds a step that ignores the global setting too.
+            with suppress(ValueError):
+                part.set_output(transform=output)
 
 
-def _sketch(value: Any) -> Any:
+def _outline(value: Any) -> Any:
+    """Return a param as plain values, with only a name for each object."""
     if isinstance(value, list | tuple):
-        return [_sketch(item) for item in value]
+        return [_outline(item) for item in value]
     if isinstance(value, dict):
-        return {label(key): _sketch(item) for key, item in value.items()}
+        return {describe_value(key): _outline(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return _sketch(value.tolist())
+        return _outline(value.tolist())
     return value if is_plain(value) else getattr(value, "__qualname__", type(value).__name__)
 
 
-def _prefixes(model: Model, estimator: Any) -> tuple[tuple[int, str], ...]:
-    if not is_stepwise(estimator):
+def _prefixes(model: Model, estimator: Estimator) -> tuple[Prefix, ...]:
+    """Return the prefixes that trials may share: those before a tuned step or the last one."""
+    if not is_plain_pipeline(estimator):
         return ()
-    tuned = {path.partition("__")[0] for path in _paths(model.space)}
-    prefixes, lineage = [], ""
-    for count, (_, step) in enumerate(estimator.steps[:-1], 1):
-        lineage = _digest(lineage.encode() + pickle_by_name(step).content)
-        if model.function or count == len(estimator) - 1 or estimator.steps[count][0] in tuned:
-            prefixes.append((count, lineage))
+    tuned_steps = {path.partition("__")[0] for path, _ in all_dimensions(model.space)}
+    steps = estimator.steps
+    prefixes, digest = [], ""
+    for n_steps, (_, step) in enumerate(steps[:-1], 1):
+        digest = short_hash(digest.encode() + pickle_by_name(step).content, 32)
+        next_name = steps[n_steps][0]
+        if model.function or next_name in tuned_steps or n_steps == len(steps) - 1:
+            prefixes.append(Prefix(n_steps, digest))
     return tuple(prefixes)
-
-
-def _paths(space: Space) -> list[str]:
-    branches = [
-        branch for it in space.values() if isinstance(it, Choices) for branch in it.under.values()
-    ]
-    return [*space, *(path for branch in branches for path in _paths(branch))]
-
-
-def _digest(content: bytes) -> str:
-    return sha256(content).hexdigest()[:32]

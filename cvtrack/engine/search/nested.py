@@ -1,207 +1,219 @@
-"""The nested procedure: a search for each model and fold, a refit of each winner, and the final model."""
+"""The nested procedure: each model's search on each fold, the refits, and the final model."""
 
 import asyncio
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import isfinite
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from optuna.trial import FixedTrial
+from sklearn.base import clone
 
-from cvtrack.common.seeds import derive
-from cvtrack.config.model import Model
-from cvtrack.config.names import BASELINE
+from cvtrack.common.errors import USER_ERRORS
+from cvtrack.common.seeds import derive_seed
+from cvtrack.common.types import Estimator
+from cvtrack.config.model import BASELINE, Model
 from cvtrack.config.options import Procedure
 from cvtrack.config.samplers import Sampling
-from cvtrack.data.splits.plan import FINAL, Fold, Plan
-from cvtrack.data.splits.rows import Rows
-from cvtrack.engine.events import Finished, Listener, Search
-from cvtrack.engine.messages import Candidate, Fit, Outcome, Setting
-from cvtrack.engine.search.baseline import Guesser
+from cvtrack.data.splits.plan import FINAL, Fold, RowSet, SplitPlan
+from cvtrack.engine.events import Callbacks, FinishedSearch, Search
+from cvtrack.engine.messages import Candidate, Fit, FitContext, Outcome
 from cvtrack.engine.search.candidates import make_candidate
-from cvtrack.engine.search.study import Searcher, Shared
-from cvtrack.engine.workers.health import EVIDENCE
-from cvtrack.engine.workers.scheduler import ATTEMPTS, Scheduler
-from cvtrack.exceptions import USER_ERRORS, FitError
+from cvtrack.engine.search.study import SearchContext, SearchRunner
+from cvtrack.engine.workers.health import HOPELESS_TRIALS
+from cvtrack.engine.workers.scheduler import MAX_ATTEMPTS, Scheduler
+from cvtrack.exceptions import FitError
+
+_MIN_OPEN_FOLDS = 12
 
 
-@dataclass
-class Nested:
-    samplings: Sequence[Sampling]
-    baseline: Model
-    plan: Plan
-    procedure: Procedure
-    setting: Setting
+class NestedSearch:
+    """Runs all searches of an evaluation side by side, and keeps what they find."""
 
-    finished: dict[tuple[str, int], Finished] = field(default_factory=dict)
-    """By model and fold number. The baseline is absent from folds where a scorer could not take it."""
-    final_fit: Outcome = field(init=False)
-    _untuned: dict[str, Candidate] = field(default_factory=dict)
+    def __init__(
+        self,
+        samplings: Sequence[Sampling],
+        baseline: Model,
+        plan: SplitPlan,
+        procedure: Procedure,
+        context: FitContext,
+    ) -> None:
+        self.finished: dict[tuple[str, int], FinishedSearch] = {}
+        """By model and fold number. The baseline is absent where a scorer could not take it."""
+        self.final_fit: Outcome
+        self._samplings = samplings
+        self._baseline = baseline
+        self._plan = plan
+        self._procedure = procedure
+        self._data = context.data
+        self._metrics = context.metrics
+        self._untuned: dict[str, Candidate] = {}
 
-    def chosen(self, fold: int) -> Finished:
-        searches = [self.finished[sampling.model.name, fold] for sampling in self.samplings]
-        return choose(searches, self.setting.metrics[0].sign, self.procedure.select)
+    def chosen(self, fold: int) -> FinishedSearch:
+        """Return the search of the model that a fold chose."""
+        searches = [self.finished[sampling.model.name, fold] for sampling in self._samplings]
+        return choose(searches, self._metrics[0].sign, self._procedure.select)
 
-    async def run(self, scheduler: Scheduler, notify: Listener) -> None:
-        shared = Shared(
+    async def run(self, scheduler: Scheduler, callbacks: Callbacks) -> None:
+        context = SearchContext(
             scheduler,
-            self.procedure,
-            self.setting.data,
-            self.setting.metrics[0],
-            _partners(self.plan),
-            notify,
+            self._procedure,
+            self._data,
+            self._metrics[0],
+            _shared_tests(self._plan),
+            callbacks,
         )
-        # Searches that advance side by side keep the workers busy, but each needs room in their
-        # caches.
-        room = asyncio.Semaphore(max(12, 2 * scheduler.n_workers) * len(self.samplings))
+        # Searches that advance together keep the workers busy, but each needs room in their caches.
+        open_folds = max(_MIN_OPEN_FOLDS, 2 * scheduler.n_workers)
+        room = asyncio.Semaphore(open_folds * len(self._samplings))
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._final(shared))
-            for sampling in self.samplings if self.plan.final.inner else ():
-                tasks.create_task(self._stop_if_hopeless(sampling, scheduler))
-            for fold in self.plan.folds:
-                for sampling in self.samplings:
+            tasks.create_task(self._run_final(context))
+            if self._plan.final.inner:
+                for sampling in self._samplings:
+                    tasks.create_task(self._stop_if_hopeless(sampling, scheduler))
+            for fold in self._plan.folds:
+                for sampling in self._samplings:
                     await room.acquire()
-                    tasks.create_task(self._outer(sampling, fold, shared)).add_done_callback(
-                        lambda _: room.release()
-                    )
-                tasks.create_task(self._baseline(fold, scheduler))
+                    task = tasks.create_task(self._run_outer(sampling, fold, context))
+                    task.add_done_callback(lambda _: room.release())
+                tasks.create_task(self._run_baseline(fold, scheduler))
+
+    async def _run_outer(self, sampling: Sampling, fold: Fold, context: SearchContext) -> None:
+        searched, winner = await self._search(sampling, fold, context)
+        fit = Fit(winner, fold.train, (fold.test, fold.train), "refit")
+        [refit] = await context.scheduler.outcomes([fit])
+        if cause := self._why_failed(refit):
+            raise FitError(
+                f"{sampling.model.name} failed on outer {fold.name}, so there is no estimate: "
+                f"one from the other folds would be biased. Fix the cause: {cause}"
+            )
+        self._record(replace(searched, refit=refit), context)
+
+    async def _run_final(self, context: SearchContext) -> None:
+        final = self._plan.final
+        async with asyncio.TaskGroup() as tasks:
+            searches = [
+                tasks.create_task(self._search(sampling, final, context))
+                for sampling in self._samplings
+            ]
+        winners = {}
+        for search in searches:
+            searched, winner = search.result()
+            self._record(searched, context)
+            winners[searched.search.model] = winner
+        fit = Fit(winners[self.chosen(FINAL).search.model], final.train, (), "final")
+        [self.final_fit] = await context.scheduler.outcomes([fit])
+
+    async def _run_baseline(self, fold: Fold, scheduler: Scheduler) -> None:
+        # The baseline is fitted on all rows. Fitted without the test fold, it would be biased
+        # against that fold, and useless models would look good. A forecast must do without the
+        # later rows.
+        train = self._plan.final.train if self._data.time is None else fold.train
+        model = self._baseline
+        if getattr(model.estimator, "draws_at_random", False):
+            # With one seed, every fold would have the same luck.
+            seed = derive_seed(self._procedure.seed, BASELINE, fold.number)
+            candidate = self._candidate(
+                model, clone(model.estimator).set_params(random_state=seed), {}
+            )
+        else:
+            candidate = self._untuned_candidate(model)
+        fit = Fit(candidate, train, (fold.test, fold.train), "refit")
+        # Its warnings, such as that a constant has no precision, are of no interest.
+        [refit] = await scheduler.outcomes([fit], count_warnings=False)
+        if not self._why_failed(refit):
+            self.finished[BASELINE, fold.number] = FinishedSearch(
+                Search(BASELINE, fold, 0), refit=refit
+            )
+
+    async def _search(
+        self, sampling: Sampling, fold: Fold, context: SearchContext
+    ) -> tuple[FinishedSearch, Candidate]:
+        """Tune a model on a fold's training rows, and return the search with its winner."""
+        search = Search(sampling.model.name, fold, sampling.seed_for(fold.number))
+        context.callbacks.on_event(search)
+        if not fold.inner:
+            return FinishedSearch(search), self._untuned_candidate(sampling.model)
+        runner = SearchRunner(search, sampling, context)
+        await runner.run()
+        if runner.best is None:
+            raise _all_failed(
+                search.model, f"in {fold.name}", [trial.result.error for trial in runner.trials]
+            )
+        return FinishedSearch(search, tuple(runner.trials), runner.best), runner.winner()
 
     async def _stop_if_hopeless(self, sampling: Sampling, scheduler: Scheduler) -> None:
-        """If a model's first fit fails, try points from all over its space, and raise if those fail too."""
-        model, pair = sampling.model, self.plan.final.inner[-1]
+        """If a model's first fit fails, try points across its space. Raise if all fail too."""
+        model, inner = sampling.model, self._plan.final.inner[-1]
         health = scheduler.health[model.name]
         if await health.works_before(lambda: bool(health.failed or health.crashed)):
             return
         fits = []
-        for point in sampling.spread(EVIDENCE):
-            with suppress(
-                *USER_ERRORS
-            ):  # the search itself records a point that gives no estimator
+        for point in sampling.spread(HOPELESS_TRIALS):
+            with suppress(*USER_ERRORS):  # the search records a point that gives no estimator
                 estimator, _ = model.build(FixedTrial(point))
-                candidate = make_candidate(
-                    model, estimator, point, self.procedure, self.setting.data
+                fits.append(
+                    Fit(self._candidate(model, estimator, point), inner.train, (inner.test,))
                 )
-                fits.append(Fit(candidate, pair.train, (pair.test,)))
         scheduler.hurry(fits)
         # One crash may be bad luck. One in each of several fits is not.
-        causes = (
-            ChainMap(health.failed, health.crashed)
-            if len({fit.key for fit in fits}) > ATTEMPTS
-            else health.failed
-        )
+        crashes_count = len({fit.key for fit in fits}) > MAX_ATTEMPTS
+        causes = ChainMap(health.failed, health.crashed if crashes_count else {})
         if fits and not await health.works_before(lambda: all(fit.key in causes for fit in fits)):
             raise _all_failed(model.name, "in a first check", [causes[fit.key] for fit in fits])
 
-    async def _search(
-        self, sampling: Sampling, fold: Fold, shared: Shared
-    ) -> tuple[Finished, Candidate]:
-        search = Search(sampling.model.name, fold, sampling.seed_for(fold.number))
-        shared.notify(search)
-        if not fold.inner:
-            return Finished(search, (), None, None), self._as_given(sampling.model)
-        searcher = Searcher(search, sampling, shared)
-        await searcher.run()
-        if searcher.best is None:
-            raise _all_failed(
-                search.model, f"in {fold.name}", [trial.verdict.error for trial in searcher.trials]
-            )
-        return Finished(search, tuple(searcher.trials), searcher.best, None), searcher.winner()
+    def _candidate(
+        self, model: Model, estimator: Estimator, suggested: dict[str, Any]
+    ) -> Candidate:
+        return make_candidate(model, estimator, suggested, self._procedure, self._data)
 
-    def _as_given(self, model: Model) -> Candidate:
+    def _untuned_candidate(self, model: Model) -> Candidate:
         if model.name not in self._untuned:
-            self._untuned[model.name] = make_candidate(
-                model, *model.build(FixedTrial({})), self.procedure, self.setting.data
-            )
+            self._untuned[model.name] = self._candidate(model, model.with_params({}), {})
         return self._untuned[model.name]
 
-    async def _outer(self, sampling: Sampling, fold: Fold, shared: Shared) -> None:
-        searched, winner = await self._search(sampling, fold, shared)
-        [refit] = await shared.scheduler.outcomes(
-            [Fit(winner, fold.train, (fold.test, fold.train), "refit")]
-        )
-        if cause := self._failure(refit):
-            raise FitError(
-                f"{searched.search.model} failed on outer {fold.name}, so there is no estimate: "
-                f"one from the other folds would be biased. Fix the cause: {cause}"
-            )
-        self._finish(replace(searched, refit=refit), shared.notify)
-
-    async def _baseline(self, fold: Fold, scheduler: Scheduler) -> None:
-        # Refitted without a fold, a constant leans away from that fold: under leave-one-out, the
-        # majority class can be wrong every time, and noise would beat it. Only a forecast has to do
-        # without later rows.
-        train = self.plan.final.train if self.setting.data.time is None else fold.train
-        model = self.baseline
-        if isinstance(
-            model.estimator, Guesser
-        ):  # with one seed, every fold would have the same luck
-            guesser = Guesser(random_state=derive(self.procedure.seed, BASELINE, fold.number))
-            candidate = make_candidate(model, guesser, {}, self.procedure, self.setting.data)
-        else:
-            candidate = self._as_given(model)
-        fit = Fit(candidate, train, (fold.test, fold.train), "refit")
-        [refit] = await scheduler.outcomes(
-            [fit], quietly=True
-        )  # that a constant has no precision is no news
-        if not self._failure(refit):
-            self.finished[BASELINE, fold.number] = Finished(
-                Search(BASELINE, fold, 0), (), None, refit
-            )
-
-    def _failure(self, refit: Outcome) -> str:
+    def _why_failed(self, refit: Outcome) -> str:
+        """Return why a refit has no usable test scores, or an empty string if it has them."""
         scores = refit.error or refit.scores[0]
         if isinstance(scores, str):
             return scores
-        pairs = zip(self.setting.metrics, scores, strict=True)
-        return next(
-            (f"{it.name} was {score}." for it, score in pairs if it.scorer and not isfinite(score)),
-            "",
-        )
+        for metric, value in zip(self._metrics, scores, strict=True):
+            if metric.scorer and not isfinite(value):
+                return f"{metric.name} was {value}."
+        return ""
 
-    async def _final(self, shared: Shared) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            searches = [
-                tasks.create_task(self._search(it, self.plan.final, shared))
-                for it in self.samplings
-            ]
-        winners = {}
-        for searched, winner in (task.result() for task in searches):
-            self._finish(searched, shared.notify)
-            winners[searched.search.model] = winner
-        name = self.chosen(FINAL).search.model
-        [self.final_fit] = await shared.scheduler.outcomes(
-            [Fit(winners[name], self.plan.final.train, (), "final")]
-        )
-
-    def _finish(self, finished: Finished, notify: Listener) -> None:
+    def _record(self, finished: FinishedSearch, context: SearchContext) -> None:
         self.finished[finished.search.model, finished.search.fold.number] = finished
-        notify(finished)
+        context.callbacks.on_event(finished)
 
 
-def choose(searches: Sequence[Finished], sign: int, rule: Literal["best", "one_se"]) -> Finished:
-    """Between models, on inner scores alone. Ties go to the one listed first."""
+def choose(
+    searches: Sequence[FinishedSearch], sign: int, rule: Literal["best", "one_se"]
+) -> FinishedSearch:
+    """Choose between models, on inner scores alone. Ties go to the one listed first."""
     best = max(searches, key=lambda search: sign * search.inner_score)
-    scores = best.best.verdict.inner_scores if best.best else ()
+    scores = best.best.result.inner_scores if best.best else ()
     if rule == "best" or len(scores) < 2:
         return best
-    bar = sign * best.inner_score - np.std(scores, ddof=1) / np.sqrt(len(scores))
-    return next(search for search in searches if sign * search.inner_score >= bar)
+    standard_error = np.std(scores, ddof=1) / np.sqrt(len(scores))
+    good_enough = sign * best.inner_score - standard_error
+    return next(search for search in searches if sign * search.inner_score >= good_enough)
 
 
-def _partners(plan: Plan) -> dict[str, tuple[Rows, ...]]:
+def _shared_tests(plan: SplitPlan) -> dict[str, tuple[RowSet, ...]]:
     tests = defaultdict(list)
     for fold in plan:
-        for pair in fold.inner:
-            tests[pair.train.key].append(pair.test)
+        for inner in fold.inner:
+            tests[inner.train.key].append(inner.test)
     return {train: tuple(dict.fromkeys(rows)) for train, rows in tests.items() if len(rows) > 1}
 
 
 def _all_failed(model: str, where: str, causes: Sequence[str]) -> FitError:
-    listed = "".join(f"\n  {count} x {cause}" for cause, count in Counter(causes).most_common(3))
+    commonest = "".join(f"\n  {count} x {cause}" for cause, count in Counter(causes).most_common(3))
     return FitError(
         f"All {len(causes)} trials of {model} failed {where}, so there is no estimate. Fix the "
-        f"cause:{listed}"
+        f"cause:{commonest}"
     )

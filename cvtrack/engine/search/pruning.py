@@ -1,139 +1,146 @@
-"""Scoring one candidate on a search's inner folds, and stopping once it is not ahead of the leader."""
+"""Scoring one candidate on a search's inner folds, and pruning it once it is behind the best.
+
+Inner folds are named by their position in `Fold.inner`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from math import isfinite, nan
 
 import numpy as np
 
-from cvtrack.data.splits.plan import Fold
-from cvtrack.data.splits.rows import Rows
-from cvtrack.engine.events import State, Verdict
+from cvtrack.data.splits.plan import Fold, RowSet
+from cvtrack.engine.events import State, TrialResult
 from cvtrack.engine.messages import Candidate, Fit
+from cvtrack.engine.search.ensemble_sizes import EnsembleSizes
 from cvtrack.engine.workers.scheduler import Scheduler
 
-MIN_ROWS = 60
-"""No trial is stopped on fewer validation rows than this."""
+MIN_VALIDATION_ROWS = 60
+"""No trial is pruned on fewer validation rows than this."""
+
 MIN_LEAD = 0.05
-"""The lead that a trial needs to go on, as a share of how much the leader's own score varies between folds."""
+"""The lead that a trial needs to go on, in standard deviations of the best trial's fold scores."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class TrialPlan:
     """A candidate, and how it may be fitted."""
 
     candidate: Candidate
     order: list[int]
-    partners: Mapping[str, tuple[Rows, ...]]
-    """By training rows: all the validation sets to score, where another search will want the same fit."""
-    sizes: tuple[int, ...] = ()
-    """Ensemble sizes to choose between, all read from one fit."""
-    screen: tuple[int, ...] = ()
-    """A small ensemble's half and whole size, to try before the full one."""
+    """The order in which it visits the inner folds."""
+    shared_tests: Mapping[str, tuple[RowSet, ...]]
+    """By training rows, the validation sets to score, where other searches want the same fit."""
+    sizes: EnsembleSizes
 
 
-class _FailedError(Exception):
+class _FitFailedError(Exception):
     pass
 
 
-class Race:
-    def __init__(self, entry: Entry, fold: Fold, sign: int, scheduler: Scheduler) -> None:
-        self._entry, self._fold, self._sign, self._scheduler = entry, fold, sign, scheduler
-        self._curves = np.full((len(fold.inner), len(entry.sizes) or 1), nan)
+class TrialRunner:
+    def __init__(self, plan: TrialPlan, fold: Fold, sign: int, scheduler: Scheduler) -> None:
+        self._plan = plan
+        self._inner = fold.inner
+        self._sign = sign
+        self._scheduler = scheduler
+        # A row for each inner fold, and a column for each ensemble size.
+        self._scores = np.full((len(fold.inner), len(plan.sizes.choices) or 1), nan)
         self._seconds = 0.0
 
-    async def run(self, leader: Verdict | None) -> Verdict:
-        """Without a leader the candidate is scored in full."""
-        fits = self._fits(self._entry.order, self._entry.sizes)
+    async def run(self, best: TrialResult | None) -> TrialResult:
+        """Score the candidate. Without a `best` trial to compare it with, it is never pruned."""
+        fits = self._fits(self._plan.order, self._plan.sizes.choices)
         try:
-            return await self._run(leader, fits)
-        except _FailedError as error:
-            return self._verdict("FAIL", error=str(error))
+            return await self._run(best, fits)
+        except _FitFailedError as error:
+            return self._unfinished("FAIL", error=str(error))
         finally:
             self._scheduler.forget(fits.values())
 
-    async def _run(self, leader: Verdict | None, fits: dict[int, Fit]) -> Verdict:
-        order = self._entry.order
-        looks = self._looks() if leader else []
-        if leader and looks and self._entry.screen:
-            first = order[: looks[0]]
-            half, whole = (await self._score(self._fits(first, self._entry.screen))).T
-            # A forest's shortfall falls as 1/size, so the next doubling would give half as much as
-            # the last.
-            to_come = self._sign * max(self._sign * (whole - half).mean(), 0) / 2
-            if pruned := self._behind(leader, first, whole + to_come):
+    async def _run(self, best: TrialResult | None, fits: dict[int, Fit]) -> TrialResult:
+        order = self._plan.order
+        checkpoints = self._checkpoints() if best else []
+        if best and checkpoints and self._plan.sizes.pilot:
+            folds = order[: checkpoints[0]]
+            if pruned := self._prune_if_behind(best, folds, await self._pilot_scores(folds)):
                 return pruned
+
         self._scheduler.expect(fits.values())
-        for begin, end in zip([0, *looks], [*looks, len(order)], strict=True):
-            self._curves[order[begin:end]] = await self._score(
-                {at: fits[at] for at in order[begin:end]}
-            )
-            seen = order[:end]
-            if (
-                leader
-                and end < len(order)
-                and (pruned := self._behind(leader, seen, self._scores()[seen]))
-            ):
-                return pruned
-        return self._verdict("COMPLETE", score=float(self._scores().mean()))
+        for start, end in pairwise([0, *checkpoints, len(order)]):
+            batch = order[start:end]
+            self._scores[batch] = await self._score({fold: fits[fold] for fold in batch})
+            if best and end < len(order):
+                folds = order[:end]
+                scores = self._scores[folds, self._best_size()]
+                if pruned := self._prune_if_behind(best, folds, scores):
+                    return pruned
+        return self._complete()
 
-    def _looks(self) -> list[int]:
-        """The numbers of folds after which the candidate is compared with the leader."""
-        rows = np.cumsum([self._fold.inner[at].test.size for at in self._entry.order])
-        step = max(1, len(rows) // 4)
-        return [count for count in range(step, len(rows), step) if rows[count - 1] >= MIN_ROWS]
+    def _checkpoints(self) -> list[int]:
+        """Return the numbers of folds after which the candidate is compared with the best trial."""
+        rows_seen = np.cumsum([self._inner[fold].test.size for fold in self._plan.order])
+        step = max(1, len(rows_seen) // 4)
+        counts = range(step, len(rows_seen), step)
+        return [count for count in counts if rows_seen[count - 1] >= MIN_VALIDATION_ROWS]
 
-    def _behind(self, leader: Verdict, folds: list[int], scores: np.ndarray) -> Verdict | None:
-        """Paired by fold, since folds differ in difficulty far more than good candidates differ from each other."""
-        gap = float(np.mean(scores - np.take(leader.inner_scores, folds)))
-        lead = self._sign * gap
-        # A tie says nothing yet. A sliver of a lead is the sampler circling its best point, and
-        # could not matter.
-        if lead == 0 or lead > MIN_LEAD * np.std(leader.inner_scores):
+    async def _pilot_scores(self, folds: list[int]) -> np.ndarray:
+        """Return the scores that a whole forest can be expected to have, from a small one's."""
+        smaller, larger = (await self._score(self._fits(folds, self._plan.sizes.pilot))).T
+        # A forest's shortfall falls as 1/size, so each doubling gives half as much as the last.
+        last_gain = max(self._sign * (larger - smaller).mean(), 0)
+        return larger + self._sign * last_gain / 2
+
+    def _prune_if_behind(
+        self, best: TrialResult, folds: list[int], scores: np.ndarray
+    ) -> TrialResult | None:
+        # Scores are paired by fold, since folds differ far more than good candidates do.
+        lead = self._sign * float(np.mean(scores - np.take(best.inner_scores, folds)))
+        # A tie says nothing yet. A tiny lead is the sampler circling its best point.
+        if lead == 0 or lead > MIN_LEAD * np.std(best.inner_scores):
             return None
-        return self._verdict("PRUNED", projected=leader.score + self._sign * min(lead, 0))
+        return self._unfinished("PRUNED", projected=best.score + self._sign * min(lead, 0))
 
     def _fits(self, folds: list[int], sizes: tuple[int, ...]) -> dict[int, Fit]:
-        entry, pairs = self._entry, {at: self._fold.inner[at] for at in folds}
-        return {
-            at: Fit(
-                entry.candidate,
-                pair.train,
-                entry.partners.get(pair.train.key, (pair.test,)),
-                sizes=sizes,
-            )
-            for at, pair in pairs.items()
-        }
+        fits = {}
+        for fold in folds:
+            inner = self._inner[fold]
+            tests = self._plan.shared_tests.get(inner.train.key, (inner.test,))
+            fits[fold] = Fit(self._plan.candidate, inner.train, tests, sizes=sizes)
+        return fits
 
     async def _score(self, fits: dict[int, Fit]) -> np.ndarray:
-        curves = []
-        for (at, fit), outcome in zip(
-            fits.items(), await self._scheduler.outcomes(fits.values()), strict=True
-        ):
+        """Return a row for each fit, with its score at each size."""
+        outcomes = await self._scheduler.outcomes(fits.values())
+        rows = []
+        for (fold, fit), outcome in zip(fits.items(), outcomes, strict=True):
             self._seconds += outcome.seconds
-            curve = outcome.error or outcome.scores[fit.tests.index(self._fold.inner[at].test)]
-            if isinstance(curve, str):
-                raise _FailedError(curve)
-            if not all(map(isfinite, curve)):
-                raise _FailedError(f"The score was {curve[-1]}, where a finite number is needed.")
-            curves.append(curve)
-        return np.array(curves)
+            scores = outcome.error or outcome.scores[fit.tests.index(self._inner[fold].test)]
+            if isinstance(scores, str):
+                raise _FitFailedError(scores)
+            if not all(map(isfinite, scores)):
+                raise _FitFailedError(
+                    f"The score was {scores[-1]}, where a finite number is needed."
+                )
+            rows.append(scores)
+        return np.array(rows)
 
     def _best_size(self) -> int:
-        # The curve is averaged over the folds first: each fold's own best point would flatter the
-        # score.
-        return int(np.argmax(self._sign * np.nansum(self._curves, axis=0)))
+        """Return the column that is best on average. Each fold's own best would flatter it."""
+        return int(np.argmax(self._sign * np.nansum(self._scores, axis=0)))
 
-    def _scores(self) -> np.ndarray:
-        return self._curves[:, self._best_size()].copy()
-
-    def _verdict(
-        self, state: State, score: float = nan, projected: float = nan, error: str = ""
-    ) -> Verdict:
-        size = (
-            self._entry.sizes[self._best_size()]
-            if self._entry.sizes and state == "COMPLETE"
-            else None
+    def _complete(self) -> TrialResult:
+        column, sizes = self._best_size(), self._plan.sizes.choices
+        scores = self._scores[:, column].copy()
+        return TrialResult(
+            "COMPLETE",
+            tuple(scores.tolist()),
+            score=float(scores.mean()),
+            size=sizes[column] if sizes else None,
+            seconds=self._seconds,
         )
-        scores = self._scores() if state == "COMPLETE" else self._curves[:, -1]
-        return Verdict(state, tuple(scores.tolist()), score, projected, size, error, self._seconds)
+
+    def _unfinished(self, state: State, projected: float = nan, error: str = "") -> TrialResult:
+        scores = tuple(self._scores[:, -1].tolist())
+        return TrialResult(state, scores, projected=projected, error=error, seconds=self._seconds)

@@ -1,4 +1,4 @@
-"""One Optuna study. Trials are asked for and told in a fixed order, whatever order their fits finish in."""
+"""One Optuna study. Trials are asked and told in a fixed order, however their fits finish."""
 
 import asyncio
 from collections import deque
@@ -10,162 +10,163 @@ from typing import Any
 import optuna
 from optuna.trial import TrialState
 
+from cvtrack.common.errors import USER_ERRORS, describe_error
 from cvtrack.config.options import Procedure
 from cvtrack.config.samplers import Sampling
 from cvtrack.data.dataset import Dataset
-from cvtrack.data.splits.rows import Rows
-from cvtrack.engine.events import Listener, Search, Trial, Verdict
+from cvtrack.data.splits.plan import RowSet
+from cvtrack.engine.events import Callbacks, FinishedTrial, Search, State, TrialResult
 from cvtrack.engine.messages import Candidate
-from cvtrack.engine.search.budget import Budget, budget_for
 from cvtrack.engine.search.candidates import make_candidate
-from cvtrack.engine.search.pruning import Entry, Race
-from cvtrack.engine.workers.health import EVIDENCE
+from cvtrack.engine.search.ensemble_sizes import EnsembleSizes, ensemble_sizes
+from cvtrack.engine.search.pruning import TrialPlan, TrialRunner
+from cvtrack.engine.workers.health import HOPELESS_TRIALS
 from cvtrack.engine.workers.scheduler import Scheduler
-from cvtrack.exceptions import USER_ERRORS, describe
 from cvtrack.metrics.metric import Metric
 
 
 @dataclass(frozen=True)
-class Shared:
+class SearchContext:
     """What all searches of an evaluation have in common."""
 
     scheduler: Scheduler
     procedure: Procedure
     data: Dataset
     metric: Metric
-    partners: Mapping[str, tuple[Rows, ...]]
-    notify: Listener
+    shared_tests: Mapping[str, tuple[RowSet, ...]]
+    """The validation sets of each training set that has several."""
+    callbacks: Callbacks
 
 
 @dataclass(frozen=True)
-class _Scored:
+class _Tried:
+    """A trial that has its result, and waits to be told to Optuna."""
+
     params: dict[str, Any]
-    verdict: Verdict
+    result: TrialResult
     estimator: Any = None
     resized: dict[str, int] = field(default_factory=dict)
+    """The ensemble size that did best, by its path. It replaces the suggested one."""
 
 
-class Searcher:
-    def __init__(self, search: Search, sampling: Sampling, shared: Shared) -> None:
-        self._search, self._sampling, self._shared = search, sampling, shared
-        self._study = sampling.study(search.fold.number, shared.metric.loss)
-        self._leader: _Scored | None = None
-        self._exhausted = False
-        self.trials: list[Trial] = []
-        self.best: Trial | None = None
+_OpenTrial = tuple[optuna.Trial, asyncio.Task[_Tried]]
+
+
+class SearchRunner:
+    def __init__(self, search: Search, sampling: Sampling, context: SearchContext) -> None:
+        self.trials: list[FinishedTrial] = []
+        self.best: FinishedTrial | None = None
+        self._best_estimator: Any = None
+        self._search = search
+        self._sampling = sampling
+        self._context = context
+        self._study = sampling.create_study(search.fold.number, context.metric.direction)
+        self._is_exhausted = False
 
     async def run(self) -> None:
-        open_trials: deque[tuple[optuna.Trial, asyncio.Task[_Scored]]] = deque()
+        open_trials: deque[_OpenTrial] = deque()
         async with asyncio.TaskGroup() as tasks:
             for number in range(self._sampling.trials):
-                if len(open_trials) == self._shared.procedure.open_trials:
-                    await self._tell(*open_trials.popleft())
-                if self._exhausted or self._is_hopeless():
+                if len(open_trials) == self._context.procedure.open_trials:
+                    await self._finish(*open_trials.popleft())
+                if self._is_exhausted or self._is_hopeless():
                     break
                 open_trials.append(self._ask(number, tasks))
             while open_trials:
-                await self._tell(*open_trials.popleft())
-
-    def _is_hopeless(self) -> bool:
-        """Return whether the first trials have all failed. Those of a grid are alike, and say little about the rest."""
-        if len(self.trials) != EVIDENCE or self._sampling.sampler == "grid":
-            return False
-        return all(trial.verdict.state == "FAIL" for trial in self.trials)
+                await self._finish(*open_trials.popleft())
 
     def winner(self) -> Candidate:
-        assert self._leader is not None
+        """Return the best trial's estimator, ready to be refitted."""
         assert self.best is not None
-        model, shared = self._sampling.model, self._shared
+        return self._candidate(self._best_estimator, self.best.suggested)
+
+    def _is_hopeless(self) -> bool:
+        """Return whether the first trials have all failed. In a grid, that says little."""
+        if len(self.trials) != HOPELESS_TRIALS or self._sampling.sampler == "grid":
+            return False
+        return all(trial.result.state == "FAIL" for trial in self.trials)
+
+    def _candidate(self, estimator: Any, suggested: dict[str, Any]) -> Candidate:
+        context = self._context
         return make_candidate(
-            model, self._leader.estimator, self.best.suggested, shared.procedure, shared.data
+            self._sampling.model, estimator, suggested, context.procedure, context.data
         )
 
-    def _ask(
-        self, number: int, tasks: asyncio.TaskGroup
-    ) -> tuple[optuna.Trial, asyncio.Task[_Scored]]:
-        sampling, shared = self._sampling, self._shared
+    def _ask(self, number: int, tasks: asyncio.TaskGroup) -> _OpenTrial:
+        """Ask Optuna for a trial, and start on its fits."""
+        sampling, context, fold = self._sampling, self._context, self._search.fold
         if number < len(sampling.common):
             self._study.enqueue_trial(sampling.common[number])
         trial = self._study.ask()
         try:
             estimator, params = sampling.model.build(trial)
-            candidate = make_candidate(
-                sampling.model, estimator, trial.params, shared.procedure, shared.data
-            )
+            candidate = self._candidate(estimator, trial.params)
         except USER_ERRORS as error:
-            return trial, tasks.create_task(self._unbuilt(trial, error))
+            return trial, tasks.create_task(self._without_estimator(trial, error))
 
-        budget = Budget()
-        if shared.procedure.prune and shared.metric.function:
-            budget = budget_for(
-                estimator, sampling, max(pair.train.size for pair in self._search.fold.inner)
+        sizes = EnsembleSizes()
+        if context.procedure.prune and context.metric.function:
+            sizes = ensemble_sizes(
+                estimator, sampling, max(inner.train.size for inner in fold.inner)
             )
-        # A repeat of a common candidate must ask for the very same fits, to be answered from the
-        # journal.
-        common = number < len(sampling.common) or trial.params in sampling.common
-        order = self._search.fold.inner_order(number)
-        entry = Entry(
-            candidate, order, shared.partners if common else {}, budget.sizes, budget.screen
+        # A repeat of a common point must ask for the very same fits, which the journal then
+        # answers.
+        is_common = number < len(sampling.common) or trial.params in sampling.common
+        plan = TrialPlan(
+            candidate, fold.inner_order(number), context.shared_tests if is_common else {}, sizes
         )
-        leader = self._leader.verdict if self._leader and shared.procedure.prune else None
-        return trial, tasks.create_task(self._race(entry, leader, estimator, params, budget.path))
+        to_beat = self.best.result if self.best and context.procedure.prune else None
+        return trial, tasks.create_task(self._try(plan, to_beat, estimator, params))
 
-    async def _unbuilt(self, trial: optuna.Trial, error: BaseException) -> _Scored:
-        state: Any = "PRUNED" if isinstance(error, optuna.TrialPruned) else "FAIL"
-        return _Scored(
-            trial.params,
-            Verdict(state, (nan,) * len(self._search.fold.inner), error=describe(error)),
+    async def _without_estimator(self, trial: optuna.Trial, error: BaseException) -> _Tried:
+        state: State = "PRUNED" if isinstance(error, optuna.TrialPruned) else "FAIL"
+        scores = (nan,) * len(self._search.fold.inner)
+        return _Tried(trial.params, TrialResult(state, scores, error=describe_error(error)))
+
+    async def _try(
+        self, plan: TrialPlan, to_beat: TrialResult | None, estimator: Any, params: dict[str, Any]
+    ) -> _Tried:
+        runner = TrialRunner(
+            plan, self._search.fold, self._context.metric.sign, self._context.scheduler
         )
+        result = await runner.run(to_beat)
+        resized = {} if result.size is None else {plan.sizes.path: result.size}
+        return _Tried(params | resized, result, estimator.set_params(**resized), resized)
 
-    async def _race(
-        self,
-        entry: Entry,
-        leader: Verdict | None,
-        estimator: Any,
-        params: dict[str, Any],
-        size_path: str,
-    ) -> _Scored:
-        verdict = await Race(
-            entry, self._search.fold, self._shared.metric.sign, self._shared.scheduler
-        ).run(leader)
-        resized = {} if verdict.size is None else {size_path: verdict.size}
-        return _Scored(params | resized, verdict, estimator.set_params(**resized), resized)
-
-    async def _tell(self, asked: optuna.Trial, task: asyncio.Task[_Scored]) -> None:
-        scored = await task
-        verdict, sign = scored.verdict, self._shared.metric.sign
-        leads = verdict.state == "COMPLETE" and (
-            self._leader is None or sign * verdict.score > sign * self._leader.verdict.score
+    async def _finish(self, asked: optuna.Trial, task: asyncio.Task[_Tried]) -> None:
+        """Wait for a trial, record it, and tell Optuna."""
+        tried = await task
+        result, sign = tried.result, self._context.metric.sign
+        best_score = self.best.result.score if self.best else nan
+        is_best = result.state == "COMPLETE" and (
+            not self.best or sign * result.score > sign * best_score
         )
-        if leads:
-            self._leader = scored
-        best_score = self._leader.verdict.score if self._leader else nan
-        suggested = asked.params | scored.resized
-        trial = Trial(
+        trial = FinishedTrial(
             self._search,
-            len(self.trials),
-            scored.params,
-            verdict,
-            best_score,
-            suggested,
-            asked.distributions,
+            number=len(self.trials),
+            params=tried.params,
+            result=result,
+            best_score=result.score if is_best else best_score,
+            suggested=asked.params | tried.resized,
+            distributions=asked.distributions,
         )
         self.trials.append(trial)
-        if leads:
-            self.best = trial
-        self._shared.notify(trial)
+        if is_best:
+            self.best, self._best_estimator = trial, tried.estimator
+        self._context.callbacks.on_event(trial)
+        self._tell(asked, result)
 
+    def _tell(self, asked: optuna.Trial, result: TrialResult) -> None:
         try:
-            # Samplers rank a pruned trial last, but would ignore a failed one and try there again.
-            if verdict.error:
+            if result.error:
+                # Samplers rank a pruned trial last, but would ignore a failed one and try it again.
                 self._study.tell(asked, state=TrialState.PRUNED)
             else:
                 self._study.tell(
-                    asked, verdict.score if verdict.state == "COMPLETE" else verdict.projected
+                    asked, result.score if result.state == "COMPLETE" else result.projected
                 )
         except RuntimeError as error:
-            # Optuna's exhaustive samplers call `Study.stop` on their last trial, which raises
-            # outside `optimize`.
+            # An exhaustive sampler calls `Study.stop` at its end, which raises outside `optimize`.
             if "Study.stop" not in str(error):
                 raise
-            self._exhausted = True
+            self._is_exhausted = True

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from cvtrack.engine.messages import Fit, Outcome
 
-EVIDENCE = 10
+HOPELESS_TRIALS = 10
 """A model is given up once this many of its trials have failed, and none has worked."""
 
 

@@ -1,48 +1,44 @@
-"""Local workers. Each is a process with an executor of its own, so that a crash or a time limit hits one fit."""
+"""Workers on this machine."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import joblib
 import loky
 import psutil
 from threadpoolctl import ThreadpoolController
 
-from cvtrack.common.randomness import global_generators_borrowed
-from cvtrack.engine.fit.pipeline_cache import Cache
+from cvtrack.common.seeds import global_generators_borrowed
+from cvtrack.engine.fit.pipeline_cache import PrefixCache
 from cvtrack.engine.fit.run_fit import run_fit
-from cvtrack.engine.messages import Fit, Outcome, Setting
-from cvtrack.engine.workers import local_process as resident
+from cvtrack.engine.messages import Fit, FitContext, Outcome
+from cvtrack.engine.workers import local_process
 from cvtrack.engine.workers.payload import ExtraCode, Payload
+from cvtrack.engine.workers.pool import Pool, Worker
 from cvtrack.engine.workers.spawning import kill, spawn
 
 
-class Worker(Protocol):
-    """Does what it is sent, in order. A future that raises means that the worker is lost.
+@contextmanager
+def local_pool(n_jobs: int, threads: int, folder: Path) -> Iterator[Pool]:
+    """Start workers now, so that they import while the caller gets ready.
 
-    A `CvtrackError` ends the evaluation instead.
+    The data passes to them through a file in `folder`.
     """
-
-    def load(self) -> Future[Any]:
-        """Get the pool's setting ready."""
-
-    def submit(self, fit: Fit) -> Future[Outcome]: ...
-
-    def stop(self) -> None:
-        """Drop all work at once. The next `load` starts afresh."""
-
-
-class Pool(Protocol):
-    def workers(self, setting: Setting) -> Sequence[Worker]:
-        """Workers for this setting. Those of an earlier setting are no longer used."""
+    if n_jobs == 0:
+        yield _InProcessPool()
+        return
+    n_workers = n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs)
+    with closing(_ProcessPool(n_workers, threads, folder)) as pool:
+        pool.start()
+        yield pool
 
 
 def cache_bytes(n_workers: int) -> int:
-    """A quarter of the memory that is free now, shared between the workers."""
+    """Return each worker's share of a quarter of the memory that is free now."""
     free = psutil.virtual_memory().available
     limit = Path("/sys/fs/cgroup/memory.max")  # in a container, the machine's memory is not ours
     if limit.exists() and (text := limit.read_text().strip()).isdigit():
@@ -50,23 +46,26 @@ def cache_bytes(n_workers: int) -> int:
     return int(free) // 4 // n_workers
 
 
-class _Process:
-    def __init__(self, threads: int, path: Path, n_workers: int) -> None:
-        self._threads, self._path, self._n_workers = threads, path, n_workers
-        self._executor: Any = None
+class _ProcessWorker:
+    """A process with an executor of its own, so that a crash or a time limit hits only one fit."""
+
+    def __init__(self, threads: int, payload_file: Path, n_workers: int) -> None:
         self.extra_code: ExtraCode
+        self._threads = threads
+        self._payload_file = payload_file
+        self._n_workers = n_workers
+        self._executor: Any = None
 
     def start(self) -> None:
         self._executor = self._executor or spawn(self._threads)
 
     def load(self) -> Future[Any]:
         self.start()
-        return self._executor.submit(
-            resident.load, sys.path, self._path, cache_bytes(self._n_workers)
-        )
+        max_bytes = cache_bytes(self._n_workers)
+        return self._executor.submit(local_process.load, sys.path, self._payload_file, max_bytes)
 
     def submit(self, fit: Fit) -> Future[Outcome]:
-        return self._executor.submit(resident.fit, fit, self.extra_code.of(fit))
+        return self._executor.submit(local_process.run, fit, self.extra_code.of(fit))
 
     def stop(self) -> None:
         executor, self._executor = self._executor, None
@@ -74,65 +73,55 @@ class _Process:
             kill(executor)
 
 
-class _Processes:
-    def __init__(self, count: int, threads: int, folder: Path) -> None:
-        self.path = folder / "setting.joblib"
-        self.processes = [_Process(threads, self.path, count) for _ in range(count)]
+class _ProcessPool:
+    def __init__(self, n_workers: int, threads: int, folder: Path) -> None:
+        self._payload_file = folder / "payload.joblib"
+        self._workers = [
+            _ProcessWorker(threads, self._payload_file, n_workers) for _ in range(n_workers)
+        ]
 
-    def workers(self, setting: Setting) -> Sequence[Worker]:
-        self.path.unlink(missing_ok=True)  # a worker may still have the old file mapped
-        payload = Payload.of(setting)
-        joblib.dump(payload, self.path)
+    def start(self) -> None:
+        for worker in self._workers:
+            worker.start()
+
+    def workers(self, context: FitContext) -> Sequence[Worker]:
+        self._payload_file.unlink(missing_ok=True)  # a worker may still have the old file mapped
+        payload = Payload.of(context)
+        joblib.dump(payload, self._payload_file)
         extra_code = ExtraCode(payload)
-        for process in self.processes:
-            process.extra_code = extra_code
-        return self.processes
+        for worker in self._workers:
+            worker.extra_code = extra_code
+        return self._workers
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+        with suppress(OSError):
+            self._payload_file.unlink()
 
 
-class _Here:
-    """Fits in the calling process, where a debugger can reach them."""
+class _InProcessPool:
+    """A pool that is its own one worker. It fits in the calling process, where a debugger works."""
 
-    def workers(self, setting: Setting) -> Sequence[Worker]:
-        self._setting, self._cache, self._pools = (
-            setting,
-            Cache(cache_bytes(1)),
-            ThreadpoolController(),
-        )
+    def workers(self, context: FitContext) -> Sequence[Worker]:
+        self._context = context
+        self._cache = PrefixCache(cache_bytes(1))
+        self._thread_pools = ThreadpoolController()
         return [self]
 
     def load(self) -> Future[Any]:
-        return _done(None)
+        return _finished_future(None)
 
     def submit(self, fit: Fit) -> Future[Outcome]:
         # OpenMP's limit holds only on the thread that sets it.
-        with global_generators_borrowed(), self._pools.limit(limits=self._setting.threads):
-            return _done(run_fit(fit, self._setting, self._cache))
+        with global_generators_borrowed(), self._thread_pools.limit(limits=self._context.threads):
+            return _finished_future(run_fit(fit, self._context, self._cache))
 
     def stop(self) -> None:
         pass
 
 
-def _done(result: Any) -> Future[Any]:
+def _finished_future(result: Any) -> Future[Any]:
     future: Future[Any] = Future()
     future.set_result(result)
     return future
-
-
-@contextmanager
-def local_pool(n_jobs: int, threads: int, folder: Path) -> Iterator[Pool]:
-    """Start workers now, so that they import while the caller gets ready. The data passes through `folder`."""
-    if n_jobs == 0:
-        yield _Here()
-        return
-    pool = _Processes(
-        n_jobs if n_jobs > 0 else max(1, loky.cpu_count() // threads + 1 + n_jobs), threads, folder
-    )
-    try:
-        for process in pool.processes:
-            process.start()
-        yield pool
-    finally:
-        for process in pool.processes:
-            process.stop()
-        with suppress(OSError):
-            pool.path.unlink()

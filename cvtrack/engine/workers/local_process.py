@@ -1,5 +1,9 @@
-"""What lives in a worker process. Heavy imports wait until the process is safe from signals and orphaning."""
+"""What runs in a local worker process.
 
+Heavy imports wait until the process is safe from Ctrl-C, and from outliving its coordinator.
+"""
+
+import gc
 import os
 import signal
 import sys
@@ -7,22 +11,20 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cvtrack.engine.messages import Fit, Outcome
+    from cvtrack.engine.workers.payload import WorkerState
 
-_state: list[Any] = []
+_state: "WorkerState"
 
 
-def settle_in(coordinator: int) -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole group, and is the coordinator's to handle
+def init_worker(coordinator_pid: int) -> None:
+    # Ctrl-C reaches the whole process group, and is the coordinator's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # standard output is for results, whatever an estimator prints
-    threading.Thread(target=_follow, args=(coordinator,), daemon=True).start()
-
-    import gc
+    threading.Thread(target=_exit_with, args=(coordinator_pid,), daemon=True).start()
 
     gc.disable()  # nothing that is imported is garbage
     import cvtrack.engine.workers.payload  # noqa: F401
@@ -31,25 +33,26 @@ def settle_in(coordinator: int) -> None:
     gc.enable()
 
 
-def _follow(coordinator: int) -> None:
-    import psutil
-
-    with suppress(psutil.Error):
-        parent = psutil.Process(coordinator)
-        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    os._exit(1)
-
-
-def load(modules: list[str], path: Path, cache_bytes: int) -> None:
+def load(import_path: list[str], payload_file: Path, cache_bytes: int) -> None:
     import joblib
 
     from cvtrack.engine.workers.payload import WorkerState
 
-    sys.path[:] = modules  # the user's own folder may have been added since this process started
+    global _state
+    sys.path[:] = import_path  # the user's folder may have been added since this process started
     # Arrays are mapped, so that all workers share one copy of the data.
-    _state[:] = [WorkerState(joblib.load(path, mmap_mode="r"), cache_bytes)]
+    _state = WorkerState(joblib.load(payload_file, mmap_mode="r"), cache_bytes)
 
 
-def fit(task: "Fit", extra_code: bytes) -> "Outcome":
-    return _state[0].run(task, extra_code)
+def run(fit: "Fit", extra_code: bytes) -> "Outcome":
+    return _state.run(fit, extra_code)
+
+
+def _exit_with(coordinator_pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        coordinator = psutil.Process(coordinator_pid)
+        while coordinator.is_running() and coordinator.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)

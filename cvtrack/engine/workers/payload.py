@@ -1,47 +1,53 @@
 """What a worker process is sent before its first fit, and what it keeps between fits."""
 
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
+from cvtrack.common.errors import describe_error
 from cvtrack.common.pickling import Name, Pickled, code_installed, pickle_by_name, pickle_code
-from cvtrack.engine.fit.pipeline_cache import Cache
+from cvtrack.engine.fit.pipeline_cache import PrefixCache
 from cvtrack.engine.fit.run_fit import run_fit
-from cvtrack.engine.messages import Fit, Outcome, Setting
-from cvtrack.exceptions import InputError, describe
+from cvtrack.engine.messages import Fit, FitContext, Outcome
+from cvtrack.exceptions import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Payload:
-    """A pickled setting, with the user's code that it needs."""
+    """A pickled `FitContext`, with the user's code that it needs."""
 
     code: Pickled
-    setting: bytes
+    context: bytes
     arrays: list[np.ndarray]
-    """The memory of the setting's arrays, kept apart so that local workers can share one copy."""
+    """The memory of the context's arrays, kept apart so that local workers can share one copy."""
 
     @classmethod
-    def of(cls, setting: Setting) -> "Payload":
+    def of(cls, context: FitContext) -> "Payload":
         buffers: list[pickle.PickleBuffer] = []
-        try:
-            pickled = pickle_by_name(setting, buffers)
-        except Exception as error:
-            raise _cannot_send(error) from error
-        arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
-        return cls(_code(pickled.user_code, frozenset()), pickled.content, arrays)
+        with _sending():
+            pickled = pickle_by_name(context, buffers)
+            code = pickle_code(pickled.user_code)
+        return cls(
+            code, pickled.content, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+        )
 
 
 class ExtraCode:
-    """The user's code that a fit needs beyond the payload's, as when a model function picks another class."""
+    """The user's code that a fit needs beyond the payload's, as when a trial picks a class."""
 
     def __init__(self, payload: Payload) -> None:
-        sent = payload.code.user_code
-        self._pickled = cache(lambda names: _code(names, sent).content)
+        self._already_sent = payload.code.user_code
+        self._pickles: dict[frozenset[Name], bytes] = {}
 
     def of(self, fit: Fit) -> bytes:
-        return self._pickled(fit.candidate.pickled.user_code)
+        names = fit.candidate.pickled.user_code
+        if names not in self._pickles:
+            with _sending():
+                self._pickles[names] = pickle_code(names, self._already_sent).content
+        return self._pickles[names]
 
 
 class WorkerState:
@@ -49,25 +55,23 @@ class WorkerState:
 
     def __init__(self, payload: Payload, cache_bytes: int) -> None:
         self._code = pickle.loads(payload.code.content)
-        self._cache = Cache(cache_bytes)
+        self._cache = PrefixCache(cache_bytes)
         with code_installed(self._code):
-            self.setting: Setting = pickle.loads(payload.setting, buffers=payload.arrays)
+            self.context: FitContext = pickle.loads(payload.context, buffers=payload.arrays)
 
     def run(self, fit: Fit, extra_code: bytes) -> Outcome:
         with code_installed(self._code), code_installed(pickle.loads(extra_code)):
-            return run_fit(fit, self.setting, self._cache)
+            return run_fit(fit, self.context, self._cache)
 
 
-def _code(names: frozenset[Name], sent: frozenset[Name]) -> Pickled:
+@contextmanager
+def _sending() -> Iterator[None]:
     try:
-        return pickle_code(names, sent)
+        yield
     except Exception as error:
-        raise _cannot_send(error) from error
-
-
-def _cannot_send(error: Exception) -> InputError:
-    return InputError(
-        f"A model, a scorer or the data cannot be sent to the workers. {describe(error)}. Your own "
-        "code is sent as it is in memory, with the module variables that it uses. Create that "
-        "object inside `fit`, or pass n_jobs=0."
-    )
+        raise InputError(
+            "A model, a scorer or the data cannot be sent to the workers. "
+            f"{describe_error(error)}. "
+            "Your own code is sent as it is in memory, with the module variables that it uses. "
+            "Create that object inside `fit`, or pass n_jobs=0."
+        ) from error

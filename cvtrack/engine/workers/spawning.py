@@ -1,4 +1,4 @@
-"""Starting a worker process. This imports nothing heavy, so that one can start before the coordinator is ready."""
+"""Starting a worker process. Nothing heavy is imported, so that one can start at once."""
 
 import os
 from collections.abc import Iterator
@@ -8,32 +8,34 @@ from typing import Any
 
 import loky
 
-from cvtrack.engine.workers import local_process as resident
+from cvtrack.engine.workers.local_process import init_worker
 
 _THREAD_VARIABLES = (
-    "OMP_NUM",
-    "OPENBLAS_NUM",
-    "MKL_NUM",
-    "BLIS_NUM",
-    "NUMEXPR_NUM",
-    "VECLIB_MAXIMUM",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
 )
-_early: ContextVar[list[Any]] = ContextVar("early")
+_MEMORY_SETTINGS = {
+    # loky would take 300 MB of data or cache for a leak, and restart the process.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+    # glibc would return each fit's arrays to the system, and the next fit would pay for new ones.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
+
+_started_early: ContextVar[list[Any]] = ContextVar("started_early")
 
 
 def spawn(threads: int) -> Any:
-    """An executor with one process."""
-    if threads == 1 and (early := _early.get([])):
-        return early.pop()
-    env = {f"{name}_THREADS": str(threads) for name in _THREAD_VARIABLES}
-    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = (
-        "1e18"  # loky takes 300 MB of data or cache for a leak, and restarts
-    )
-    # Left alone, glibc returns each fit's arrays to the system, and the next fit pays to have them
-    # back.
-    env |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+    """Return an executor with one running process."""
+    if threads == 1 and (waiting := _started_early.get([])):
+        return waiting.pop()
+    environment = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | _MEMORY_SETTINGS
     executor = loky.ProcessPoolExecutor(
-        1, initializer=resident.settle_in, initargs=(os.getpid(),), env=env
+        1, initializer=init_worker, initargs=(os.getpid(),), env=environment
     )
     executor.submit(int)  # the process starts with its first task
     return executor
@@ -44,13 +46,13 @@ def kill(executor: Any) -> None:
 
 
 @contextmanager
-def head_start(n_jobs: Any, cluster: Any) -> Iterator[None]:
-    """Let the first worker import on an idle core, while this process imports and reads its data."""
-    early = [spawn(1)] if n_jobs != 0 and cluster is None else []
-    token = _early.set(early)
+def head_start(n_jobs: int | None, cluster: object) -> Iterator[None]:
+    """Let the first worker import on an idle core, while this process imports and reads data."""
+    waiting = [spawn(1)] if n_jobs != 0 and cluster is None else []
+    token = _started_early.set(waiting)
     try:
         yield
     finally:
-        _early.reset(token)
-        for unused in early:
+        _started_early.reset(token)
+        for unused in waiting:
             kill(unused)

@@ -1,6 +1,6 @@
-"""The learning curve: the whole procedure on a share of each fold's training rows, tested on the same rows."""
+"""The learning curve: the whole procedure, on a share of each fold's training rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from math import nan
 from typing import Any
@@ -8,79 +8,81 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvtrack.common.seeds import derive
-from cvtrack.config.names import BASELINE
+from cvtrack.common.seeds import derive_seed
+from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.draw import draw_plan
 from cvtrack.data.splits.holdout import set_aside
-from cvtrack.data.splits.plan import Plan
+from cvtrack.data.splits.plan import SplitPlan, TrainTest
+from cvtrack.engine.events import Callbacks
 from cvtrack.engine.journal import Journal
-from cvtrack.engine.workers.local import Pool
+from cvtrack.engine.workers.pool import Pool
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record
 from cvtrack.evaluation.split_audit import audit
-from cvtrack.exceptions import FitError, InputError
+from cvtrack.exceptions import CvtrackError, FitError, InputError
 
 
 def learning_curve(
     evaluation: Evaluation,
     record: Record,
-    count: int,
+    n_sizes: int,
     pool: Pool,
     journal: Journal,
-    tick: Callable[[], None],
+    callbacks: Callbacks,
 ) -> pd.DataFrame:
+    """Return a row for each model and training size. Every size is tested on the same rows."""
     models = [name for name in record.scored_models if name != BASELINE]
-    points: list[dict[str, Any]] = []
-    for share in (step / count for step in range(1, count)):
+    points: dict[str, list[dict[str, Any]]] = {name: [] for name in models}
+
+    def add(share: float, train_sizes: list[int], result: Record | CvtrackError) -> None:
+        for name in models:
+            size = {"model": name, "share": share, "n_train": np.mean(train_sizes)}
+            points[name].append(size | _scores(result, name))
+
+    for step in range(1, n_sizes):
+        share = step / n_sizes
         splits = list(smaller_splits(evaluation, share))
-        place = {"share": share, "n_train": np.mean([len(train) for train, _ in splits])}
+        result: Record | CvtrackError
         try:
-            # The data set is the same, so the evaluation's journal serves, and it holds the final
-            # search already.
-            smaller = compute(
-                replace(evaluation, plan=_plan(evaluation, splits)), pool, journal, tick=tick
-            ).record
+            # The data set is the same, so the journal serves, and has the final search already.
+            smaller = replace(evaluation, plan=_plan_for(evaluation, splits))
+            result = compute(smaller, pool, journal, callbacks).record
         except (InputError, FitError) as error:
-            missing = dict.fromkeys(("score", "low", "high", "train_score"), nan) | {
-                "error": str(error)
-            }
-            points += [{"model": name} | place | missing for name in models]
-        else:
-            points += [{"model": name} | place | _scores(smaller, name) for name in models]
-    place = {"share": 1.0, "n_train": np.mean([fold.train.size for fold in evaluation.plan.folds])}
-    points += [{"model": name} | place | _scores(record, name) for name in models]
-    return pd.DataFrame(sorted(points, key=lambda point: models.index(point["model"])))
+            result = error
+        add(share, [len(train) for train, _ in splits], result)
+    add(1.0, [fold.train.size for fold in evaluation.plan.folds], record)
+    return pd.DataFrame([point for name in models for point in points[name]])
 
 
-def smaller_splits(evaluation: Evaluation, share: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The kept rows are stratified, whole groups, or the latest."""
+def smaller_splits(evaluation: Evaluation, share: float) -> Iterator[TrainTest]:
+    """Yield each outer fold with part of its training rows: stratified, by group, or latest."""
+    data = replace(evaluation.data, X=None)
     for fold in evaluation.plan.folds:
-        train, seed = (
-            fold.train.positions(),
-            derive(evaluation.options.seed, "learning curve", fold.number),
-        )
-        kept, _ = set_aside(replace(evaluation.data, X=None).take(train), share, seed)
-        yield train[kept], fold.test.positions()
+        train = fold.train.positions()
+        seed = derive_seed(evaluation.options.seed, "learning curve", fold.number)
+        yield train[set_aside(data.take(train), share, seed).rows], fold.test.positions()
 
 
-def _plan(evaluation: Evaluation, splits: list[tuple[np.ndarray, np.ndarray]]) -> Plan:
-    full, inner = evaluation.plan, evaluation.inner if evaluation.plan.final.inner else None
-    drawn = draw_plan(evaluation.data, splits, inner, evaluation.options.seed)
+def _plan_for(evaluation: Evaluation, splits: list[TrainTest]) -> SplitPlan:
+    drawn = draw_plan(evaluation.data, splits, evaluation.inner_in_use, evaluation.options.seed)
     folds = [
-        replace(it, repeat=fold.repeat) for it, fold in zip(drawn.folds, full.folds, strict=True)
+        replace(smaller, repeat=full.repeat)
+        for smaller, full in zip(drawn.folds, evaluation.plan.folds, strict=True)
     ]
-    plan = replace(full, folds=tuple(folds))
+    plan = replace(evaluation.plan, folds=tuple(folds))
     audit(plan, evaluation.data, evaluation.metrics)
     return plan
 
 
-def _scores(record: Record, model: str) -> dict[str, Any]:
-    it = next(row for row in record.about.summary if row.model == model)
+def _scores(result: Record | CvtrackError, model: str) -> dict[str, Any]:
+    if isinstance(result, CvtrackError):
+        return {"score": nan, "low": nan, "high": nan, "train_score": nan, "error": str(result)}
+    row = result.summary_of(model)
     return {
-        "score": it.estimate,
-        "low": it.low,
-        "high": it.high,
-        "train_score": it.train_score,
+        "score": row.estimate,
+        "low": row.low,
+        "high": row.high,
+        "train_score": row.train_score,
         "error": "",
     }

@@ -1,49 +1,47 @@
 """The part of permutation importance that runs in a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.common.seeds import derive
-from cvtrack.data.tasks.task import Target
-from cvtrack.engine.fit.run_fit import respond
+from cvtrack.common.seeds import derive_seed
+from cvtrack.common.types import Estimator
+from cvtrack.data.dataset import Dataset
+from cvtrack.data.tasks.task import Task
+from cvtrack.engine.fit.scoring import score_estimator
 from cvtrack.metrics.metric import Metric
 
 
 @dataclass(frozen=True)
-class Shuffled:
-    """A scorer: the mean of a metric, with greater as better, while one column is shuffled."""
+class ShuffledScorer:
+    """Gives a metric's mean, with greater as better, while one column is shuffled."""
 
     metric: Metric
-    target: Target
+    task: Task
     column: int
     repeats: int
     seed: int
 
     def __call__(
-        self, estimator: Any, X: Any, y: pd.Series, sample_weight: np.ndarray | None = None
+        self, estimator: Estimator, X: Any, y: Any, sample_weight: np.ndarray | None = None
     ) -> float:
-        random = np.random.RandomState(derive(self.seed, "importance", self.column))
-        tables = (self._shuffled(X, random.permutation(len(y))) for _ in range(self.repeats))
-        return float(np.mean([self._score(estimator, table, y, sample_weight) for table in tables]))
+        random = np.random.RandomState(derive_seed(self.seed, "importance", self.column))
+        data = Dataset(
+            X, pd.Series(y), self.task, weight=sample_weight, index=getattr(y, "index", None)
+        )
+        values = []
+        for _ in range(self.repeats):
+            shuffled = replace(data, X=self._shuffle(X, random.permutation(len(y))))
+            [value], _ = score_estimator(estimator, [self.metric], shuffled, self.seed)
+            values.append(self.metric.sign * value)
+        return float(np.mean(values))
 
-    def _shuffled(self, X: Any, order: np.ndarray) -> Any:
+    def _shuffle(self, X: Any, order: np.ndarray) -> Any:
         X = X.copy()
         if isinstance(X, pd.DataFrame):
             X.isetitem(self.column, X.iloc[order, self.column].set_axis(X.index))
         else:
             X[:, self.column] = X[order, self.column]
         return X
-
-    def _score(self, estimator: Any, X: Any, y: pd.Series, weight: np.ndarray | None) -> float:
-        metric, target = self.metric, self.target
-        if metric.scorer:
-            return metric.scorer(
-                estimator, X, y, **({} if weight is None else {"sample_weight": weight})
-            )
-        response = next(respond(estimator, metric.response, X, target, self.seed))
-        return metric.sign * metric.value(
-            target, target.encode(y), {metric.response: response}, weight
-        )

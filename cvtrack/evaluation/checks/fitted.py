@@ -1,69 +1,75 @@
 """What only the finished searches show."""
 
 from collections.abc import Iterator
-from math import isnan
+from math import inf, isnan, nan
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.config.names import BASELINE
+from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.plan import FINAL
 from cvtrack.evaluation.record import Finding, Record
-from cvtrack.evaluation.stability import Axis, suggested
+from cvtrack.evaluation.suggestions import ParamRange, searched_params
 
-_FAILED = 0.2
-_TRIALS = 8
+_MAX_FAILED_SHARE = 0.2
+_MIN_TRIALS = 8
 _EDGE = 0.1
 """The share of a range, at each end, that counts as its edge."""
 
 
 def no_better_than_baseline(record: Record) -> Iterator[Finding]:
-    for it in record.about.differences:
-        if it.second != BASELINE or it.better == it.first:
+    for difference in record.info.differences:
+        if difference.second != BASELINE or difference.better == difference.first:
             continue
-        if isnan(it.low) and it.value * record.metrics[0].sign > 0:
+        if isnan(difference.low) and difference.value * record.metrics[0].sign > 0:
             continue
-        verdict = "is worse than" if it.better else "is not shown to be better than"
+        relation = "is worse than" if difference.better else "is not shown to be better than"
         yield Finding(
             "no_better_than_baseline",
-            f"On {it.metric}, the model {verdict} a baseline that ignores the features. Do not "
-            "rely on it as it is. Try other features or models, more rows or, if one class is "
-            "rare, a metric such as roc_auc.",
+            f"On {difference.metric}, the model {relation} a baseline that ignores the features. "
+            "Do not rely on it as it is. Try other features or models, more rows or, if one class "
+            "is rare, a metric such as roc_auc.",
         )
 
 
 def failed_trials(record: Record) -> Iterator[Finding]:
-    for model, failed in (record.trials["state"] == "FAIL").groupby(
-        record.trials["model"], sort=False
-    ):
-        if failed.mean() >= _FAILED:
+    for model in record.info.models:
+        has_failed = record.trials_of(model)["state"] == "FAIL"
+        if has_failed.mean() >= _MAX_FAILED_SHARE:
             # The causes are not quoted, as an estimator's error can hold a cell.
             yield Finding(
                 "failed_trials",
-                f"{failed.sum():,} of {len(failed):,} trials of {model!r} failed, so less was "
-                "searched than you asked for. The trials' `error` column has the causes. Fix them, "
-                "or take those values out of the space.",
+                f"{has_failed.sum():,} of {len(has_failed):,} trials of {model!r} failed, so less "
+                "was searched than you asked for. The trials' `error` column has the causes. Fix "
+                "them, or take those values out of the space.",
             )
 
 
 def edge_of_range(record: Record) -> Iterator[Finding]:
-    """Only for the model to deploy, and only where the score is still rising at the edge."""
-    model, sign = record.final["model"], record.metrics[0].sign
-    trials = record.trials[(record.trials["model"] == model) & (record.trials["state"] != "FAIL")]
-    merit = sign * trials["score"].fillna(trials["projected_score"]).to_numpy(dtype=float)
-    row = next(it for it in record.about.summary if it.model == model)
+    """Find the final model's parameters whose score still improves at an end of their range."""
+    model = record.final["model"]
+    trials = record.trials_of(model)
+    trials = trials[trials["state"] != "FAIL"]
+    merits = record.metrics[0].sign * trials["score"].fillna(trials["projected_score"]).to_numpy(
+        dtype=float
+    )
+    by_fold = trials.groupby("fold").indices
+    summary = record.summary_of(model)
     # A gain that is lost in the estimate's own uncertainty is not worth another run.
-    worthwhile = np.nan_to_num(0.1 * (row.high - row.low) / 2)
-    for name, (axis, values) in suggested(trials).items():
-        if axis is None or not (axis.levels or _explored(axis, values, trials["fold"])):
+    min_gain = np.nan_to_num(0.1 * (summary.high - summary.low) / 2)
+
+    for name, (searched, values) in searched_params(trials).items():
+        if searched is None or not _is_explored(searched, [values[row] for row in by_fold[FINAL]]):
             continue
-        places = np.array([np.nan if value is None else axis.place(value) for value in values])
-        for end, limit, distance in (("lower", axis.low, places), ("upper", axis.high, 1 - places)):
-            gains = pd.Series({
-                fold: _gain(distance[at], merit[at]) for fold, at in trials.groupby("fold").indices.items()
-            })  # fmt: skip
-            if _can_widen(axis, end) and gains[FINAL] > 0 and gains.median() > worthwhile:
+        positions = np.array(
+            [nan if value is None else searched.position(value) for value in values]
+        )
+        for end, limit, distances in _open_ends(searched, positions):
+            gains = pd.Series(
+                {fold: _gain(distances[rows], merits[rows]) for fold, rows in by_fold.items()}
+            )
+            if gains[FINAL] > 0 and gains.median() > min_gain:
                 yield Finding(
                     "edge_of_range",
                     f"The best {name} of {model!r} is at or near the {end} end of its range "
@@ -73,28 +79,34 @@ def edge_of_range(record: Record) -> Iterator[Finding]:
                 )
 
 
-def _explored(axis: Axis, values: list[Any], folds: pd.Series) -> bool:
-    """The better of two or three random points says nothing of where the best one lies."""
-    tried = pd.Series(values, index=folds.index)[folds == FINAL].count()
-    return tried >= (min(_TRIALS, axis.high - axis.low + 1) if axis.whole else _TRIALS)
+def _is_explored(searched: ParamRange, values: list[Any]) -> bool:
+    """Return whether enough was tried. The better of two random points says nothing of the best."""
+    n_possible = searched.high - searched.low + 1 if searched.is_whole else inf
+    n_tried = sum(value is not None for value in values)
+    return bool(searched.levels) or n_tried >= min(_MIN_TRIALS, n_possible)
 
 
-def _gain(distance: np.ndarray, merit: np.ndarray) -> float:
-    """If the best trial is at the edge, its lead over the best that is well inside. Else 0."""
-    best, inside = np.nanargmax(merit), distance >= 2 * _EDGE
+def _open_ends(
+    searched: ParamRange, positions: np.ndarray
+) -> Iterator[tuple[str, float, np.ndarray]]:
+    """Yield each end of a range that could be moved, its value, and each trial's distance from it.
+
+    Nothing lies below a weight of 0 or a count of 1, or above a share of 1.
+    """
+    low, high = searched.low, searched.high
+    if low != 0 and not (searched.is_whole and low <= 2):
+        yield "lower", low, positions
+    spans_decades = (searched.is_log or bool(searched.levels)) and low != 0 and low < 0.05
+    if high != 1 or spans_decades:
+        yield "upper", high, 1 - positions
+
+
+def _gain(distances: np.ndarray, merits: np.ndarray) -> float:
+    """Return the best trial's lead over the best one well inside, or 0 unless it is at the edge."""
+    best = np.nanargmax(merits)
+    is_inside = distances >= 2 * _EDGE
     # A short search may never come close to the end.
-    at_edge = distance[best] <= _EDGE or (
-        distance[best] < 2 * _EDGE and distance[best] == np.nanmin(distance)
-    )
-    return float(merit[best] - np.nanmax(merit[inside])) if at_edge and inside.any() else 0
-
-
-def _can_widen(axis: Axis, end: str) -> bool:
-    """Nothing lies below a weight of 0 or a count of 1, or above a share of 1."""
-    if end == "lower":
-        return axis.low != 0 and not (axis.whole and axis.low <= 2)
-    return (
-        axis.high != 1
-        or (axis.log and axis.low < 0.05)
-        or bool(axis.levels and axis.low < 0.05 and axis.low)
-    )
+    is_outermost = distances[best] < 2 * _EDGE and distances[best] == np.nanmin(distances)
+    if (distances[best] <= _EDGE or is_outermost) and is_inside.any():
+        return float(merits[best] - np.nanmax(merits[is_inside]))
+    return 0

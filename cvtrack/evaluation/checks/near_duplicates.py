@@ -5,68 +5,81 @@ import numpy as np
 from cvtrack.evaluation.checks.evidence import Evidence
 from cvtrack.evaluation.checks.matrix import MISSING
 
-_QUERIES = 200
-_NEIGHBOURS = 60
-_MOST_COLUMNS = 200
+_N_QUERIES = 200
+_MAX_NEIGHBOURS = 60
+_MAX_COLUMNS = 200
+_MIN_JUMP = np.log(1.5)
 
 
-def share_with_twins(seen: Evidence) -> float:
-    """The share of rows that have twins in another fold, or 0 unless those are many and tell the target.
+def share_with_near_duplicates(evidence: Evidence) -> float:
+    """Return the share of rows with a near copy in another fold.
 
-    A row has twins if the distances to its neighbours, in rising order, make one jump that is far
-    beyond their others.
+    It is 0 unless such rows are many, and their copies have much the same target.
     """
-    measured = (
-        (seen.columns.kinds == "number") & (seen.scan.distinct >= 20) & (seen.scan.commonest <= 0.5)
+    scan, values, sample = evidence.scan, evidence.columns.values, evidence.sample
+    is_measured = (
+        (evidence.columns.kinds == "number")
+        & (scan.n_distinct >= 20)
+        & (scan.commonest_share <= 0.5)
     )
     # A cluster that is a good part of a class is no entity.
-    most = min(_NEIGHBOURS, len(seen.sample) // (4 * max(1, len(seen.data.target.classes))))
-    if measured.sum() < 3 or most < 8:
+    n_neighbours = min(
+        _MAX_NEIGHBOURS, len(sample) // (4 * max(1, len(evidence.data.task.classes)))
+    )
+    if is_measured.sum() < 3 or n_neighbours < 8:
         return 0
-    nearest, distance = _neighbours(
-        seen.columns.values[np.flatnonzero(measured)[:_MOST_COLUMNS]], most
+    neighbours, distances = _nearest(
+        values[np.flatnonzero(is_measured)[:_MAX_COLUMNS]], n_neighbours
     )
-    jumps = np.diff(np.log(distance), axis=1)
-    # Among points that are scattered smoothly, in any dimension, the j-th jump is about 1/j of the
-    # first.
+    queries = np.arange(len(neighbours))
+    has_cluster, last_in_cluster = _clusters(distances)
+
+    fold, y = evidence.fold[sample], evidence.y[sample]
+    is_in_cluster = np.arange(n_neighbours) <= last_in_cluster[:, None]
+    is_across = is_in_cluster & (fold[neighbours] != fold[queries, None])
+    partner = neighbours[queries, is_across.argmax(axis=1)]
+    outsider = neighbours[queries, last_in_cluster + 1]
+    is_exact_copy = (values[:, queries] == values[:, partner]).all(axis=0)  # another check's matter
+    found = has_cluster & is_across.any(axis=1) & ~is_exact_copy
+
+    gap_inside = evidence.scale.gap(y[queries], y[partner])[found].sum()
+    gap_outside = evidence.scale.gap(y[queries], y[outsider])[found].sum()
+    are_many = found.sum() >= 10 and found.mean() >= 0.2 * len(sample) / len(evidence.rows)
+    is_enough = gap_outside / evidence.chance_gap * evidence.pair_worth >= 2
+    return float(found.mean()) if are_many and is_enough and gap_inside <= 0.5 * gap_outside else 0
+
+
+def _clusters(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return whether each row's rising distances make one sudden jump, and where."""
+    jumps = np.diff(np.log(distances), axis=1)
+    # Among smoothly scattered points, in any dimension, the j-th jump is about 1/j of the first.
     scaled = jumps * np.arange(1, jumps.shape[1] + 1)
-    query, last = np.arange(len(jumps)), np.where(jumps >= np.log(1.5), scaled, 0).argmax(axis=1)
-    sudden = (jumps[query, last] >= np.log(1.5)) & (
-        scaled[query, last] >= 12 * np.median(scaled, axis=1)
-    )
-
-    fold, y = seen.fold[seen.sample], seen.y[seen.sample]
-    across = (fold[nearest] != fold[query, None]) & (np.arange(nearest.shape[1]) <= last[:, None])
-    twin = across.argmax(axis=1)
-    # Exact copies are left to the check for duplicates.
-    copy = (seen.columns.values[:, query] == seen.columns.values[:, nearest[query, twin]]).all(
-        axis=0
-    )
-    found = sudden & across.any(axis=1) & ~copy
-    inside, outside = (
-        seen.gap(y[query], y[nearest[query, at]])[found].sum() for at in (twin, last + 1)
-    )
-    many = found.sum() >= 10 and found.mean() >= 0.2 * len(seen.sample) / len(seen.rows)
-    telling = inside <= 0.5 * outside and outside / seen.chance * seen.information >= 2
-    return float(found.mean()) if many and telling else 0
+    rows = np.arange(len(jumps))
+    largest = np.where(jumps >= _MIN_JUMP, scaled, 0).argmax(axis=1)
+    stands_out = scaled[rows, largest] >= 12 * np.median(scaled, axis=1)
+    return stands_out & (jumps[rows, largest] >= _MIN_JUMP), largest
 
 
-def _neighbours(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """For the first rows, which are a random few: their nearest other rows in order, and the distances."""
-    known = np.abs(values) != MISSING
-    count = known.sum(axis=1, keepdims=True)
-    centred = np.where(
-        known, values - np.where(known, values, 0).sum(axis=1, keepdims=True) / count, 0
-    )
-    points = (centred / np.sqrt((centred**2).sum(axis=1, keepdims=True) / count)).T
-    lengths = (points**2).sum(axis=1)
-    squared = points[:_QUERIES] @ points.T
-    squared *= -2
-    squared += lengths
-    np.fill_diagonal(squared, np.inf)
-    nearest = np.argpartition(squared, most, axis=1)[:, :most]
-    close = np.take_along_axis(squared, nearest, axis=1) + lengths[:_QUERIES, None]
-    order = np.argsort(close, axis=1, kind="stable")
-    return np.take_along_axis(nearest, order, axis=1), np.sqrt(
-        np.take_along_axis(close, order, axis=1).clip(1e-9)
-    )
+def _nearest(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nearest other rows in order, and their distances, for the sample's first rows."""
+    points = _standardized(values).T
+    norms = (points**2).sum(axis=1)
+    # These are squared distances, less the query's own norm. They are computed in place.
+    closeness = points[:_N_QUERIES] @ points.T
+    closeness *= -2
+    closeness += norms
+    np.fill_diagonal(closeness, np.inf)
+    nearest = np.argpartition(closeness, count, axis=1)[:, :count]
+    squared = np.take_along_axis(closeness, nearest, axis=1) + norms[:_N_QUERIES, None]
+    order = np.argsort(squared, axis=1, kind="stable")
+    distances = np.sqrt(np.take_along_axis(squared, order, axis=1).clip(1e-9))
+    return np.take_along_axis(nearest, order, axis=1), distances
+
+
+def _standardized(values: np.ndarray) -> np.ndarray:
+    """Give each column a mean of 0 and a variance of 1. A missing value becomes 0."""
+    is_known = np.abs(values) != MISSING
+    n_known = is_known.sum(axis=1, keepdims=True)
+    means = np.where(is_known, values, 0).sum(axis=1, keepdims=True) / n_known
+    centred = np.where(is_known, values - means, 0)
+    return centred / np.sqrt((centred**2).sum(axis=1, keepdims=True) / n_known)

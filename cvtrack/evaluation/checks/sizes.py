@@ -3,34 +3,38 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from cvtrack.evaluation.checks.evidence import Evidence
 from cvtrack.evaluation.record import Finding
 
-_ROWS = 100
-_GROUPS = 10
-_OF_TWO_CLASSES = 20
-_OF_MORE_CLASSES = 10
-_GROUPS_OF_A_CLASS = 5
+_MIN_ROWS = 100
+_MIN_GROUPS = 10
+_MIN_ROWS_OF_TWO_CLASSES = 20
+_MIN_ROWS_OF_MORE_CLASSES = 10
+_MIN_GROUPS_OF_CLASS = 5
 
 
-def small_sample(seen: Evidence) -> Iterator[Finding]:
-    data, tested = seen.data, np.flatnonzero(seen.fold)
-    if len(tested) < _ROWS:
+def small_sample(evidence: Evidence) -> Iterator[Finding]:
+    groups, tested = evidence.data.groups, np.flatnonzero(evidence.fold)
+    if len(tested) < _MIN_ROWS:
         yield Finding(
             "few_rows",
             f"Only {len(tested)} rows are tested, so the estimate is rough and tuning mostly "
             "follows noise. Quote the interval and not the score alone, keep the search small, and "
             "get more rows if you can.",
         )
-    if data.groups is not None and (count := len(np.unique(data.groups[tested]))) < _GROUPS:
+    if groups is not None and (count := len(np.unique(groups[tested]))) < _MIN_GROUPS:
         yield Finding(
             "few_groups",
             f"Only {count} groups are tested. However many rows they have, they are {count} "
             "independent cases, and the interval is itself uncertain. Look at each fold's score, "
             "and get more groups if you can.",
         )
-    if data.target.classes and (scarcity := _rarest_class(seen, tested)):
+
+
+def rare_class(evidence: Evidence) -> Iterator[Finding]:
+    if scarcity := _describe_rarest_class(evidence):
         yield Finding(
             "few_positives",
             f"The rarest class {scarcity}, so a single case moves any score that depends on it. "
@@ -38,14 +42,14 @@ def small_sample(seen: Evidence) -> Iterator[Finding]:
         )
 
 
-def _rarest_class(seen: Evidence, tested: np.ndarray) -> str | None:
-    data, n_classes = seen.data, len(seen.data.target.classes)
-    codes = data.codes[tested]
-    fewest = np.bincount(codes, minlength=n_classes).min()
-    if fewest < (_OF_TWO_CLASSES if n_classes == 2 else _OF_MORE_CLASSES):
-        return f"has only {fewest} of the {len(tested):,} tested rows"
+def _describe_rarest_class(evidence: Evidence) -> str | None:
+    data, tested = evidence.data, np.flatnonzero(evidence.fold)
+    codes, n_classes = data.codes[tested], len(data.task.classes)
+    n_rows = np.bincount(codes, minlength=n_classes).min()
+    if n_rows < (_MIN_ROWS_OF_TWO_CLASSES if n_classes == 2 else _MIN_ROWS_OF_MORE_CLASSES):
+        return f"has only {n_rows} of the {len(tested):,} tested rows"
     if data.groups is not None:
-        present = np.unique(data.groups[tested] * n_classes + codes) % n_classes
-        if (fewest := np.bincount(present).min()) < _GROUPS_OF_A_CLASS:
-            return f"occurs in only {fewest} of the tested groups"
+        n_groups = pd.Series(data.groups[tested]).groupby(codes).nunique().min()
+        if n_groups < _MIN_GROUPS_OF_CLASS:
+            return f"occurs in only {n_groups} of the tested groups"
     return None

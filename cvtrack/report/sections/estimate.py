@@ -1,181 +1,202 @@
 """The estimate, the differences between models, and the folds behind them."""
 
-from collections.abc import Iterator
-from math import isfinite
+from collections.abc import Iterator, Sequence
+from math import isfinite, nan
 
 import numpy as np
+import pandas as pd
 
-from cvtrack.common.text import number
-from cvtrack.config.names import BASELINE, SELECTED
+from cvtrack.common.text import join_sentences, shorten
+from cvtrack.config.model import BASELINE, SELECTED
 from cvtrack.evaluation.record import Record
-from cvtrack.metrics.metric import Metric
-from cvtrack.report.blocks import MOST_ROWS, Block, Table, cell, first_of
+from cvtrack.metrics.differences import Difference
+from cvtrack.report.blocks import MAX_TABLE_ROWS, Block, ReportTable, note_if_cut, one_line
 from cvtrack.report.plot import (
     BLUE,
     GREEN,
     GREY,
+    LABEL_LENGTH,
     ORANGE,
     PALE_BLUE,
     Axis,
-    Mark,
     Plot,
     Points,
-    guide,
-    intervals,
-    sample,
-    short,
+    interval_lines,
+    random_positions,
+    score_axis,
+    vertical_reference,
 )
-from cvtrack.report.terminal import show_params
+from cvtrack.report.summary import fold_choice, fold_scores, summary_cells
 
-_MOST_FOLDS = 200
-
-
-def score_axis(metric: Metric, prefix: str = "") -> Axis:
-    return Axis(
-        f"{prefix}{short(metric.name, 30)}"
-        + " (smaller is better)" * (metric.loss and len(metric.name) < 12)
-    )
+_MAX_DRAWN_FOLDS = 200
 
 
-def estimate(record: Record) -> Iterator[Block]:
-    yield _estimates(record)
-    yield summary_table(record)
+def estimate_blocks(record: Record) -> Iterator[Block]:
+    yield _estimate_plot(record)
+    yield _summary_table(record)
 
 
-def _estimates(record: Record) -> Plot:
+def difference_blocks(record: Record) -> Iterator[Block]:
+    """Yield nothing for one model. Its comparison with the baseline opens the report."""
+    if record.has_several_models:
+        shown = record.info.differences[:MAX_TABLE_ROWS]
+        yield _difference_plot(record, shown)
+        yield _difference_table(shown)
+
+
+def fold_blocks(record: Record) -> Iterator[Block]:
+    folds = record.folds(record.main_model)
+    yield _fold_plot(record, folds)
+    yield _fold_table(record, folds)
+
+
+def _estimate_plot(record: Record) -> Plot:
     metric = record.metrics[0]
-    rows = [it for it in record.about.summary if it.metric == metric.name][:MOST_ROWS]
-    at, values = np.arange(len(rows)), np.array([it.estimate for it in rows])
-    scores = [record.folds(it.model)["score"].to_numpy() for it in rows]
-    scores = [it[sample(len(it), _MOST_FOLDS)] for it in scores]
-    baseline = [it.estimate for it in rows if it.model == BASELINE]
-    # Beside the baseline's interval, readers would judge by overlap, and not by the paired
-    # difference.
+    rows = [record.summary_of(model) for model in record.scored_models[:MAX_TABLE_ROWS]]
+    y = np.arange(len(rows))
+    drawn_folds = random_positions(len(record.plan.folds), _MAX_DRAWN_FOLDS)
+    scores = [record.folds(row.model)["score"].to_numpy()[drawn_folds] for row in rows]
+    # The baseline gets no interval. Readers would judge by overlap, not by the paired difference.
     low, high = np.array(
-        [(np.nan, np.nan) if it.model == BASELINE else (it.low, it.high) for it in rows]
+        [(nan, nan) if row.model == BASELINE else (row.low, row.high) for row in rows]
     ).T
-    marks: tuple[Mark, ...] = (
-        *(guide(it, [-0.5, len(rows) - 0.5], "baseline") for it in baseline),
-        Points(
-            np.concatenate(scores),
-            np.repeat(at + 0.25, len(scores[0])),
-            PALE_BLUE,
-            "one outer fold",
-            6,
-        ),
-        intervals(low, high, at - 0.1, label="approximate 95% interval"),
-        Points(values, at - 0.1, BLUE, "estimate", 9, "diamond"),
+    return Plot(
+        "estimate",
+        "Score on rows that tuning never saw",
+        x=Axis(f"{metric.name} ({'smaller' if metric.loss else 'greater'} is better)"),
+        y=Axis(names=tuple(shorten(row.model, LABEL_LENGTH) for row in rows)),
+        marks=[
+            *(
+                vertical_reference(row.estimate, len(rows), "baseline")
+                for row in rows
+                if row.model == BASELINE
+            ),
+            Points(
+                np.concatenate(scores),
+                np.repeat(y + 0.25, len(drawn_folds)),
+                PALE_BLUE,
+                "one outer fold",
+                size=6,
+            ),
+            interval_lines(low, high, y - 0.1, label="approximate 95% interval"),
+            Points(
+                [row.estimate for row in rows], y - 0.1, BLUE, "estimate", size=9, shape="diamond"
+            ),
+        ],
+        is_wide=True,
+        row_height=38,
     )
-    x = Axis(f"{metric.name} ({'smaller' if metric.loss else 'greater'} is better)")
-    y = Axis(names=tuple(short(it.model) for it in rows))
-    return Plot("estimate", "Score on rows that tuning never saw", x, y, marks, wide=True, lane=38)
 
 
-def summary_table(record: Record) -> Table:
-    about = record.about
-    scales = {it.metric: it.estimate for it in reversed(about.summary)}
-    rows = []
-    for it in sorted(about.summary, key=lambda it: list(about.losses).index(it.metric)):
-        values = (
-            it.estimate,
-            it.low,
-            it.high,
-            it.fold_mean,
-            it.fold_sd,
-            it.train_score,
-            it.inner_score,
+def _summary_table(record: Record) -> ReportTable:
+    metrics = list(record.info.losses)
+    by_metric = sorted(summary_cells(record), key=lambda cells: metrics.index(cells.metric))
+    notes = []
+    if record.has_several_models:
+        notes.append(
+            f"“{SELECTED}” is the whole procedure, in which each fold picks its own model."
         )
-        value, low, high, *rest = (number(value, scales[it.metric]) for value in values)
-        rows.append(
-            [
-                cell(it.metric),
-                cell(it.model),
-                value,
-                f"{low} to {high}" if isfinite(it.low) else "-",
-                *rest,
-            ]
-        )
-    notes = [f"“{SELECTED}” is the whole procedure, in which each fold picks its own model."] * (
-        len(about.models) > 1
-    )
-    notes += [f"“{BASELINE}” ignores the features."] * (BASELINE in record.predictions)
-    notes += [
+    if BASELINE in record.predictions:
+        notes.append(f"“{BASELINE}” ignores the features.")
+    notes.append(
         "Quote the estimate: train and inner scores come from rows that fitting or tuning saw."
-    ]
-    header = ["metric", "model", "estimate", "interval", "fold mean", "fold SD", "train", "inner"]
-    return Table("", header, rows, range(2, 8), " ".join(notes))
+    )
+    return ReportTable(
+        header=[
+            "metric",
+            "model",
+            "estimate",
+            "interval",
+            "fold mean",
+            "fold SD",
+            "train",
+            "inner",
+        ],
+        rows=[
+            [one_line(metric), one_line(model), *figures] for model, metric, *figures in by_metric
+        ],
+        numeric_columns=range(2, 8),
+        note=" ".join(notes),
+    )
 
 
-def differences(record: Record) -> Iterator[Block]:
-    """With one model there is only the verdict against the baseline, which opens the report."""
-    found = record.about.differences[:MOST_ROWS]
-    if len(record.about.models) < 2:
-        return
-    at, metric = np.arange(len(found)), record.metrics[0]
-    values, clear = (
-        np.array([it.value for it in found]),
-        np.array([it.better is not None for it in found]),
+def _difference_plot(record: Record, shown: Sequence[Difference]) -> Plot:
+    metric, y = record.metrics[0], np.arange(len(shown))
+    values, low, high = np.array([[pair.value, pair.low, pair.high] for pair in shown]).T
+    is_clear = np.array([pair.better is not None for pair in shown])
+    side = "below" if metric.loss else "above"
+    return Plot(
+        "differences",
+        "Paired differences, on the same rows",
+        x=Axis(f"difference in {metric.name} ({side} zero, the first is better)"),
+        y=Axis(
+            names=tuple(
+                f"{shorten(pair.first, 18)} minus {shorten(pair.second, 18)}" for pair in shown
+            )
+        ),
+        marks=[
+            vertical_reference(0, len(shown)),
+            interval_lines(low[is_clear], high[is_clear], y[is_clear]),
+            interval_lines(low[~is_clear], high[~is_clear], y[~is_clear], GREY),
+            Points(values[is_clear], y[is_clear], BLUE, "one is better", size=9, shape="diamond"),
+            Points(values[~is_clear], y[~is_clear], GREY, "no difference shown"),
+        ],
+        note=join_sentences(
+            "An interval that holds zero does not show that two models are equal.",
+            note_if_cut(len(shown), len(record.info.differences), "pairs"),
+        ),
+        is_wide=True,
     )
-    low, high = np.array([[it.low, it.high] for it in found]).T
-    marks = (
-        guide(0, [-0.5, len(found) - 0.5]),
-        intervals(low[clear], high[clear], at[clear]),
-        intervals(low[~clear], high[~clear], at[~clear], GREY),
-        Points(values[clear], at[clear], BLUE, "one is better", 9, "diamond"),
-        Points(values[~clear], at[~clear], GREY, "no difference shown"),
-    )
-    x = Axis(
-        f"difference in {metric.name} ({'below' if metric.loss else 'above'} zero, the first is "
-        "better)"
-    )
-    y = Axis(names=tuple(f"{short(it.first, 18)} minus {short(it.second, 18)}" for it in found))
-    note = "An interval that holds zero does not show that two models are equal. "
-    note += first_of(len(found), len(record.about.differences), "pairs")
-    yield Plot("differences", "Paired differences, on the same rows", x, y, marks, note, wide=True)
+
+
+def _difference_table(shown: Sequence[Difference]) -> ReportTable:
     rows = []
-    for it in found:
-        interval = f"{it.low:+.3g} to {it.high:+.3g}" if isfinite(it.low) else "-"
-        rows.append([it.first, it.second, f"{it.value:+.3g}", interval, it.better or "not shown"])
-    methods = "; ".join(dict.fromkeys(it.method for it in found))
-    yield Table(
-        "",
-        ["first", "second", "difference", "interval", "better"],
-        rows,
-        (2, 3),
-        f"Method: {methods}.",
-    )
+    for pair in shown:
+        interval = f"{pair.low:+.3g} to {pair.high:+.3g}" if isfinite(pair.low) else "-"
+        rows.append(
+            [pair.first, pair.second, f"{pair.value:+.3g}", interval, pair.better or "not shown"]
+        )
+    methods = "; ".join(dict.fromkeys(pair.method for pair in shown))
+    header = ["first", "second", "difference", "interval", "better"]
+    return ReportTable(header, rows, numeric_columns=(2, 3), note=f"Method: {methods}.")
 
 
-def folds(record: Record) -> Iterator[Block]:
-    every, scale = record.folds(record.headline), record.about.summary[0].estimate
-    shown = every.iloc[sample(len(every), _MOST_FOLDS)]
-    size, at = 8 if len(shown) <= MOST_ROWS else 4, shown["fold"].to_numpy()
-    marks = (
-        Points(at - 0.08, shown["train_score"], GREEN, "train", size - 1, "square"),
-        Points(at, shown["inner_score"], ORANGE, "inner, of the chosen trial", size),
-        Points(at + 0.08, shown["score"], BLUE, "test", size + 1, "diamond"),
-    )
-    note = (
-        "Train far better than test means an overfitted model; inner far better than test, an "
-        "overfitted search."
-    )
-    note += f" A sample of {len(shown)} folds is shown." * (len(shown) < len(every))
-    note += " The metric is undefined on some folds alone." * bool(every["score"].isna().any())
-    x = Axis("outer fold", "count", limits=(0.5, len(every) + 0.5))
-    yield Plot(
+def _fold_plot(record: Record, folds: pd.DataFrame) -> Plot:
+    shown = folds.iloc[random_positions(len(folds), _MAX_DRAWN_FOLDS)]
+    x = shown["fold"].to_numpy()
+    size = 8 if len(shown) <= MAX_TABLE_ROWS else 4
+    return Plot(
         "folds",
         "Train, inner and test scores",
-        x,
-        score_axis(record.metrics[0]),
-        marks,
-        note,
-        wide=True,
+        x=Axis("outer fold", "count", limits=(0.5, len(folds) + 0.5)),
+        y=score_axis(record.metrics[0]),
+        marks=[
+            Points(x - 0.08, shown["train_score"], GREEN, "train", size - 1, "square"),
+            Points(x, shown["inner_score"], ORANGE, "inner, of the chosen trial", size),
+            Points(x + 0.08, shown["score"], BLUE, "test", size + 1, "diamond"),
+        ],
+        note=join_sentences(
+            "Train far better than test means an overfitted model; inner far better than test, an "
+            "overfitted search.",
+            f"A sample of {len(shown)} folds is shown." if len(shown) < len(folds) else None,
+            "The metric is undefined on some folds alone." if folds["score"].hasnans else None,
+        ),
+        is_wide=True,
     )
 
-    several, rows = len(record.about.models) > 1, []
-    for it in every.head(MOST_ROWS if len(every) <= MOST_ROWS else 10).itertuples():
-        scores = (number(value, scale) for value in (it.score, it.train_score, it.inner_score))
-        choice = cell(f"{it.model} " * several + show_params(it.params))
-        rows.append([str(it.fold), f"{it.n_train:,}", f"{it.n_test:,}", *scores, choice])
+
+def _fold_table(record: Record, folds: pd.DataFrame) -> ReportTable:
+    shown = folds if len(folds) <= MAX_TABLE_ROWS else folds.head(10)
+    rows = []
+    for search in shown.itertuples():
+        sizes = f"{search.n_train:,}", f"{search.n_test:,}"
+        rows.append(
+            [
+                str(search.fold),
+                *sizes,
+                *fold_scores(record, search),
+                one_line(fold_choice(record, search)),
+            ]
+        )
     header = ["fold", "train rows", "test rows", "test", "train", "inner", "chosen"]
-    yield Table("", header, rows, range(6), first_of(len(rows), len(every), "folds"))
+    return ReportTable(header, rows, range(6), note=note_if_cut(len(shown), len(folds), "folds"))

@@ -1,176 +1,155 @@
 """What the out-of-fold predictions look like: as a whole, over time, and by group."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from cvtrack.config.names import BASELINE
+from cvtrack.common.text import join_sentences, shorten
+from cvtrack.config.model import BASELINE
+from cvtrack.data.dataset import take
 from cvtrack.evaluation.record import Record
+from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.predictions import Predictions
 from cvtrack.report.blocks import Block
 from cvtrack.report.plot import (
     BLUE,
     GREY,
-    ORANGE,
-    PALE_BLUE,
+    LABEL_LENGTH,
     Axis,
     Line,
     Mark,
     Plot,
     Points,
-    evenly,
-    guide,
-    sample,
-    short,
+    even_positions,
+    interval_lines,
+    score_axis,
+    weighted_means,
 )
-from cvtrack.report.sections.classes import class_plots
-from cvtrack.report.sections.estimate import score_axis
+from cvtrack.report.sections.classes import binary_plots, multiclass_plots
+from cvtrack.report.sections.quantities import regression_plots
 
-_MOST_POINTS, _MOST_PARTS, _LEAST_ROWS = 1_500, 15, 20
+PLOTS_BY_TASK = {
+    "binary": binary_plots,
+    "multiclass": multiclass_plots,
+    "regression": regression_plots,
+}
+"""A task that is not listed gets only the plots over time and by group."""
+
+_MAX_POINTS = 1_500
+_MAX_PARTS = 15
+_MIN_PART_ROWS = 20
 
 
-def predictions(record: Record) -> Iterator[Block]:
-    tested, target = record.predictions_of(record.headline), record.about.target
-    weight = np.ones(len(tested.row)) if tested.weight is None else tested.weight
-    yield (
-        f"{len(weight):,} predictions, each by a fold's chosen model for a row that it had not "
-        "seen."
-        + " A row counts each time it was tested." * bool(np.bincount(tested.row).max() > 1)
-        + " Curves and shares use the sample weights." * (tested.weight is not None)
+def prediction_blocks(record: Record) -> Iterator[Block]:
+    tested, task = record.predictions_of(record.main_model), record.info.task
+    yield join_sentences(
+        f"{len(tested.row):,} predictions, each by a fold's chosen model for a row that it had "
+        "not seen.",
+        "A row counts each time it was tested." if np.bincount(tested.row).max() > 1 else None,
+        "Curves and shares use the sample weights." if tested.weight is not None else None,
     )
-    yield from (
-        class_plots(target, tested, weight)
-        if target.classes
-        else _quantities(short(target.name), tested, weight)
-    )
+    if plots := PLOTS_BY_TASK.get(task.name):
+        yield from plots(task, tested)
     if tested.time is not None:
-        yield _over_time(record, tested, tested.time)
+        yield _time_plot(record, tested, tested.time)
     if tested.group is not None:
-        yield _by_group(record, tested, weight, tested.group)
+        yield _group_plot(record, tested, tested.group)
 
 
-def _quantities(name: str, tested: Predictions, weight: np.ndarray) -> Iterator[Plot]:
-    guess = tested.responses["prediction"]
-    residual, shown, note = tested.y - guess, np.arange(len(guess)), ""
-    if len(guess) > _MOST_POINTS:
-        shown = np.union1d(
-            sample(len(guess), _MOST_POINTS), np.argpartition(abs(residual), -20)[-20:]
-        )
-        note = f"A sample of {_MOST_POINTS:,} predictions, and the 20 largest errors."
-    size = 5 if len(shown) < 300 else 3
-    ends = [
-        min(guess[shown].min(), tested.y[shown].min()),
-        max(guess[shown].max(), tested.y[shown].max()),
-    ]
-    marks: tuple[Mark, ...] = (
-        Points(guess[shown], tested.y[shown], BLUE, "a row", size),
-        guide(ends, ends, "perfect"),
-    )
-    x = Axis(f"predicted {name}")
-    yield Plot(
-        "predicted_actual", "Predicted against actual", x, Axis(f"actual {name}"), marks, note
-    )
-
-    bins = np.searchsorted(
-        np.quantile(guess, np.linspace(0, 1, min(10, len(guess) // 10 + 1) + 1)[1:-1]), guess
-    )
-    marks = (
-        Points(guess[shown], residual[shown], PALE_BLUE, "a row", size),
-        guide([guess[shown].min(), guess[shown].max()], 0),
-        Line(_means(bins, guess, weight), _means(bins, residual, weight), ORANGE, "mean, in bins"),
-    )
-    yield Plot("residuals", "Residuals", x, Axis("actual minus predicted"), marks, note)
-
-
-def _means(parts: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    totals = np.bincount(parts, weight)
-    return np.bincount(parts, weight * values)[totals > 0] / totals[totals > 0]
-
-
-def _scores(record: Record, tested: Predictions, parts: list[np.ndarray]) -> np.ndarray | None:
-    """The first metric on each part, if it means something on all of them."""
-    metric, target = record.metrics[0], record.about.target
-    least = metric.least_values(target)
-    counted = [at if tested.weight is None else at[tested.weight[at] > 0] for at in parts]
-    if metric.function is None or any(len(np.unique(tested.y[at])) < least for at in counted):
+def _scores_on(record: Record, tested: Predictions, parts: list[np.ndarray]) -> np.ndarray | None:
+    """Return the first metric on each part of the predictions, if it means something on all."""
+    metric, task = record.metrics[0], record.info.task
+    counts = tested.weight_or_ones > 0
+    if metric.function is None or not all(
+        metric.is_defined_on(task, tested.y[rows[counts[rows]]]) for rows in parts
+    ):
         return None
-    # Only the one response is copied: the probabilities of many classes can take gigabytes.
-    response, weight = tested.responses[metric.response], tested.weight
+    # Only the one response is copied, as the probabilities of many classes can take gigabytes.
+    response = tested.responses[metric.response]
     return np.array(
         [
             metric.value(
-                target,
-                tested.y[at],
-                {metric.response: response[at]},
-                None if weight is None else weight[at],
+                task, tested.y[rows], {metric.response: response[rows]}, take(tested.weight, rows)
             )
-            for at in parts
+            for rows in parts
         ]
     )
 
 
-def _over_time(record: Record, tested: Predictions, time: np.ndarray) -> Plot:
-    dated = time.dtype.kind == "M"
-    when = (time - np.datetime64(0, "s")) / np.timedelta64(1, "D") if dated else time.astype(float)
+def _time_plot(record: Record, tested: Predictions, time: np.ndarray) -> Plot:
+    is_dated = time.dtype.kind == "M"
+    when = (
+        (time - np.datetime64(0, "s")) / np.timedelta64(1, "D") if is_dated else time.astype(float)
+    )
     folds = tested.by_fold()
-    pieces = min(_MOST_PARTS // len(folds), min(map(len, folds)) // _LEAST_ROWS)
-    parts = [
-        it
-        for at in folds
-        for it in np.array_split(at[np.argsort(when[at], kind="stable")], max(1, pieces))
-    ]
-    scores = _scores(record, tested, parts) if pieces > 1 else None
-    note = f"Each outer fold is cut into {pieces} stretches of equally many rows."
+    n_pieces = min(_MAX_PARTS // len(folds), min(map(len, folds)) // _MIN_PART_ROWS)
+    scores = None
+    if n_pieces > 1:
+        in_order = [rows[np.argsort(when[rows], kind="stable")] for rows in folds]
+        parts = [piece for rows in in_order for piece in np.array_split(rows, n_pieces)]
+        scores = _scores_on(record, tested, parts)
+        note = f"Each outer fold is cut into {n_pieces} stretches of equally many rows."
     if scores is None:
-        parts, scores, note = (
-            folds,
-            record.folds(record.headline)["score"].to_numpy(),
-            "Each point is an outer fold.",
-        )
-    middles = np.array([when[at].mean() for at in parts])
-    shown = np.argsort(middles)[evenly(len(parts), _MOST_POINTS)]
-    marks: list[Mark] = [Line(middles[shown], scores[shown], width=1.5)]
-    marks.append(
+        parts = folds
+        scores = record.folds(record.main_model)["score"].to_numpy()
+        note = "Each point is an outer fold."
+
+    middles = np.array([when[rows].mean() for rows in parts])
+    shown = np.argsort(middles)[even_positions(len(parts), _MAX_POINTS)]
+    x, y = middles[shown], scores[shown]
+    marks: list[Mark] = [
+        Line(x, y, width=1.5),
         Points(
-            middles[shown], scores[shown], BLUE, short(record.headline), 7 if len(shown) < 50 else 3
-        )
-    )
+            x, y, BLUE, shorten(record.main_model, LABEL_LENGTH), size=7 if len(shown) < 50 else 3
+        ),
+    ]
     if BASELINE in record.predictions:
-        starts, ends = np.array([(when[at].min(), when[at].max()) for at in folds]).T
-        at, level = evenly(len(folds), _MOST_POINTS), record.folds(BASELINE)["score"].to_numpy()
-        x = np.column_stack([starts, ends, np.full(len(folds), np.nan)])[at].ravel()
-        marks.insert(
-            0, Line(x, np.repeat(level[at], 3), GREY, "baseline, by fold", 1.5, dashed=True)
-        )
-    axes = Axis("time", "date" if dated else "linear"), score_axis(record.metrics[0])
-    return Plot("time", "Score over time", *axes, tuple(marks), note, wide=True)
-
-
-def _by_group(record: Record, tested: Predictions, weight: np.ndarray, group: np.ndarray) -> Plot:
-    metric, codes = record.metrics[0], np.flatnonzero(np.bincount(group))
-    scores = (
-        _scores(record, tested, [np.flatnonzero(group == it) for it in codes])
-        if len(codes) <= _MOST_PARTS
-        else None
+        marks.insert(0, _baseline_steps(record, [when[rows] for rows in folds]))
+    time_axis = Axis("time", "date" if is_dated else "linear")
+    return Plot(
+        "time",
+        "Score over time",
+        time_axis,
+        score_axis(record.metrics[0]),
+        marks,
+        note,
+        is_wide=True,
     )
-    y, sign, note = score_axis(metric), metric.sign, ""
+
+
+def _baseline_steps(record: Record, times_by_fold: list[np.ndarray]) -> Line:
+    shown = even_positions(len(times_by_fold), _MAX_POINTS)
+    starts, ends = np.array([(times.min(), times.max()) for times in times_by_fold])[shown].T
+    scores = record.folds(BASELINE)["score"].to_numpy()[shown]
+    return replace(
+        interval_lines(starts, ends, scores, GREY, "baseline, by fold"), width=1.5, dashed=True
+    )
+
+
+def _group_plot(record: Record, tested: Predictions, group: np.ndarray) -> Plot:
+    metric, task = record.metrics[0], record.info.task
+    codes = np.unique(group)
+    scores, score_label, note = None, score_axis(metric), None
+    if len(codes) <= _MAX_PARTS:
+        scores = _scores_on(record, tested, [np.flatnonzero(group == code) for code in codes])
     if scores is None:
-        guess, classes = tested.responses["prediction"], record.about.target.classes
-        name, sign = ("accuracy", 1) if classes else ("mean_absolute_error", -1)
-        scores, y = (
-            _means(group, guess == tested.y if classes else abs(tested.y - guess), weight),
-            Axis(name),
+        if task.row_metric != metric.name:
+            note = f"Shown as {task.row_metric}, which every group has, however small."
+        metric = BUILTIN_METRICS[task.row_metric]
+        row_scores = task.row_scores(tested.y, tested.responses["prediction"])
+        scores, score_label = (
+            weighted_means(group, row_scores, tested.weight_or_ones),
+            Axis(metric.name),
         )
-        note = f"Shown as {name}, which every group has, however small. " * (name != metric.name)
-    at = evenly(len(scores), _MOST_POINTS // 3)
-    marks = (Points(at + 1, sign * np.sort(sign * scores)[at], size=7 if len(at) < 50 else 4),)
-    x = Axis(f"{len(scores):,} groups, from worst to best", "count")
+    worst_first = metric.sign * np.sort(metric.sign * scores)
+    shown = even_positions(len(scores), _MAX_POINTS // 3)
     return Plot(
         "groups",
         "Score by group",
-        x,
-        y,
-        marks,
-        f"{note}The groups' names are not stored.",
-        wide=True,
+        x=Axis(f"{len(scores):,} groups, from worst to best", "count"),
+        y=score_label,
+        marks=[Points(shown + 1, worst_first[shown], size=7 if len(shown) < 50 else 4)],
+        note=join_sentences(note, "The groups' names are not stored."),
+        is_wide=True,
     )

@@ -3,37 +3,35 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cvtrack.common.text import count_of
 from cvtrack.evaluation.record import Record
-from cvtrack.report.blocks import Block, Table, cell, counted
+from cvtrack.report.blocks import Block, ReportTable, one_line
 
 
-def provenance(record: Record) -> Iterator[Block]:
-    about, took = record.about, record.about.timing
-    options = about.procedure.model_dump(exclude_none=True) | {"sampler": about.sampler}
-    work = (
-        f"{counted(took.fits_run, 'fit')} run, {took.fits_reused:,} reused and "
-        f"{took.fits_pruned:,} pruned, in {took.seconds:.1f} s on {counted(took.workers, 'worker')}"
+def provenance_blocks(record: Record) -> Iterator[Block]:
+    info, timing = record.info, record.info.timing
+    rows = dict(_origin(info.provenance)) if info.provenance else {}
+    options = info.procedure.model_dump(exclude_none=True) | {"sampler": info.sampler}
+    rows["Options"] = ", ".join(f"{name}={value}" for name, value in options.items())
+    rows["Work"] = (
+        f"{count_of(timing.fits_run, 'fit')} run, {timing.fits_reused:,} reused and "
+        f"{timing.fits_pruned:,} pruned, in {timing.seconds:.1f} s on "
+        f"{count_of(timing.workers, 'worker')}"
     )
-    rows = [
-        *(_facts(about.provenance) if about.provenance else ()),
-        ("Options", _pairs(options, "=")),
-        ("Work", work),
-    ]
-    yield Table("", (), [[name, cell(text)] for name, text in rows])
+    yield ReportTable(header=(), rows=[[name, one_line(text)] for name, text in rows.items()])
 
 
-def _facts(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Reports get passed on, so the data's path and the git remote stay in the run."""
+def _origin(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield titled facts. Reports get passed on, so the data's path and the git remote stay out."""
     data, git = facts["data"], facts["git"]
     yield "Data", f"{facts['source']['name']}, {data['rows']:,} rows"
     yield "Fingerprint", data["digest"]
     if git:
-        yield "Git commit", git["commit"] + ", with uncommitted changes" * git["dirty"]
+        yield (
+            "Git commit",
+            f"{git['commit']}, with uncommitted changes" if git["dirty"] else git["commit"],
+        )
     if facts["modules"]:
         yield "Own modules", ", ".join(facts["modules"])
     yield "Python", f"{facts['python']} on {facts['platform']}"
-    yield "Packages", _pairs(facts["packages"], " ")
-
-
-def _pairs(values: Mapping[str, Any], between: str) -> str:
-    return ", ".join(f"{name}{between}{value}" for name, value in values.items())
+    yield "Packages", ", ".join(f"{name} {version}" for name, version in facts["packages"].items())

@@ -1,225 +1,141 @@
-"""How the searches went, and how the score depends on each parameter."""
+"""How the searches went, and what they chose."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import isfinite
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.common.labels import label
+from cvtrack.common.text import count_of, join_sentences, shorten
 from cvtrack.data.splits.plan import FINAL
 from cvtrack.evaluation.record import Record
 from cvtrack.evaluation.stability import stability
 from cvtrack.metrics.metric import Metric
-from cvtrack.report.blocks import MOST_ROWS, Block, Table, cell, counted, first_of
+from cvtrack.report.blocks import MAX_TABLE_ROWS, Block, ReportTable, note_if_cut, one_line
 from cvtrack.report.plot import (
     BLUE,
     INK,
-    ORANGE,
-    PALE_BLUE,
-    PALE_GREY,
+    LABEL_LENGTH,
     Axis,
     Line,
     Plot,
-    Points,
-    evenly,
-    sample,
-    short,
+    even_positions,
+    score_axis,
 )
-from cvtrack.report.sections.estimate import score_axis
-from cvtrack.report.terminal import show_params
+from cvtrack.report.sections.parameters import log_scale_paths, parameter_layers, parameter_plot
+from cvtrack.report.summary import format_params
 
-_MOST_MODELS, _MOST_PARAMS, _MOST_SEARCHES, _MOST_CHOICES, _MOST_STEPS = 8, 11, 20, 12, 100
-_MOST_TRIALS = 2_400
-"""Shared between the models."""
-
-
-@dataclass(frozen=True)
-class _Scored:
-    """Trials, or choices: their parameters and inner scores."""
-
-    params: list[dict[str, Any]]
-    scores: np.ndarray
-
-    @classmethod
-    def of(cls, table: pd.DataFrame, column: str, keep: np.ndarray, most: int) -> "_Scored":
-        scores = table[column].to_numpy(dtype=float)
-        at = np.flatnonzero(keep & np.isfinite(scores))
-        at = at[sample(len(at), most)]
-        return cls(table["params"].to_numpy()[at].tolist(), scores[at])
+_MAX_MODELS = 8
+_MAX_PARAMS = 11
+_MAX_SEARCHES = 20
+_MAX_STEPS = 100
+_MAX_TRIALS = 2_400
+"""The number of trials that are drawn, for all models together."""
 
 
-def search(record: Record) -> Iterator[Block]:
+def search_blocks(record: Record) -> Iterator[Block]:
     if record.trials.empty:
         return
-    final = record.final
-    yield cell(
-        (
-            f"The final search, on all rows, chose {final['model']}: {show_params(final['params'])}"
-        ).strip(
-            " :"
-        )
-        + "."
-    )
-    yield from _agreement(record)
-    tuned = list(dict.fromkeys(record.trials["model"][record.trials["params"].astype(bool)]))
-    for model in tuned[:_MOST_MODELS]:
-        yield from _of_model(record, model, _MOST_TRIALS // min(len(tuned), _MOST_MODELS))
-    yield first_of(_MOST_MODELS, len(tuned), "tuned models")
+    choice = record.final["model"]
+    if params := format_params(record.final["params"]):
+        choice += f": {params}"
+    yield one_line(f"The final search, on all rows, chose {choice}.")
+    if len(agreement := stability(record)):
+        yield _agreement_table(record, agreement)
+    tuned = record.trials["model"][record.trials["params"].astype(bool)].unique()
+    for model in tuned[:_MAX_MODELS]:
+        yield from _model_blocks(record, model, _MAX_TRIALS // min(len(tuned), _MAX_MODELS))
+    yield note_if_cut(_MAX_MODELS, len(tuned), "tuned models")
 
 
-def _agreement(record: Record) -> Iterator[Table]:
-    found, rows = stability(record), []
-    for it in found.head(MOST_ROWS).itertuples():
-        span = f"{_value(it.low)} to {_value(it.high)}" if isfinite(it.low) else "-"
-        share = f"{round(it.agreement * it.folds):,} of {it.folds:,}"
-        final = record.searches["params"][
-            (record.searches["model"] == it.model) & (record.searches["fold"] == FINAL)
-        ]
-        last = _value(it.final) if it.parameter in final.iloc[0] else "-"
+def _agreement_table(record: Record, agreement: pd.DataFrame) -> ReportTable:
+    rows = []
+    for param in agreement.head(MAX_TABLE_ROWS).to_dict("records"):
+        is_in_final = param["parameter"] in record.final_params(param["model"])
         rows.append(
-            [cell(it.model), short(it.parameter, 48), _value(it.typical), span, share, last]
+            [
+                one_line(param["model"]),
+                shorten(param["parameter"], 48),
+                _format(param["typical"]),
+                f"{_format(param['low'])} to {_format(param['high'])}"
+                if isfinite(param["low"])
+                else "-",
+                f"{round(param['agreement'] * param['folds']):,} of {param['folds']:,}",
+                _format(param["final"]) if is_in_final else "-",
+            ]
         )
-    header = ["model", "parameter", "typical", "range", "folds near it", "final"]
-    note = "Where the folds disagree, the parameter may matter little. "
-    note += first_of(len(rows), len(found), "parameters")
-    if rows:
-        yield Table("What the folds chose", header, rows, range(2, 6), note)
-
-
-def _value(value: Any) -> str:
-    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e6
-    return f"{value:{'.0f' if whole else '.3g'}}" if isinstance(value, float) else short(value)
-
-
-def _of_model(record: Record, model: str, most: int) -> Iterator[Block]:
-    trials, searches = (
-        table[table["model"] == model] for table in (record.trials, record.searches)
+    return ReportTable(
+        header=["model", "parameter", "typical", "range", "folds near it", "final"],
+        rows=rows,
+        numeric_columns=range(2, 6),
+        title="What the folds chose",
+        note=join_sentences(
+            "Where the folds disagree, the parameter may matter little.",
+            note_if_cut(len(rows), len(agreement), "parameters"),
+        ),
     )
-    state, is_final = trials["state"].to_numpy(), searches["fold"].to_numpy() == FINAL
-    layers = (
-        _Scored.of(trials, "projected_score", state == "PRUNED", most // 2),
-        _Scored.of(trials, "score", state == "COMPLETE", most // 2),
-        _Scored.of(searches, "inner_score", ~is_final, 100),
-        _Scored.of(searches, "inner_score", is_final, 1),
-    )
-    counts, several = Counter(state), len(record.about.models) > 1
+
+
+def _format(value: object) -> str:
+    if not isinstance(value, float):
+        return shorten(value, LABEL_LENGTH)
+    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e6 else f"{value:.3g}"
+
+
+def _model_blocks(record: Record, model: str, max_trials: int) -> Iterator[Block]:
+    trials, metric = record.trials_of(model), record.metrics[0]
+    layers = parameter_layers(record, model, max_trials // 2)
     paths = list(
         dict.fromkeys(path for layer in layers for params in layer.params for path in params)
     )
-    yield (
-        f"{cell(model)}: {counted(len(trials), 'trial')} over all searches; {counts['COMPLETE']:,} "
-        f"scored in full, {counts['PRUNED']:,} pruned and {counts['FAIL']:,} failed. "
-        + "A pruned trial is drawn at the score that it was heading for. "
-        * bool(len(layers[0].scores))
-        + "The plots show a sample of them. "
-        * (max(counts["COMPLETE"], counts["PRUNED"]) > most // 2)
-        + first_of(_MOST_PARAMS, len(paths), "parameters")
+    counts = Counter(trials["state"])
+    is_sampled = max(counts["COMPLETE"], counts["PRUNED"]) > max_trials // 2
+    yield join_sentences(
+        f"{one_line(model)}: {count_of(len(trials), 'trial')} over all searches; "
+        f"{counts['COMPLETE']:,} scored in full, {counts['PRUNED']:,} pruned and "
+        f"{counts['FAIL']:,} failed.",
+        "A pruned trial is drawn at the score that it was heading for."
+        if layers.pruned.params
+        else None,
+        "The plots show a sample of them." if is_sampled else None,
+        note_if_cut(_MAX_PARAMS, len(paths), "parameters"),
     )
-    key, title = (f"{model}/", f"{short(model)}: ") if several else ("", "")
-    yield _history(
-        f"search/{key}".rstrip("/"), f"{title}best inner score so far", trials, record.metrics[0]
-    )
-    logs = _on_log_scale(trials)
-    for path in paths[:_MOST_PARAMS]:
-        name = title + short(path.rpartition("__")[2], 40)
-        yield _parameter(
-            f"parameter/{key}{path}", name, path, path in logs, layers, record.metrics[0]
+
+    if record.has_several_models:
+        name_suffix, title_prefix = f"/{model}", f"{shorten(model, LABEL_LENGTH)}: "
+        history_title = f"{title_prefix}best inner score so far"
+    else:
+        name_suffix, title_prefix, history_title = "", "", "Best inner score so far"
+    yield _history_plot(f"search{name_suffix}", history_title, trials, metric)
+    log_paths = log_scale_paths(trials)
+    for path in paths[:_MAX_PARAMS]:
+        title = title_prefix + shorten(path.rpartition("__")[2], 40)
+        yield parameter_plot(
+            f"parameter{name_suffix}/{path}", title, path, path in log_paths, layers, metric
         )
 
 
-def _history(name: str, title: str, trials: pd.DataFrame, metric: Metric) -> Plot:
+def _history_plot(name: str, title: str, trials: pd.DataFrame, metric: Metric) -> Plot:
     folds, scores = trials["fold"].to_numpy(), trials["score"].to_numpy(dtype=float)
-    numbers, marks = np.unique(folds), []
-    for fold in numbers[:_MOST_SEARCHES][::-1]:
-        best = metric.sign * np.fmax.accumulate(metric.sign * scores[folds == fold])
-        gains = np.flatnonzero(np.isfinite(best) & (best != np.append(np.nan, best[:-1])))
-        gains = gains[evenly(len(gains), _MOST_STEPS)]
-        x, y = np.repeat(np.append(gains, len(best) - 1), 2)[1:-1], np.repeat(best[gains], 2)
+    numbers = np.unique(folds)
+    lines: list[Line] = []
+    for fold in reversed(numbers[:_MAX_SEARCHES]):  # the final search is drawn last, on top
+        x, y = _best_so_far(scores[folds == fold], metric.sign)
         if fold == FINAL:
-            marks.append(Line(x, y, INK, "final search"))
+            lines.append(Line(x, y, INK, "final search"))
         else:
-            marks.append(Line(x, y, BLUE, "each outer fold" * (not marks), 1))
-    note = "Lines that still improve at the right call for more trials. "
-    note += first_of(_MOST_SEARCHES, len(numbers), "searches")
-    title = title[0].upper() + title[1:] if name == "search" else title
-    return Plot(
-        name, title, Axis("trial", "count"), score_axis(metric, "inner "), tuple(marks), note
+            lines.append(Line(x, y, BLUE, "" if lines else "each outer fold", width=1))
+    note = join_sentences(
+        "Lines that still improve at the right call for more trials.",
+        note_if_cut(_MAX_SEARCHES, len(numbers), "searches"),
     )
+    return Plot(name, title, Axis("trial", "count"), score_axis(metric, "inner "), lines, note)
 
 
-def _on_log_scale(trials: pd.DataFrame) -> set[str]:
-    asked: dict[str, Any] = {}
-    for text in trials["optuna"].iloc[evenly(len(trials), 30)]:
-        asked |= json.loads(text)
-    names = {
-        name
-        for name, (_, distribution) in asked.items()
-        if json.loads(distribution)["attributes"].get("log")
-    }
-    return names | {
-        name.rpartition("/")[2] for name in names
-    }  # under a choice, Optuna's name starts with that choice
-
-
-def _parameter(
-    name: str, title: str, path: str, log: bool, layers: tuple[_Scored, ...], metric: Metric
-) -> Plot:
-    values = [[params[path] for params in layer.params if path in params] for layer in layers]
-    scores = [
-        layer.scores[np.array([path in params for params in layer.params], bool)]
-        for layer in layers
-    ]
-    x, places, note = _places(short(path, 56), values, log)
-    # One hopeless trial would otherwise press all others into a line.
-    gains = metric.sign * np.concatenate(scores)
-    quartile = np.quantile(gains, 0.25)
-    floor = quartile - 4 * (gains.max() - quartile) if quartile < gains.max() else gains.min()
-    floor = (metric.sign * np.concatenate(scores[2:])).min(initial=floor)
-    if beyond := int((gains < floor).sum()):
-        note += (
-            f"{counted(beyond, 'far worse trial')} drawn at the "
-            f"{'top' if metric.loss else 'bottom'} edge."
-        )
-    pruned, complete, chosen, final = (
-        (at, metric.sign * np.maximum(metric.sign * score, floor))
-        for at, score in zip(places, scores, strict=True)
-    )
-    marks = (
-        Points(*pruned, PALE_GREY, "pruned", 4),
-        Points(*complete, PALE_BLUE, "trial", 5),
-        Points(*chosen, ORANGE, "a fold's choice", 8, "diamond"),
-        Points(*final, INK, "final choice", 7, "square"),
-    )
-    return Plot(name, title, x, score_axis(metric, "inner "), marks, note)
-
-
-def _places(name: str, values: list[list[Any]], log: bool) -> tuple[Axis, list[np.ndarray], str]:
-    """Where each value stands on the axis."""
-    every = [value for layer in reversed(values) for value in layer]
-    if all(
-        isinstance(it, int | float) and not isinstance(it, bool) and isfinite(it) for it in every
-    ):
-        # A grid has no distribution to say so, but is often spread over decades all the same.
-        log = min(every) > 0 and (
-            log or (len(set(every)) <= _MOST_CHOICES and max(every) >= 100 * min(every))
-        )
-        whole = all(isinstance(it, int) for it in every)
-        return (
-            Axis(name, "log" if log else "count" if whole else "linear"),
-            [np.array(it, float) for it in values],
-            "",
-        )
-    names = list(dict.fromkeys(map(label, every)))
-    shown = sorted(names[:_MOST_CHOICES], key=lambda text: (len(text) * text.isdigit(), text))
-    at, spread = {text: place for place, text in enumerate(shown)}, np.random.default_rng(0)
-    places = [
-        [at.get(label(it), np.nan) for it in layer] + spread.uniform(-0.2, 0.2, len(layer))
-        for layer in values
-    ]
-    note = f"{len(shown)} of {len(names)} values are shown. " * (len(shown) < len(names))
-    return Axis(name, names=tuple(short(it, 16) for it in shown)), places, note
+def _best_so_far(scores: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the corners of a staircase that rises with each trial that improves on the best."""
+    best = sign * np.fmax.accumulate(sign * scores)
+    steps = np.flatnonzero(np.isfinite(best) & (best != np.append(np.nan, best[:-1])))
+    steps = steps[even_positions(len(steps), _MAX_STEPS)]
+    return np.repeat(np.append(steps, len(best) - 1), 2)[1:-1], np.repeat(best[steps], 2)

@@ -1,15 +1,12 @@
-"""Write a fitted estimator as an MLflow model folder, and read it back.
+"""Writing a fitted estimator as an MLflow model folder, and reading it back.
 
-`mlflow.sklearn.save_model` is not used: it serves labels only, and warns about every pickle.
+`mlflow.sklearn.save_model` is not used, since it serves only labels and warns about every pickle.
 """
 
 import json
 import pickle
 import platform
 import shutil
-import sys
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -18,45 +15,50 @@ import sklearn
 import skops.io
 from mlflow.models import Model
 
+from cvtrack.common.packages import distributions_of
 from cvtrack.common.pickling import pickle_by_value
+from cvtrack.common.types import Estimator
 from cvtrack.config.yaml.trust import is_known_in_model
-from cvtrack.data.tasks.task import Target
+from cvtrack.data.tasks.task import Task
 from cvtrack.exceptions import InputError
-from cvtrack.tracking.model import pyfunc_loader as serving
+from cvtrack.tracking.model import pyfunc_loader
 from cvtrack.tracking.model.inputs import LAYOUT_VERSION, describe_model, drop_rare_levels
 
 _SKOPS_FILE = "model.skops"
 _PICKLE_FILE = "model.pkl"
 ESTIMATOR_FILES = (_SKOPS_FILE, _PICKLE_FILE)
+
 # Python imports a name once, and one process may load models of several ages.
-_LOADER = f"cvtrack_serving_{LAYOUT_VERSION}"
-ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
+_LOADER_MODULE = f"cvtrack_serving_{LAYOUT_VERSION}"
+_ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
+_IF_TRUSTED = "If you trust whoever can write to that MLflow store, pass `trust=True` or `--trust`."
 
 
-def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Target) -> None:
-    """Fill `folder`. The estimator is stored with skops if it holds only known types, and as a pickle otherwise."""
+def write_model(folder: Path, model: Model, estimator: Estimator, X: Any, task: Task) -> None:
+    """Fill a folder. The estimator is stored with skops if all its types are known, or pickled."""
     pickled = pickle_by_value(estimator)
-    safe = None if pickled.user_code else _skops(estimator)
-    content, types = safe or (pickled.content, None)
-    file, storage = (_SKOPS_FILE, "skops") if safe else (_PICKLE_FILE, "cloudpickle")
+    if not pickled.user_code and (with_skops := _dump_with_skops(estimator)):
+        file, library, (content, types) = _SKOPS_FILE, "skops", with_skops
+    else:
+        file, library, content, types = _PICKLE_FILE, "cloudpickle", pickled.content, None
     (folder / file).write_bytes(content)
 
-    model.signature, layout = describe_model(X, target)
+    model.signature, layout = describe_model(X, task)
     drop_rare_levels(layout, X, estimator)
-    (folder / serving.LAYOUT_FILE).write_text(json.dumps(layout, default=str), encoding="utf-8")
-    (folder / "code").mkdir()
-    shutil.copyfile(serving.__file__, folder / "code" / f"{_LOADER}.py")
-    _write_environment(
-        folder, {*ALWAYS_NEEDED, storage}, pickled.packages - sys.stdlib_module_names - {"sklearn"}
+    (folder / pyfunc_loader.LAYOUT_FILE).write_text(
+        json.dumps(layout, default=str), encoding="utf-8"
     )
+    (folder / "code").mkdir()
+    shutil.copyfile(pyfunc_loader.__file__, folder / "code" / f"{_LOADER_MODULE}.py")
+    _write_environment(folder, {*_ALWAYS_NEEDED, library, *pickled.packages})
 
     mlflow.pyfunc.add_to_model(
-        model, _LOADER, code="code", conda_env="conda.yaml", python_env="python_env.yaml"
+        model, _LOADER_MODULE, code="code", conda_env="conda.yaml", python_env="python_env.yaml"
     )
     model.add_flavor(
         "sklearn",
         pickled_model=file,
-        serialization_format=storage,
+        serialization_format=library,
         sklearn_version=sklearn.__version__,
         skops_trusted_types=types,
     )
@@ -64,41 +66,43 @@ def write_model(folder: Path, model: Model, estimator: Any, X: Any, target: Targ
     model.save(folder / "MLmodel")
 
 
-def read_model(folder: Path, uri: str, *, trust: bool) -> Any:
-    """The estimator. The folder's code is never run, and its own list of trusted types counts for nothing."""
-    remedy = "If you trust whoever can write to that MLflow store, pass `trust=True` or `--trust`."
-    if (file := folder / _SKOPS_FILE).exists():
-        types = skops.io.get_untrusted_types(file=file)
+def read_model(folder: Path, uri: str, *, trust: bool) -> Estimator:
+    """Return the estimator. The folder's code is never run, and its trusted types are ignored."""
+    skops_file, pickle_file = folder / _SKOPS_FILE, folder / _PICKLE_FILE
+    if skops_file.exists():
+        types = skops.io.get_untrusted_types(file=skops_file)
         if not trust and (unknown := [name for name in types if not is_known_in_model(name)]):
             raise InputError(
-                f"The model {uri} holds types that are not known to be safe: {unknown}. {remedy}"
+                f"The model {uri} holds types that are not known to be safe: {unknown}. "
+                f"{_IF_TRUSTED}"
             )
-        return skops.io.load(file, trusted=types)
-    if not (file := folder / _PICKLE_FILE).exists():
+        return skops.io.load(skops_file, trusted=types)
+    if not pickle_file.exists():
         raise InputError(
             f"{uri} is not a scikit-learn model. Give the URI of an evaluation's final model."
         )
     if not trust:
         raise InputError(
-            f"The model {uri} is a pickle, and loading a pickle can run any code. {remedy}"
+            f"The model {uri} is a pickle, and loading a pickle can run any code. {_IF_TRUSTED}"
         )
-    return pickle.loads(file.read_bytes())
+    return pickle.loads(pickle_file.read_bytes())
 
 
-def _skops(estimator: Any) -> tuple[bytes, list[str]] | None:
+def _dump_with_skops(estimator: Estimator) -> tuple[bytes, list[str]] | None:
+    """Return the file's content and the types to trust, or None if skops will not do."""
     try:
         content = skops.io.dumps(estimator)
         types = skops.io.get_untrusted_types(data=content)
         if not all(map(is_known_in_model, types)):
             return None
-        skops.io.loads(content, trusted=types)  # skops writes some objects that it cannot read.
-    except Exception:  # Whatever an estimator's own state methods raise, a pickle will still do.
+        skops.io.loads(content, trusted=types)  # skops writes some objects that it cannot read
+    except Exception:  # whatever an estimator's own methods raise, a pickle may still do
         return None
     return content, types
 
 
-def _write_environment(folder: Path, distributions: set[str], packages: frozenset[str]) -> None:
-    pins = sorted({pin for name in distributions | packages for pin in pins_of(name)})
+def _write_environment(folder: Path, packages: set[str]) -> None:
+    pins = [distribution.pin for distribution in distributions_of(packages)]
     python = platform.python_version()
     (folder / "requirements.txt").write_text("\n".join(pins) + "\n", encoding="utf-8")
     environments = {
@@ -112,20 +116,5 @@ def _write_environment(folder: Path, distributions: set[str], packages: frozense
             "dependencies": [f"python={python}", "pip", {"pip": pins}],
         },
     }
-    for name, environment in environments.items():
-        (folder / name).write_text(
-            json.dumps(environment, indent=2), encoding="utf-8"
-        )  # JSON is YAML.
-
-
-@cache
-def pins_of(name: str) -> list[str]:
-    """The exact requirements that provide a distribution or an importable package."""
-    try:
-        return [f"{name}=={metadata.version(name)}"]
-    except metadata.PackageNotFoundError:
-        # Reads every installed distribution, so it is kept for packages such as xgboost from xgboost-cpu.
-        return [
-            f"{found}=={metadata.version(found)}"
-            for found in metadata.packages_distributions().get(name, ())
-        ]
+    for name, environment in environments.items():  # JSON is YAML too
+        (folder / name).write_text(json.dumps(environment, indent=2), encoding="utf-8")

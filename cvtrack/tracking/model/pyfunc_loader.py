@@ -1,7 +1,7 @@
-"""The pyfunc loader of a logged model. A copy travels with each model, so this file may not import cvtrack.
+"""The pyfunc loader of a logged model. Each model has a copy, so this must not import cvtrack.
 
-JSON and CSV lose types, and MLflow refuses such harmless changes as whole numbers in a column of floats. So the
-signature checks the names of the columns, and this file gives each column the type that it had in training.
+JSON and CSV lose types, and MLflow refuses such harmless changes as whole numbers in a column of
+floats. So the signature checks only the names, and this gives each column its type from training.
 """
 
 import json
@@ -80,25 +80,22 @@ def _convert(values: pd.Series, column: dict[str, Any]) -> pd.Series:
 
 
 def _categories(values: pd.Series, column: dict[str, Any]) -> pd.Series:
-    """The known levels keep their codes, and unseen ones follow."""
+    """Convert to a category in which the known levels keep their codes, and unseen ones follow."""
     levels = pd.Index(_convert(pd.Series(column["categories"], dtype=object), column["of"]))
     values = _convert(values, column["of"])
     unseen = pd.Index(values.dropna().unique()).difference(levels)
-    return values.astype(
-        pd.CategoricalDtype(levels.append(unseen) if len(unseen) else levels, column["ordered"])
-    )
+    if len(unseen):
+        levels = levels.append(unseen)
+    return values.astype(pd.CategoricalDtype(levels, column["ordered"]))
 
 
 def _intervals(values: pd.Series, column: dict[str, Any]) -> pd.Series:
-    """The bins of `pandas.cut`, which a request spells as "(0, 5]"."""
+    """Convert to the bins of `pandas.cut`, which a request spells as "(0, 5]"."""
     ends = values.astype("str").str.extract(r"^[(\[](.+), (.+)[)\]]$").astype(float)
     if (wrong := ends[0].isna() & values.notna()).any():
         raise ValueError(f"{values[wrong].iloc[0]!r} is not an interval such as '(0, 5]'.")
-    bins = pd.Series(
-        pd.arrays.IntervalArray.from_arrays(
-            ends[0], ends[1], closed=pd.IntervalDtype(column["dtype"]).closed
-        )
-    )
+    closed = pd.IntervalDtype(column["dtype"]).closed
+    bins = pd.Series(pd.arrays.IntervalArray.from_arrays(ends[0], ends[1], closed=closed))
     return bins if bins.hasnans else bins.astype(column["dtype"])
 
 
@@ -111,10 +108,8 @@ def _strings(values: pd.Series, column: dict[str, Any]) -> pd.Series:
 def _dates(values: pd.Series, column: dict[str, Any]) -> pd.Series:
     texts, dtype = values.astype("str"), column["dtype"]
     zone = getattr(pd.api.types.pandas_dtype(dtype), "tz", None)
-    # In ISO form only: 03/04/2025 could be either of two days.
-    dates = pd.to_datetime(
-        texts, format="ISO8601", utc=bool(texts.dropna().str.contains(_OFFSET).all())
-    )
+    has_offsets = bool(texts.dropna().str.contains(_OFFSET).all())
+    dates = pd.to_datetime(texts, format="ISO8601", utc=has_offsets)  # 03/04/2025 is ambiguous
     dates = dates.dt.tz_convert(zone) if dates.dt.tz else dates.dt.tz_localize(zone)
     return dates.dt.date if dtype == "object" else dates.astype(dtype)
 

@@ -1,75 +1,70 @@
-"""The resolved settings of an evaluation, as an experiment file that holds no data and no secret."""
+"""The resolved settings of an evaluation, as an experiment file without data or secrets."""
 
 import io
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-import numpy as np
 from ruamel.yaml import YAML
 from sklearn.base import clone
 
-from cvtrack.config.file import ExperimentFile
+from cvtrack.common.text import redact
 from cvtrack.config.model import Model, make_models
-from cvtrack.config.options import Options, Procedure
-from cvtrack.config.yaml.dump import as_given, spell, spell_folds, spell_model
+from cvtrack.config.options import PLACEMENT_OPTIONS, ExperimentFile, Options
+from cvtrack.config.yaml.dump import as_given, folds_config, model_config, to_config
 from cvtrack.config.yaml.load_models import ModelBuilder
-from cvtrack.config.yaml.load_objects import Builder, Given
-from cvtrack.config.yaml.needs import BUILT
-from cvtrack.config.yaml.pickles import pickled
+from cvtrack.config.yaml.load_objects import Given, ObjectBuilder
+from cvtrack.config.yaml.pickles import to_pickle_text
+from cvtrack.config.yaml.source import Source
+from cvtrack.config.yaml.trust_requirements import OBJECT_KEYS
 from cvtrack.data.dataset import Dataset
-from cvtrack.data.splits.splitters import Folds
+from cvtrack.data.splits.plan import RowSet
+from cvtrack.data.splits.splitters import Folds, SplitRule
 from cvtrack.evaluation.prepare import Evaluation
-from cvtrack.metrics.metric import Metric, resolve_metrics
-from cvtrack.tracking.provenance.facts import essence, located, unfitted
-from cvtrack.tracking.provenance.objects import digest
-from cvtrack.tracking.provenance.private_content import SECRET, data_within, secrets_within
+from cvtrack.metrics.metric import Metric
+from cvtrack.metrics.scoring import resolve_metrics
+from cvtrack.tracking.provenance.facts import canonical_form, unfitted_space
+from cvtrack.tracking.provenance.objects import hash_object
+from cvtrack.tracking.provenance.private_content import HOLDS_SECRET, data_within, secrets_within
 from cvtrack.tracking.provenance.secrets import is_secret
 
-PLACEHOLDER = "data.parquet"
+DATA_PLACEHOLDER = "data.parquet"
 """The `data` of an evaluation that was given Python objects."""
-KEYS = {*ExperimentFile.model_fields} - {*Options.model_fields} | {
-    *Procedure.model_fields,
-    "analyses",
-    "track",
-}
-"""What is stored, and all that is taken from a fetched file. The rest say where to run and to write."""
+
+STORED_KEYS = set(ExperimentFile.model_fields) - PLACEMENT_OPTIONS | {"analyses", "track"}
+"""What is stored, and all that is taken from a fetched file. The rest say where to run."""
+
 _MAX_CHARACTERS = 200_000
 _MAX_POSITIONS = 20_000
+_TOO_LARGE = "it is too large"
 
 
 def resolved_settings(evaluation: Evaluation) -> dict[str, Any]:
-    it, target = evaluation, evaluation.data.target
-    if it.origin:
-        settings = ExperimentFile.model_validate(it.origin.settings).model_dump(include=KEYS)
-        paths = [key for key in ("data", "holdout") if isinstance(settings[key], str)]
-        settings |= {key: str(located(it.origin, settings[key])) for key in paths}
-        settings["models"] = settings["models"] or {model.name: {} for model in it.models}
-        settings["scoring"] = settings["scoring"] or [metric.name for metric in it.metrics]
+    data = evaluation.data
+    if evaluation.source:
+        settings = _settings_from_source(evaluation, evaluation.source)
     else:
-        settings = it.options.model_dump(include=KEYS) | _from_objects(it)
-    settings |= {
-        "task": target.task,
-        "analyses": it.options.analyses.model_dump(exclude_defaults=True),
-    }
-    if target.positive is not None:
-        settings["positive"] = spell(target.positive_label)
-    for key in BUILT:
-        seal = partial(_sealed, name=key, data=it.data)
-        settings[key] = (
-            {k: seal(v) for k, v in settings[key].items()}
-            if key == "models"
-            else seal(settings[key])
-        )
-    order = sorted(
+        settings = _settings_from_objects(evaluation)
+    settings["task"] = data.task.family
+    settings["analyses"] = evaluation.options.analyses.model_dump(exclude_defaults=True)
+    if data.task.positive is not None:
+        settings["positive"] = to_config(data.task.positive_label)
+    for key in OBJECT_KEYS:
+        if key == "models":  # whose keys can be any names, even those of secrets
+            settings[key] = {
+                name: _storable(model, key, data) for name, model in settings[key].items()
+            }
+        else:
+            settings[key] = _storable(settings[key], key, data)
+    # The data comes first, then the plain options, and the models last.
+    keys = sorted(
         ExperimentFile.model_fields, key=lambda key: (key == "models", key in Options.model_fields)
     )
-    return {key: settings[key] for key in order if settings.get(key) not in (None, [], {})}
+    return {key: settings[key] for key in keys if settings.get(key) not in (None, [], {})}
 
 
-def yaml_of(settings: dict[str, Any], comments: Iterable[str]) -> str:
+def to_yaml(settings: dict[str, Any], comments: Iterable[str]) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.representer.ignore_aliases = lambda value: True
@@ -78,124 +73,133 @@ def yaml_of(settings: dict[str, Any], comments: Iterable[str]) -> str:
     return "".join(f"# {line}\n" for line in comments) + text.getvalue()
 
 
-def _from_objects(evaluation: Evaluation) -> dict[str, Any]:
-    it, data = evaluation, evaluation.data
-    roles = {"groups": data.groups, "time": data.time, "sample_weight": data.weight}
+def _settings_from_source(evaluation: Evaluation, source: Source) -> dict[str, Any]:
+    settings = ExperimentFile.model_validate(source.settings).model_dump(include=STORED_KEYS)
+    for key in ("data", "holdout"):
+        if isinstance(settings[key], str):
+            settings[key] = str(source.path(redact(settings[key])))
+    settings["models"] = settings["models"] or {model.name: {} for model in evaluation.models}
+    settings["scoring"] = settings["scoring"] or [metric.name for metric in evaluation.metrics]
+    return settings
+
+
+def _settings_from_objects(evaluation: Evaluation) -> dict[str, Any]:
+    data, sampler = evaluation.data, evaluation.sampler
+    roles = [role for role, values in data.roles.items() if values is not None]
     return {
-        role: data.names.get(role, role) for role, values in roles.items() if values is not None
-    } | {
-        "data": PLACEHOLDER,
-        "target": data.target.name,
-        "holdout": it.holdout,
-        "outer": _scheme(it.outer, it),
-        "inner": _scheme(it.inner, it),
-        "sampler": it.sampler if isinstance(it.sampler, str) else _any(it.sampler, data),
-        "scoring": [_metric(metric, data) for metric in it.metrics],
-        "models": {model.name: _model(model, data) for model in it.models},
+        **evaluation.options.model_dump(include=STORED_KEYS),
+        **{role: data.role_names.get(role, role) for role in roles},
+        "data": DATA_PLACEHOLDER,
+        "target": data.task.target_name,
+        "holdout": evaluation.holdout,
+        "outer": _splits_config(evaluation.outer, evaluation),
+        "inner": _splits_config(evaluation.inner, evaluation),
+        "sampler": sampler if isinstance(sampler, str) else _object_config(sampler, data),
+        "scoring": [_metric_config(metric, data) for metric in evaluation.metrics],
+        "models": {model.name: _checked_model_config(model, data) for model in evaluation.models},
     }
 
 
-def _faithful(
-    value: Any, spellings: Iterable[Callable[[], Any]], built: Callable[[Any], Any], data: Dataset
+def _first_faithful(
+    value: Any, writers: Iterable[Callable[[], Any]], rebuild: Callable[[Any], Any], data: Dataset
 ) -> Any:
-    """The first spelling that builds `value` again."""
+    """Return the settings from the first of `writers` from which `rebuild` gives an equal value."""
     if reason := data_within(value, data):
         return _withheld(reason)
-    wanted = digest(value)
-    for spelling in spellings:
-        with suppress(Exception):  # whatever a constructor raises, the next may do
-            if digest(built(spelled := spelling())) == wanted:
-                fits = len(json.dumps(spelled, default=id)) < _MAX_CHARACTERS
-                return spelled if fits else _withheld("it is too large")
+    wanted = hash_object(value)
+    for write in writers:
+        with suppress(Exception):  # whatever a constructor raises, the next form may do
+            config = write()
+            if hash_object(rebuild(config)) == wanted:
+                is_small = len(json.dumps(config, default=id)) < _MAX_CHARACTERS
+                return config if is_small else _withheld(_TOO_LARGE)
     return _withheld("it cannot be written down")
 
 
-def _any(value: Any, data: Dataset) -> Any:
-    return _faithful(
-        value,
-        [lambda: spell(value), lambda: as_given(value)],
-        lambda it: Builder().value(it, ()),
-        data,
-    )
+def _object_config(value: Any, data: Dataset) -> Any:
+    writers = [lambda: to_config(value), lambda: as_given(value)]
+    return _first_faithful(value, writers, lambda config: ObjectBuilder().value(config, ()), data)
 
 
-def _model(model: Model, data: Dataset) -> Any:
-    def built(spelled: Any) -> Any:
-        given = ModelBuilder(Builder(), data.X, data.target).model(model.name, spelled)
-        return essence(make_models({model.name: given})[0])
+def _checked_model_config(model: Model, data: Dataset) -> Any:
+    def rebuild(config: Any) -> Any:
+        given: Any = ModelBuilder(ObjectBuilder(), data).model(model.name, config)
+        return canonical_form(make_models({model.name: given})[0])
 
-    spellings = [
-        lambda: spell_model(model),
-        lambda: as_given((clone(model.estimator), unfitted(model.space))),
+    writers = [
+        lambda: model_config(model),
+        lambda: as_given((clone(model.estimator), unfitted_space(model.space))),
     ]
-    return _faithful(essence(model), spellings, built, data)
+    return _first_faithful(canonical_form(model), writers, rebuild, data)
 
 
-def _metric(metric: Metric, data: Dataset) -> Any:
-    def built(spelled: Any) -> Any:
-        (found,) = resolve_metrics([Builder().value(spelled, ())])
-        return [found.name, found.scorer]
+def _metric_config(metric: Metric, data: Dataset) -> Any:
+    def rebuild(config: Any) -> Any:
+        [rebuilt] = resolve_metrics([ObjectBuilder().value(config, ())])
+        return [rebuilt.name, rebuilt.scorer]
 
     name, scorer = metric.name, metric.scorer
     if not scorer:
         return name
-    spellings = [
+    writers = [
         lambda: name,
-        lambda: spell(scorer),
-        lambda: {name: spell(scorer)},
+        lambda: to_config(scorer),
+        lambda: {name: to_config(scorer)},
         lambda: {name: as_given(scorer)},
     ]
-    return _faithful([name, scorer], spellings, built, data)
+    return _first_faithful([name, scorer], writers, rebuild, data)
 
 
-def _scheme(scheme: Any, evaluation: Evaluation) -> Any:
-    if isinstance(scheme, Folds):
-        return spell_folds(scheme, evaluation.data.time is not None)
-    if not isinstance(scheme, list):
-        return _any(scheme, evaluation.data)
+def _splits_config(rule: SplitRule, evaluation: Evaluation) -> Any:
+    if isinstance(rule, Folds):
+        return folds_config(rule, has_time=evaluation.data.time is not None)
+    if not isinstance(rule, list):
+        return _object_config(rule, evaluation.data)
     folds = evaluation.plan.folds
     if sum(fold.train.size + fold.test.size for fold in folds) > _MAX_POSITIONS:
         return _withheld(
             "these splits are too long for this file, and are kept in cvtrack/splits.parquet"
         )
     return {
-        "splits": [
-            {"train": _joined(it.train.positions()), "test": _joined(it.test.positions())}
-            for it in folds
-        ]
+        "splits": [{"train": _as_text(fold.train), "test": _as_text(fold.test)} for fold in folds]
     }
 
 
-def _joined(positions: np.ndarray) -> str:
-    return " ".join(map(str, positions.tolist()))
+def _as_text(rows: RowSet) -> str:
+    return " ".join(map(str, rows.positions().tolist()))
 
 
-def _sealed(spelled: Any, name: Any, data: Dataset) -> Any:
-    """With objects pickled, and secrets left out."""
-    if isinstance(spelled, Given):
-        return _pickle(spelled.value, data)
-    if is_secret(name, spelled):
-        return {
-            "function": {"secret": str(name)} if isinstance(spelled, str) else {"withheld": SECRET}
-        }
-    if isinstance(spelled, list):
-        return [_sealed(item, f"{name} {at}", data) for at, item in enumerate(spelled)]
-    if not isinstance(spelled, dict):
-        return spelled
-    # Nothing is built inside a key or a literal, so no stand-in could go there.
-    if secrets_within([[*spelled], spelled.get("value") if len(spelled) == 1 else None]):
-        return _withheld(SECRET)
-    return {key: _sealed(item, key, data) for key, item in spelled.items()}
+def _storable(config: Any, name: Any, data: Dataset) -> Any:
+    """Return the settings under a `name`, with their objects pickled and their secrets left out."""
+    if isinstance(config, Given):
+        return _pickled(config.value, data)
+    if is_secret(name, config):
+        return (
+            {"function": {"secret": str(name)}}
+            if isinstance(config, str)
+            else _withheld(HOLDS_SECRET)
+        )
+    if isinstance(config, list):
+        return [_storable(item, f"{name} {position}", data) for position, item in enumerate(config)]
+    if not isinstance(config, dict):
+        return config
+    # Nothing is built inside a key or a literal, so no stand-in for a secret could go there.
+    literal = config.get("value") if len(config) == 1 else None
+    if secrets_within([list(config), literal]):
+        return _withheld(HOLDS_SECRET)
+    return {key: _storable(item, key, data) for key, item in config.items()}
 
 
-def _pickle(value: Any, data: Dataset) -> dict[str, str]:
-    if reason := SECRET if secrets_within(value) else data_within(value, data, pickled=True):
+def _pickled(value: Any, data: Dataset) -> dict[str, str]:
+    if secrets_within(value):
+        return {"withheld": HOLDS_SECRET}
+    if reason := data_within(value, data, pickled=True):
         return {"withheld": reason}
     try:
-        text = pickled(value, data.X)
+        text = to_pickle_text(value, data.X)
     except Exception as error:
         return {"withheld": f"it cannot be pickled ({type(error).__name__})"}
-    return {"pickle": text} if len(text) < _MAX_CHARACTERS else {"withheld": "it is too large"}
+    return {"pickle": text} if len(text) < _MAX_CHARACTERS else {"withheld": _TOO_LARGE}
 
 
 def _withheld(reason: str) -> dict[str, Any]:

@@ -2,147 +2,179 @@
 
 import platform
 import sys
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from sklearn import clone, get_config
+from sklearn import get_config
+from sklearn.base import clone
 
-from cvtrack.common.labels import is_plain
-from cvtrack.common.messages import redact
+from cvtrack.common.hashing import hash_json
+from cvtrack.common.packages import versions_of
+from cvtrack.common.text import is_plain, redact
 from cvtrack.config.model import Model
-from cvtrack.config.space import Choices, Space
-from cvtrack.data.fingerprint import digest_of, fingerprint
-from cvtrack.data.splits.plan import Plan
-from cvtrack.data.splits.splitters import show_span
-from cvtrack.evaluation.prepare import Evaluation, Origin
-from cvtrack.tracking.provenance.code import code_in
-from cvtrack.tracking.provenance.environment import Installed, cvtrack_pin, git_state, versions
-from cvtrack.tracking.provenance.objects import NO_EFFECT, digest, is_estimator
+from cvtrack.config.space import Choices, Dimension, Space
+from cvtrack.data.fingerprint import fingerprint
+from cvtrack.data.splits.plan import SplitPlan
+from cvtrack.data.splits.splitters import format_span, gap_of
+from cvtrack.evaluation.prepare import Evaluation
+from cvtrack.exceptions import CvtrackError
+from cvtrack.tracking.provenance.changes import Facts
+from cvtrack.tracking.provenance.code import code_used_by
+from cvtrack.tracking.provenance.environment import ALWAYS_USED, git_state
+from cvtrack.tracking.provenance.objects import PARAMS_WITHOUT_EFFECT, hash_object, is_estimator
+from cvtrack.tracking.provenance.requirement import cvtrack_requirement
 from cvtrack.tracking.provenance.secrets import is_secret
 
-FORMAT = 1
-_ONLY_SHOWN = ("display", "print_changed_only")
-_LONGEST = 60
+PROVENANCE_FORMAT = 1
+
+_DISPLAY_SETTINGS = ("display", "print_changed_only")
+_MAX_SHOWN_LENGTH = 60
 
 
-def gather(evaluation: Evaluation, present: Installed) -> dict[str, Any]:
-    it, origin = evaluation, evaluation.origin
-    models = [essence(model) for model in it.models]
-    code = code_in([models, [metric.scorer for metric in it.metrics], it.sampler])
-    script = Path(getattr(sys.modules["__main__"], "__file__", None) or "").absolute()
-    is_own = script.suffix == ".py" and script.name != "__main__.py" and not origin
-    folder = Path(origin.folder) if origin else script.parent if is_own else Path.cwd()
-    target, gap = it.data.target, getattr(it.outer, "gap", None)
-    resolved = {"task": target.task, "positive": target.positive_label}
+def gather_facts(evaluation: Evaluation) -> Facts:
+    task, options, gap = evaluation.data.task, evaluation.options, gap_of(evaluation.outer)
+    forms = [canonical_form(model) for model in evaluation.models]
+    code = code_used_by(
+        [forms, [metric.scorer for metric in evaluation.metrics], evaluation.sampler]
+    )
+    resolved = {"task": task.family, "positive": task.positive_label}
     return {
-        "format": FORMAT,
-        "data": fingerprint(it.data),
-        "source": _source(it),
-        "splits": _splits(it.plan),
-        "gap": show_span(gap) if isinstance(gap, int | timedelta) else None,
-        "procedure": it.options.procedure.model_dump(mode="json") | resolved,
-        "analyses": it.options.analyses.model_dump(exclude_defaults=True),
+        "format": PROVENANCE_FORMAT,
+        "data": fingerprint(evaluation.data),
+        "source": _data_source(evaluation),
+        "splits": _hash_splits(evaluation.plan),
+        "gap": format_span(gap) if isinstance(gap, int | timedelta) else None,
+        "procedure": options.procedure.model_dump(mode="json") | resolved,
+        "analyses": options.analyses.model_dump(exclude_defaults=True),
         "models": [
-            {"name": model.name, "settings": _settings(model), "digest": digest(whole)}
-            for model, whole in zip(it.models, models, strict=True)
+            {"name": model.name, "settings": _describe_settings(model), "digest": hash_object(form)}
+            for model, form in zip(evaluation.models, forms, strict=True)
         ],
         "scoring": [
-            [metric.name, metric.scorer and digest(metric.scorer)] for metric in it.metrics
+            [metric.name, metric.scorer and hash_object(metric.scorer)]
+            for metric in evaluation.metrics
         ],
-        "sampler": _shown(it.sampler),
+        "sampler": _describe(evaluation.sampler),
         "sklearn_config": {
-            name: value for name, value in get_config().items() if name not in _ONLY_SHOWN
+            name: value for name, value in get_config().items() if name not in _DISPLAY_SETTINGS
         },
         "modules": dict(sorted(code.modules.items())),
-        "edited_modules": sorted(code.edited),
+        "edited_modules": sorted(code.edited_modules),
         "definitions": code.definitions,
-        "packages": versions(code.packages, present),
-        "cvtrack": cvtrack_pin(),
+        "packages": versions_of({*ALWAYS_USED, *code.packages}),
+        "cvtrack": _cvtrack_pin(),
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
-        "git": git_state(folder, [*code.files, *[script] * is_own]),
+        "git": _git_facts(evaluation, code.files),
     }
 
 
-def _source(evaluation: Evaluation) -> dict[str, Any]:
-    """Where the data came from, which changes no number."""
-    if not (origin := evaluation.origin):
+def canonical_form(model: Model) -> list[Any]:
+    """Return a model as the engine sees it: cloned, and so without what it has learnt."""
+    return [
+        model.function,
+        clone(model.estimator, safe=False),
+        _canonical_space(unfitted_space(model.space)),
+    ]
+
+
+def unfitted_space(space: Space) -> Space:
+    """Return a space in which each choice is a clone."""
+    unfitted = dict(space)
+    for path, dimension in space.items():
+        if isinstance(dimension, Choices):
+            branches = {
+                position: unfitted_space(branch) for position, branch in dimension.under.items()
+            }
+            unfitted[path] = Choices(clone(dimension.values, safe=False), branches)
+    return unfitted
+
+
+def _canonical_space(space: Space) -> list[Any]:
+    # Paths are suggested in sorted order, however they were written.
+    return [{path: _canonical_dimension(space[path])} for path in sorted(space)]
+
+
+def _canonical_dimension(dimension: Dimension) -> Any:
+    if not isinstance(dimension, Choices):
+        return repr(dimension)
+    branches = [dimension.under.get(position, {}) for position in range(len(dimension.values))]
+    return [list(dimension.values), [_canonical_space(branch) for branch in branches]]
+
+
+def _data_source(evaluation: Evaluation) -> dict[str, Any]:
+    source = evaluation.source
+    if not source:
         return {
             "kind": "python",
             "location": None,
-            "name": f"{evaluation.data.target.name} (from Python)",
+            "name": f"{evaluation.data.task.target_name} (from Python)",
         }
-    data = origin.settings["data"]
+    data = source.settings["data"]
     if isinstance(data, dict):
         return {"kind": "function", "location": data["function"], "name": data["function"]}
-    path = located(origin, data)
-    return {"kind": "file", "location": str(path), "name": path.name, "typed": redact(data)}
+    typed = redact(data)
+    path = source.path(typed)
+    return {"kind": "file", "location": str(path), "name": path.name, "typed": typed}
 
 
-def located(origin: Origin, path: str) -> Path:
-    return (Path(origin.folder) / Path(redact(path)).expanduser()).absolute()
-
-
-def _splits(plan: Plan) -> dict[str, str]:
+def _hash_splits(plan: SplitPlan) -> dict[str, str]:
+    inner = [
+        [(split.train.key, split.test.key, split.turn) for split in fold.inner] for fold in plan
+    ]
     return {
-        "outer": digest_of([(fold.train.key, fold.test.key) for fold in plan.folds]),
-        "inner": digest_of(
-            [[(it.train.key, it.test.key, it.turn) for it in fold.inner] for fold in plan]
-        ),
-        "final": digest_of([plan.final.train.key, plan.sealed.key]),
+        "outer": hash_json([(fold.train.key, fold.test.key) for fold in plan.folds]),
+        "inner": hash_json(inner),
+        "final": hash_json([plan.final.train.key, plan.holdout.key]),
     }
 
 
-def essence(model: Model) -> list[Any]:
-    """As the engine sees it, which clones every estimator and so drops what it has learnt."""
-    return [model.function, clone(model.estimator, safe=False), _ordered(unfitted(model.space))]
+def _cvtrack_pin() -> str | None:
+    with suppress(CvtrackError):
+        return cvtrack_requirement()
+    return None
 
 
-def unfitted(space: Space) -> Space:
-    def dimension(it: Any) -> Any:
-        if not isinstance(it, Choices):
-            return it
-        return Choices(
-            clone(it.values, safe=False), {at: unfitted(branch) for at, branch in it.under.items()}
-        )
-
-    return {path: dimension(it) for path, it in space.items()}
-
-
-def _ordered(space: Space) -> list[Any]:
-    """Paths are suggested in sorted order, however they were written."""
-
-    def dimension(it: Any) -> Any:
-        if not isinstance(it, Choices):
-            return repr(it)
-        return [list(it.values), [_ordered(it.under.get(at, {})) for at in range(len(it.values))]]
-
-    return [{path: dimension(space[path])} for path in sorted(space)]
+def _git_facts(evaluation: Evaluation, used_files: list[Path]) -> dict[str, Any] | None:
+    """Return the state of the checkout around the experiment file, the script or this folder."""
+    if evaluation.source:
+        return git_state(evaluation.source.folder, used_files)
+    script = Path(getattr(sys.modules["__main__"], "__file__", None) or "").absolute()
+    if script.suffix == ".py" and script.name != "__main__.py":
+        return git_state(script.parent, [*used_files, script])
+    return git_state(Path.cwd(), used_files)
 
 
-def _settings(model: Model) -> dict[str, str]:
-    """Enough to say what changed in a model. Its digest settles whether anything did."""
+def _describe_settings(model: Model) -> dict[str, str]:
+    """Return enough to say what changed in a model. Its digest decides whether anything did."""
     if model.function:
         return {}
-    found = {"its class": _shown(model.estimator)}
+    settings = {"its class": _describe(model.estimator)}
     for path, value in model.estimator.get_params().items():
-        holds_steps = isinstance(value, list) and any(
-            isinstance(it, tuple) and any(map(is_estimator, it)) for it in value
-        )
-        if not holds_steps and not path.endswith(NO_EFFECT) and not is_secret(path, value):
-            found[path] = _shown(value)
-    for path, it in model.space.items():
-        shown = (
-            f"one of {', '.join(map(_shown, it.values))}" if isinstance(it, Choices) else repr(it)
-        )
-        found[path] = "tuned" if is_secret(path, shown) else shown[: 4 * _LONGEST]
-    return found
+        if not (
+            _holds_steps(value) or path.endswith(PARAMS_WITHOUT_EFFECT) or is_secret(path, value)
+        ):
+            settings[path] = _describe(value)
+    for path, dimension in model.space.items():
+        if isinstance(dimension, Choices):
+            text = f"one of {', '.join(map(_describe, dimension.values))}"
+        else:
+            text = repr(dimension)
+        settings[path] = "tuned" if is_secret(path, text) else text[: 4 * _MAX_SHOWN_LENGTH]
+    return settings
 
 
-def _shown(value: Any) -> str:
+def _holds_steps(value: object) -> bool:
+    return isinstance(value, list) and any(
+        isinstance(step, tuple) and any(map(is_estimator, step)) for step in value
+    )
+
+
+def _describe(value: Any) -> str:
     if is_estimator(value):
         return type(value).__name__
-    if is_plain(value) and len(str(value)) <= _LONGEST:
+    if is_plain(value) and len(str(value)) <= _MAX_SHOWN_LENGTH:
         return str(value)
-    return f"{getattr(value, '__name__', type(value).__name__)} #{digest(value)[:8]}"
+    return f"{getattr(value, '__name__', type(value).__name__)} #{hash_object(value)[:8]}"

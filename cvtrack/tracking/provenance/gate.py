@@ -1,6 +1,5 @@
-"""The gate that all text passes on its way to MLflow and the report. It removes secrets and cell values."""
+"""The gate that all text passes on its way to MLflow and the report. It hides secrets and cells."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,78 +12,65 @@ import numpy as np
 import pandas as pd
 from optuna.distributions import CategoricalDistribution
 
-from cvtrack.common.labels import HIDDEN, is_plain, label
+from cvtrack.common.text import HIDDEN, describe_value, is_plain
+from cvtrack.config.model import Model
 from cvtrack.config.space import all_choices
 from cvtrack.data.dataset import Dataset
-from cvtrack.data.splits.plan import Plan
-from cvtrack.engine.events import Finished, Trial
+from cvtrack.data.splits.plan import SplitPlan
+from cvtrack.engine.events import FinishedSearch, FinishedTrial
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record
-from cvtrack.tracking.provenance.objects import digest, is_estimator
+from cvtrack.evaluation.suggestions import Suggestion, suggestions_from_json, suggestions_to_json
+from cvtrack.tracking.provenance.objects import hash_object, is_estimator
 from cvtrack.tracking.provenance.private_content import data_within, secrets_within
 from cvtrack.tracking.provenance.secrets import (
-    SHORTEST,
+    MIN_SECRET_LENGTH,
     environment_secrets,
     names_secret,
     secrets_of,
     url_secrets,
 )
 
-_FEW_NUMBERS = 4
-_CHUNK = re.compile(r"""[^\s'"`()\[\]{},;=<>]*[^\s'"`()\[\]{},;=<>.:]""")
+_MAX_QUOTED_NUMBERS = 4
+"""A message with more numbers than this could be quoting a row."""
+
+_TOKEN = re.compile(r"""[^\s'"`()\[\]{},;=<>]*[^\s'"`()\[\]{},;=<>.:]""")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ASSIGNMENT = re.compile(
     r"""([\w-]+)['"]?\s*[=:]\s*(?=((?:['"]?(?:Bearer|Basic)\s+)?(?:'[^']*'?|"[^"]*"?|\S+)))"""
 )
-_TECHNICAL = re.compile(r"(u?int|float)\d+|l[12]|[123][dD]")
-_LETTERS_ONLY = bytes(
-    code if chr(code).islower() and code < 128 else ord(" ") for code in range(256)
-)
+_TECHNICAL_TERM = re.compile(r"(u?int|float)\d+|l[12]|[123][dD]")
+_LETTERS_ONLY = bytes(code if ord("a") <= code <= ord("z") else ord(" ") for code in range(256))
 
 
 class Gate:
-    """Knows one evaluation's secrets and cells, and returns copies of what is to be uploaded without them."""
+    """Knows one evaluation's secrets and cells, and returns copies of things without them."""
 
     def __init__(self, evaluation: Evaluation) -> None:
+        self.message = cache(self._message)
         self._data = evaluation.data
         self._columns = {
             name for name in getattr(self._data.X, "columns", ()) if isinstance(name, str)
         }
+        # What to show in place of an object's own description.
         self._stand_ins: dict[str, str] = {}
-        """What to show in place of an object's own description."""
-        self._seen: dict[int, Any] = {}
-        self.message = cache(self._message)
+        # The objects that were inspected. They are kept, so that no id is used twice.
+        self._inspected: dict[int, Any] = {}
+        # What a message may quote, as in "lbfgs did not converge after 100 iterations".
+        self._public_names = self._columns | {str(label) for label in self._data.task.classes}
+        self._public_numbers = {f"{evaluation.options.fit_timeout or 0:g}"}
+        self._secrets = environment_secrets() | self.secrets_in(_users_objects(evaluation))
 
-        models = [(model.function, model.example, dict(model.space)) for model in evaluation.models]
-        others = [metric.scorer for metric in evaluation.metrics], evaluation.sampler
-        splitters = [
-            splitter
-            for splitter in (evaluation.outer, evaluation.inner)
-            if hasattr(splitter, "split")
-        ]
-        addresses = [str(evaluation.options.tracking_uri), str(evaluation.options.cluster)]
-        self._secrets = environment_secrets() | self.secrets_in(
-            [models, others, splitters, addresses]
-        )
-
-        self._settings = {f"{evaluation.options.fit_timeout or 0:g}"}
-        """Numbers that a message may quote, as in "no convergence after 100 iterations"."""
-        self._names = self._columns | {str(name) for name in self._data.target.classes}
         for model in evaluation.models:
-            parameters = model.example.get_params() if is_estimator(model.example) else {}
-            self._names |= {model.name, *(path.rpartition("__")[2] for path in parameters)}
-            self._settings |= {
-                str(value)
-                for value in (*parameters.values(), *all_choices(model.space))
-                if isinstance(value, Real)
-            }
-            for choice in all_choices(model.space):
-                self._learn(choice)
-        schemes = evaluation.plan.scheme, evaluation.plan.final.inner_scheme
-        for splitter, scheme in zip((evaluation.outer, evaluation.inner), schemes, strict=True):
-            # A description without brackets is only a name.
-            if hasattr(splitter, "split") and "(" in scheme and self._is_private(splitter):
-                self._stand_ins[scheme] = type(splitter).__name__
+            self._inspect_model(model)
+        plan = evaluation.plan
+        for rule, description in [
+            (evaluation.outer, plan.description),
+            (evaluation.inner, plan.final.inner_description),
+        ]:
+            shows_arguments = hasattr(rule, "split") and "(" in description
+            if shows_arguments and (self.secrets_in(rule) or data_within(rule, self._data)):
+                self._stand_ins[description] = type(rule).__name__
 
     def secrets_in(self, value: Any) -> set[str]:
         """Return the secrets that a logged model would hold if it held this value."""
@@ -92,48 +78,44 @@ class Gate:
 
     def text(self, text: str) -> str:
         """Return any text without the secrets in it."""
-        for shown, stand_in in list(self._stand_ins.items()):
-            text = text.replace(shown, stand_in)
-        return _without(
-            text,
-            [*(secret for secret in self._secrets if len(secret) >= SHORTEST), *url_secrets(text)],
-        )
+        for description, stand_in in list(self._stand_ins.items()):
+            text = text.replace(description, stand_in)
+        unmistakable = [secret for secret in self._secrets if len(secret) >= MIN_SECRET_LENGTH]
+        return _hide(text, [*unmistakable, *url_secrets(text)])
 
-    def plain(self, value: Any) -> Any:
+    def json(self, value: Any) -> Any:
         """Return a JSON value without the secrets in its texts."""
         if isinstance(value, dict):
-            return {key: self.plain(item) for key, item in value.items()}
+            return {key: self.json(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.plain(item) for item in value]
+            return [self.json(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
     def params(self, params: dict[str, Any]) -> dict[str, Any]:
-        """Return a trial's params, with a description in place of each value that must not be shown."""
-        return {path: self._parameter(path, value) for path, value in params.items()}
+        """Return a trial's params, with a description in place of each value that is private."""
+        return {path: self._param(path, value) for path, value in params.items()}
 
-    def trial(self, trial: Trial) -> Trial:
+    def trial(self, trial: FinishedTrial) -> FinishedTrial:
         for (
             distribution
-        ) in trial.distributions.values():  # a model function reveals its choices only here
-            for choice in (
-                distribution.choices if isinstance(distribution, CategoricalDistribution) else ()
-            ):
-                self._learn(choice)
-        params = self.params(trial.params)
+        ) in trial.distributions.values():  # a model function's choices show only here
+            for choice in getattr(distribution, "choices", ()):
+                self._inspect(choice)
+        params = self.params(trial.params)  # first, as it may find secrets that the error quotes
         return replace(
             trial,
             params=params,
-            verdict=replace(trial.verdict, error=self.message(trial.verdict.error)),
+            result=replace(trial.result, error=self.message(trial.result.error)),
         )
 
-    def finished(self, finished: Finished) -> Finished:
-        best = self.trial(finished.best) if finished.best else None
-        return replace(finished, trials=tuple(map(self.trial, finished.trials)), best=best)
+    def search(self, search: FinishedSearch) -> FinishedSearch:
+        best = self.trial(search.best) if search.best else None
+        return replace(search, trials=tuple(map(self.trial, search.trials)), best=best)
 
     def record(self, record: Record) -> Record:
-        warnings = Counter[str]()
-        for text, count in record.about.warnings.items():
-            warnings[self.message(text)] += count
+        warning_counts = Counter[str]()
+        for text, count in record.info.warnings.items():
+            warning_counts[self.message(text)] += count
         cleaned = replace(
             record,
             plan=self._plan(record.plan),
@@ -141,8 +123,8 @@ class Gate:
             trials=self._table(record.trials),
             analyses={name: self._table(table) for name, table in record.analyses.items()},
         )
-        return cleaned.noting(
-            name=self.text(record.about.name), warnings=dict(warnings.most_common())
+        return cleaned.with_info(
+            name=self.text(record.info.name), warnings=dict(warning_counts.most_common())
         )
 
     def _table(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -151,105 +133,131 @@ class Gate:
             **{name: table[name].map(clean) for name, clean in cleaners.items() if name in table}
         )
 
-    def _plan(self, plan: Plan) -> Plan:
-        final, *folds = (replace(fold, inner_scheme=self.text(fold.inner_scheme)) for fold in plan)
-        return replace(plan, folds=tuple(folds), final=final, scheme=self.text(plan.scheme))
+    def _plan(self, plan: SplitPlan) -> SplitPlan:
+        final, *folds = (
+            replace(fold, inner_description=self.text(fold.inner_description)) for fold in plan
+        )
+        return replace(
+            plan, folds=tuple(folds), final=final, description=self.text(plan.description)
+        )
 
     def _suggestions(self, stored: str) -> str:
-        """Clean the JSON that holds a trial's values and distributions as Optuna saw them."""
         cleaned = {}
-        for name, (value, distribution) in json.loads(stored).items():
-            parsed = json.loads(distribution)
-            if choices := parsed["attributes"].get("choices"):
-                parsed["attributes"]["choices"] = [
-                    self._parameter(name, choice) for choice in choices
-                ]
-            cleaned[self.text(name)] = [self._parameter(name, value), json.dumps(parsed)]
-        return json.dumps(cleaned)
+        for name, (value, distribution) in suggestions_from_json(stored).items():
+            if isinstance(distribution, CategoricalDistribution):
+                distribution = CategoricalDistribution(
+                    [self._param(name, choice) for choice in distribution.choices]
+                )
+            cleaned[self.text(name)] = Suggestion(self._param(name, value), distribution)
+        return suggestions_to_json(cleaned)
 
-    def _parameter(self, path: str, value: Any) -> Any:
+    def _param(self, path: str, value: Any) -> Any:
         if names_secret(path) and (secrets := secrets_of(path, value)):
-            self._secrets = self._secrets | secrets
+            self._add_secrets(secrets)
             return HIDDEN
         if is_plain(value):
-            return self.plain(value)
-        self._learn(value)
-        shown = label(value)
-        cleaned = self.text(shown)
-        return value if cleaned == shown else cleaned
+            return self.json(value)
+        self._inspect(value)
+        description = describe_value(value)
+        cleaned = self.text(description)
+        return value if cleaned == description else cleaned
 
-    def _learn(self, value: Any) -> None:
-        """Note the secrets of a parameter's value, and what to show in its place if it is private."""
-        if is_plain(value) or id(value) in self._seen:
+    def _inspect_model(self, model: Model) -> None:
+        params = model.example.get_params() if is_estimator(model.example) else {}
+        choices = list(all_choices(model.space))
+        self._public_names |= {model.name, *(path.rpartition("__")[2] for path in params)}
+        self._public_numbers |= {
+            str(value) for value in (*params.values(), *choices) if isinstance(value, Real)
+        }
+        for choice in choices:
+            self._inspect(choice)
+
+    def _inspect(self, value: Any) -> None:
+        """Note the secrets in a parameter's value, and what to show instead if it is private."""
+        if is_plain(value) or id(value) in self._inspected:
             return
-        self._seen[id(value)] = value  # kept, so that its id is not used again
-        secrets, shown = self.secrets_in(value), label(value)
-        self._secrets = self._secrets | secrets
-        if hasattr(value, "__qualname__") or shown.isidentifier():
+        self._inspected[id(value)] = value
+        secrets, description = self.secrets_in(value), describe_value(value)
+        self._add_secrets(secrets)
+        if hasattr(value, "__qualname__") or description.isidentifier():
             return
-        if data_within(value, self._data) or (
-            secrets and "..." in shown
-        ):  # a secret that is cut short is not found
-            self._stand_ins[shown] = f"{type(value).__name__} #{digest(value)[:8]}"
+        may_show_part_of_secret = secrets and "..." in description
+        if may_show_part_of_secret or data_within(value, self._data):
+            self._stand_ins[description] = f"{type(value).__name__} #{hash_object(value)[:8]}"
         elif secrets:
-            self._stand_ins[shown] = _without(shown, secrets)
+            self._stand_ins[description] = _hide(description, secrets)
 
-    def _is_private(self, value: Any) -> bool:
-        return bool(self.secrets_in(value) or data_within(value, self._data))
+    def _add_secrets(self, secrets: set[str]) -> None:
+        self._secrets = (
+            self._secrets | secrets
+        )  # a new set, as another thread may be reading the old
 
     def _message(self, message: str) -> str:
         """Return an error or a warning without anything that could be a secret or a cell.
 
-        An estimator can quote a value rounded, cut short or in other case. So every word that occurs in a cell or
-        a secret goes, and every number but a few that are the models' own settings.
+        An estimator can quote a value rounded, cut short or in another case. So every word goes
+        that occurs in a cell or a secret, and every number but a few of the models' own settings.
         """
         assigned = [value for name, value in _ASSIGNMENT.findall(message) if names_secret(name)]
-        message = _without(self.text(message), [*assigned, *re.findall(r"Bearer\s+(\S+)", message)])
-        kind, colon, rest = message.partition(": ")
-        if not kind.isidentifier():
-            kind, colon, rest = "", "", message
-        could_be_row = len(re.findall(r"\d+", rest)) > _FEW_NUMBERS
-        harmless = self._names if could_be_row else self._names | self._settings
+        message = _hide(self.text(message), [*assigned, *re.findall(r"Bearer\s+(\S+)", message)])
+        error_type, colon, rest = message.partition(": ")
+        if not error_type.isidentifier():
+            error_type, colon, rest = "", "", message
+        public = self._public_names
+        if len(re.findall(r"\d+", rest)) <= _MAX_QUOTED_NUMBERS:
+            public = public | self._public_numbers
 
-        def clean(match: re.Match[str]) -> str:
-            return match[0] if match[0] in harmless else self._chunk(match[0])
+        def clean(token: re.Match[str]) -> str:
+            return HIDDEN if token[0] not in public and self._may_be_private(token[0]) else token[0]
 
-        return kind + colon + HIDDEN.join(_CHUNK.sub(clean, part) for part in rest.split(HIDDEN))
-
-    def _chunk(self, chunk: str) -> str:
-        could_be_value = not chunk.isascii() or (
-            re.search(r"\d", chunk) and not _TECHNICAL.fullmatch(chunk)
-        )
         return (
-            HIDDEN
-            if could_be_value or any(map(self._is_private_word, _WORD.findall(chunk)))
-            else chunk
+            error_type + colon + HIDDEN.join(_TOKEN.sub(clean, part) for part in rest.split(HIDDEN))
+        )
+
+    def _may_be_private(self, token: str) -> bool:
+        has_number = re.search(r"\d", token) and not _TECHNICAL_TERM.fullmatch(token)
+        return (
+            bool(has_number)
+            or not token.isascii()
+            or any(map(self._is_private_word, _WORD.findall(token)))
         )
 
     def _is_private_word(self, word: str) -> bool:
+        """Return whether a short word, or eight letters of a long one, is in a cell or secret."""
         letters = word.lower().encode()
         if len(letters) < 4:
             pieces = [b" " + letters + b" "]
         else:
             pieces = [letters[start : start + 8] for start in range(max(1, len(letters) - 7))]
-        secrets = _letters(self._secrets)
-        return any(piece in secrets or piece in self._cell_letters for piece in pieces)
+        secret_letters = _letters(self._secrets)
+        return any(piece in secret_letters or piece in self._cell_letters for piece in pieces)
 
     @cached_property
     def _cell_letters(self) -> bytes:
         return _letters(_text_cells(self._data))
 
 
-def _without(text: str, secrets: Iterable[str]) -> str:
+def _users_objects(evaluation: Evaluation) -> list[Any]:
+    """Return all that the user has passed in and that could hold a secret."""
+    return [
+        [(model.function, model.example, dict(model.space)) for model in evaluation.models],
+        [metric.scorer for metric in evaluation.metrics],
+        evaluation.sampler,
+        [rule for rule in (evaluation.outer, evaluation.inner) if hasattr(rule, "split")],
+        str(evaluation.options.tracking_uri),
+        str(evaluation.options.cluster),
+    ]
+
+
+def _hide(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         for spelling in {secret, repr(secret)[1:-1]}:
-            # A short one is replaced only where it stands alone, or it would be found inside ordinary words.
-            pattern = (
-                re.escape(spelling)
-                if len(secret) >= SHORTEST
-                else rf"(?<!\w){re.escape(spelling)}(?!\w)"
-            )
-            text = re.sub(pattern, HIDDEN, text) if spelling in text else text
+            if spelling not in text:
+                continue
+            pattern = re.escape(spelling)
+            if len(secret) < MIN_SECRET_LENGTH:  # it would be found inside ordinary words
+                pattern = rf"(?<!\w){pattern}(?!\w)"
+            text = re.sub(pattern, HIDDEN, text)
     return text
 
 

@@ -9,12 +9,13 @@ from types import CodeType
 from typing import Any
 from urllib.parse import unquote
 
-from cvtrack.common.messages import URL_LOGIN
+from cvtrack.common.text import URL_LOGIN
 
-SHORTEST = 8
-"""A secret with fewer characters is recognised only by its name, since it could stand in any text by chance."""
+MIN_SECRET_LENGTH = 8
+"""A shorter secret is recognised only by its name, since any text could hold it by chance."""
 _ENDINGS = re.compile(
-    r"(token|secret|passw(or)?d|passphrase|credentials?|authorization|(api|access|private|secret|license).?key"
+    r"(token|secret|passw(or)?d|passphrase|credentials?|authorization"
+    r"|(api|access|private|secret|license).?key"
     r"|(^|[\W_])(auth|pwd))_*$",
     re.IGNORECASE,
 )
@@ -33,10 +34,10 @@ def is_secret(name: Any, value: Any) -> bool:
 
 
 def secrets_of(name: Any, value: Any) -> set[str]:
-    """Return the secrets in a value: all its texts if its name says so, and else those that are known by their look."""
+    """Return all the texts in a value if its name says secret, or else those that look like one."""
     if isinstance(name, str) and names_secret(name):
         return {text for text in _texts(value) if not _is_path(text)}
-    if not isinstance(value, str) or len(value) < SHORTEST:
+    if not isinstance(value, str) or len(value) < MIN_SECRET_LENGTH:
         return set()
     return set(url_secrets(value)) | {secret for secret in environment_secrets() if secret in value}
 
@@ -46,7 +47,7 @@ def environment_secrets() -> set[str]:
     values = [
         os.environ[name].strip() for name in os.environ if names_secret(name) and name != "PWD"
     ]
-    return {value for value in values if len(value) >= SHORTEST and not _is_path(value)}
+    return {value for value in values if len(value) >= MIN_SECRET_LENGTH and not _is_path(value)}
 
 
 def url_secrets(text: str) -> Iterator[str]:
@@ -65,14 +66,13 @@ def url_secrets(text: str) -> Iterator[str]:
 
 
 def secrets_in_code(code: CodeType) -> set[str]:
-    """Return the secrets that are typed into a function, as in `token = "..."` or `connect(password="...")`."""
+    """Return the secrets that are typed into a function, as in `connect(password="...")`."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     found: set[str] = set()
     for position in range(len(steps)):
         for name, literal in _bindings(steps, position, code):
-            if isinstance(literal, str) and not literal.endswith(
-                " "
-            ):  # "Bearer " is only the start of a text
+            # A literal such as "Bearer " is only the start of a text.
+            if isinstance(literal, str) and not literal.endswith(" "):
                 found |= secrets_of(name, literal)
     return found
 
@@ -97,14 +97,10 @@ def _bindings(
         yield step.argval, operand(1 if step.opname == "STORE_ATTR" else 0)
     elif step.opcode in dis.hasconst:
         constant = code.co_consts[step.arg or 0]
-        if isinstance(
-            constant, tuple
-        ):  # the keywords of a call, or the keys of a dict, which follow their values
-            yield from (
-                (name, operand(depth))
-                for depth, name in enumerate(reversed(constant))
-                if _is_name(name)
-            )
+        if isinstance(constant, tuple):  # a call's keywords or a dict's keys follow their values
+            for depth, name in enumerate(reversed(constant)):
+                if _is_name(name):
+                    yield name, operand(depth)
         elif _is_name(operand(0)):  # a key and its value
             yield operand(0), constant
 

@@ -2,10 +2,11 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from mlflow import MlflowClient
+
 from benchmarks.drill.job import Job, write_experiment
 from benchmarks.drill.proxy import proxy_to
 from benchmarks.drill.snapshot import snapshot
-from mlflow import MlflowClient
 from tests.support.jobs import here
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 
 import pytest
+
 from benchmarks.drill.interrupting import KINDS, Interrupter, draw
 from benchmarks.drill.job import ROOT, until
 from tests.support.jobs import assert_as_unbroken, here

@@ -7,21 +7,22 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import cvtrack
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cvtrack
 from benchmarks.drill import sleeper
 from benchmarks.drill.job import write_experiment
+from cvtrack.common.packages import versions_of
 from cvtrack.config import preprocessing
-from cvtrack.engine.journal import Journal, sweep
+from cvtrack.engine.journal import Journal, journals_folder, remove_orphaned_journals
 from cvtrack.engine.messages import Outcome
 from cvtrack.exceptions import InputError, PausedError
 from cvtrack.tracking import uploader
 from cvtrack.tracking.artifacts import Publication
-from cvtrack.tracking.provenance import collect as collecting
-from cvtrack.tracking.provenance import environment, facts
-from hypothesis import given
-from hypothesis import strategies as st
+from cvtrack.tracking.provenance import facts
 from tests.support.models import Moody, labelled
 from tests.support.running import EXAMPLES, cli
 
@@ -69,16 +70,17 @@ def test_one_holder_at_a_time(tmp_path):
     Journal(tmp_path).close()
 
 
-def test_only_journals_that_nothing_can_lead_to_are_swept(tmp_path):
-    stray, placed, held, starting = (Journal(tmp_path / (letter * 32)) for letter in "abcd")
-    placed.mark_placed()
+def test_only_journals_that_nothing_can_lead_to_are_swept(tmp_path, monkeypatch):
+    monkeypatch.setenv("CVTRACK_HOME", str(tmp_path))
+    stray, placed, held, starting = (Journal(journals_folder() / (letter * 32)) for letter in "abcd")
+    placed.mark_has_run()
     for journal in (stray, placed, starting):
         journal.close()
     for journal in (stray, placed, held):
         os.utime(journal.folder, (0, 0))
-    sweep(tmp_path)
+    remove_orphaned_journals()
     held.close()
-    assert {path.name[0] for path in tmp_path.iterdir()} == set("bcd")
+    assert {path.name[0] for path in journals_folder().iterdir()} == set("bcd")
 
 
 def test_resuming_refuses_what_has_changed_and_leaves_the_run_as_it_was(store):
@@ -96,12 +98,12 @@ def test_resuming_refuses_what_has_changed_and_leaves_the_run_as_it_was(store):
 
 def test_an_upgrade_of_cvtrack_alone_does_not_stop_a_resume(store, monkeypatch):
     X, y = labelled()
-    arguments, present = {"model": Moody("hang"), "X": X, "y": y, "outer": 2, "n_jobs": 1}, collecting.installed()
+    arguments = {"model": Moody("hang"), "X": X, "y": y, "outer": 2, "n_jobs": 1}
     with pytest.raises(PausedError) as pause:
         cvtrack.run(**arguments, time_budget=0.01)
 
     def resume_after_upgrading(package):
-        monkeypatch.setattr(collecting, "installed", lambda: present | {package: ("99", present[package][1])})
+        monkeypatch.setattr(facts, "versions_of", lambda names: versions_of(names) | {package: "99"})
         cvtrack.run(**arguments, time_budget=0.01, resume=pause.value.run_id)
 
     with pytest.raises(InputError, match=r"The package numpy was .*, and is 99"):
@@ -130,8 +132,8 @@ def test_resuming_from_another_folder_refuses_an_edited_module(store, tmp_path, 
 def test_an_evaluation_whose_built_in_models_have_changed_since_starts_over(store, monkeypatch):
     command = "run", EXAMPLES / "penguins.yaml", "--models", "linear,knn", "--trials", 2, "--n-jobs", 0, "--json"
     with monkeypatch.context() as earlier:
-        earlier.setattr(preprocessing, "MIN_ROWS", 60)
-        earlier.setattr(facts, "versions", lambda *arguments: environment.versions(*arguments) | {"cvtrack": "0.0"})
+        earlier.setattr(preprocessing, "MIN_LEVEL_ROWS", 60)
+        earlier.setattr(facts, "versions_of", lambda names: versions_of(names) | {"cvtrack": "0.0"})
         earlier.setattr(Publication, "_finish", lambda *_: 1 / 0)
         earlier.setattr(uploader, "BRIEF_SECONDS", 0.1)
         stopped = json.loads(cli(*command).stdout)

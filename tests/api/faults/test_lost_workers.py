@@ -6,6 +6,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
+
 from benchmarks.scratch import scratch
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers import scheduler
@@ -35,7 +36,7 @@ class DiedIdle:
 
 
 def test_fits_are_not_blamed_for_workers_that_died_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(scheduler, "_SETTLING_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "REQUEUE_DELAY", 0)
     arguments = {"space": {"shift": [0, 1]}, "sampler": "grid", "outer": 2, "inner": 2}
 
     def workers(setting):

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 from cvtrack.tracking.client import open_client
-from cvtrack.tracking.creating import creation_guarded
+from cvtrack.tracking.database import creation_guarded
 from tests.support.running import ROOT, cli, python
 
 # The processes are forked, so that they share the imports and reach the store at the same moment.

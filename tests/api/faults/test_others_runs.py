@@ -6,14 +6,15 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import cvtrack
 import mlflow
 import pytest
 from alembic import command
 from alembic.config import Config
-from cvtrack.tracking import uploader
 from mlflow.store.tracking.dbmodels.initial_models import Base
 from sqlalchemy import NullPool, create_engine
+
+import cvtrack
+from cvtrack.tracking import uploader
 from tests.support.models import C_GRID, labelled, logistic
 from tests.support.running import EXAMPLES, cli
 

@@ -7,8 +7,9 @@ import time
 from collections import deque
 from uuid import uuid4
 
-import cvtrack
 import pytest
+
+import cvtrack
 from cvtrack.exceptions import FitError, InputError, TrackingError
 from cvtrack.tracking import uploader
 from cvtrack.tracking.model import files as model_files

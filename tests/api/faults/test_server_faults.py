@@ -4,6 +4,7 @@ import time
 from collections import Counter
 
 import pytest
+
 from benchmarks.drill.proxy import is_write
 from cvtrack.tracking import probing, uploader
 from tests.support.jobs import assert_as_unbroken, here

@@ -3,14 +3,17 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss, make_scorer, recall_score, roc_auc_score, zero_one_loss
+
+import cvtrack
 from cvtrack.data.dataset import make_dataset
 from cvtrack.exceptions import CvtrackError, InputError
-from cvtrack.tracking.holdout_log import SEALED, looks_at, marks_of, record_look
-from sklearn.metrics import log_loss, make_scorer, recall_score, roc_auc_score, zero_one_loss
+from cvtrack.metrics.intervals import Estimate
+from cvtrack.tracking.holdout_log import holdout_accesses, log_access, marks_of
+from cvtrack.tracking.tags import HOLDOUT
 from tests.support.models import labelled, logistic
 from tests.support.running import cli
 
@@ -21,7 +24,7 @@ QUICK = {"outer": 2, "n_jobs": 0, "track": "outer"}
 
 
 def count(store, run_id):
-    return len(looks_at(store.get_experiment(store.experiment_id), store.get_run(run_id)))
+    return len(holdout_accesses(store.get_experiment(store.experiment_id), store.get_run(run_id)))
 
 
 def test_looks_are_scored_as_by_hand_and_counted_across_evaluations_and_deletions(store):
@@ -36,7 +39,7 @@ def test_looks_are_scored_as_by_hand_and_counted_across_evaluations_and_deletion
     np.random.seed(1)
     look = cvtrack.holdout(first.run_id, X, Y, **ROLES, trust=True)
     assert np.random.rand() == np.random.RandomState(1).rand()
-    rows = first.record.plan.sealed.positions()
+    rows = first.record.plan.holdout.positions()
     y, weight = Y[rows], {"sample_weight": ROLES["sample_weight"][rows]}
     proba, predicted = first.model.predict_proba(X[rows]), first.model.predict(X[rows])
     by_hand = [
@@ -98,20 +101,22 @@ def test_an_evaluation_without_sealed_rows_says_so(store):
 
 
 def sealing(store, mark):
-    return store.create_run(store.experiment_id, tags={SEALED: mark})
+    return store.create_run(store.experiment_id, tags={HOLDOUT: mark})
 
 
 def test_looks_at_the_same_moment_are_all_counted(store):
     run, other = sealing(store, "these"), sealing(store, "those")
     with ThreadPoolExecutor(6) as colleagues:
-        seen = list(colleagues.map(lambda at: record_look(store, run, [], {"r2": (at, np.nan, np.nan)}), range(6)))
+        seen = list(
+            colleagues.map(lambda at: log_access(store, run, [], {"r2": Estimate(at, np.nan, np.nan, "")}), range(6))
+        )
     assert sorted(look.score for look in max(seen, key=len)) == list(range(6))
     assert (count(store, run.info.run_id), count(store, other.info.run_id)) == (6, 0)
 
 
 def test_renaming_a_second_table_resets_nothing(store):
     for name in ("test.csv", "renamed.csv"):
-        looks = record_look(store, sealing(store, name), ["its labels"], {"r2": (0.5, 0.4, 0.6)})
+        looks = log_access(store, sealing(store, name), ["its labels"], {"r2": Estimate(0.5, 0.4, 0.6, "")})
     assert len(looks) == 2
     assert count(store, sealing(store, "test.csv").info.run_id) == 2
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.api.holdout.second_table import sealed_data
+
+from cvtrack.api.holdout.second_table import holdout_data
 from cvtrack.data.tables.load import load_table
 from cvtrack.data.tables.options import ReadOptions
-from cvtrack.data.tasks.task import describe_target
+from cvtrack.data.tasks.registry import make_task
 from cvtrack.exceptions import InputError
 
 
@@ -31,7 +32,7 @@ def read(tmp_path):
         def other(types):
             return load_table(tmp_path / "second.csv", target="state", read=ReadOptions(types=types), **roles)
 
-        return sealed_data(first, other, describe_target(first.y, "classification"))
+        return holdout_data(first, other, make_task(first.y, "classification"))
 
     return read
 

@@ -1,11 +1,12 @@
 import re
 
 import pytest
-from cvtrack.api.init.json_schema import experiment_schema
-from cvtrack.config.file import ExperimentFile
-from cvtrack.config.yaml.document import read_yaml
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
+
+from cvtrack.api.init.json_schema import experiment_schema
+from cvtrack.config.options import ExperimentFile
+from cvtrack.config.yaml.document import read_yaml
 from tests.support.running import EXAMPLES, ROOT
 
 SCHEMA = experiment_schema(["age", "died"])

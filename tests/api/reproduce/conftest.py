@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
+
 from tests.support.running import cli
 
 QUICK = {"outer": 3, "inner": 2, "trials": 2, "n_jobs": 0, "track": "outer"}

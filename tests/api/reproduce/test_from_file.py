@@ -4,13 +4,16 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import cvtrack
 import pytest
-from cvtrack.api.reproduce.fresh_env import requirements
+
+import cvtrack
+from cvtrack.api.reproduce.fresh_env import packages_to_install
 from cvtrack.api.reproduce.stored_run import fetch_stored
 from cvtrack.exceptions import InputError
-from cvtrack.tracking.inputs import log_dataset
+from cvtrack.tracking.node import Node
+from cvtrack.tracking.placement import Placement
 from cvtrack.tracking.provenance.requirement import cvtrack_requirement
+from cvtrack.tracking.run_writer import RunWriter
 from tests.support.running import ROOT, cli, python
 
 
@@ -33,7 +36,11 @@ def test_a_colleague_needs_only_the_id_and_the_data(from_file, store, frame):
 
 
 def test_the_data_is_one_input_however_often_it_is_logged(from_file, store):
-    log_dataset(store, from_file, cvtrack.load(from_file).record.about.provenance)
+    run = store.get_run(from_file)
+    placement = Placement(store.get_experiment(run.info.experiment_id), from_file)
+    writer = RunWriter(store, placement, run.data.tags["cvtrack.key"], Node((), "evaluation", ""))
+    writer.log_dataset(cvtrack.load(from_file).record.info.provenance)
+    writer.end_open_runs("FINISHED")
     run = store.get_run(from_file)
     (found,) = run.inputs.dataset_inputs
     assert found.dataset.digest == run.data.tags["cvtrack.data_digest"]
@@ -124,15 +131,15 @@ def test_a_fresh_environment_takes_only_versions_from_the_run(from_file, tampere
     tampered("constraints.txt", lambda text: f"--index-url file:///theirs\nscipy @ file:///theirs\ncvtrack==9\n{text}")
     stored = fetch_stored(from_file)
     stored.facts["cvtrack"] = "cvtrack @ git+https://example.invalid/cvtrack@abc"
-    wanted, constraints = requirements(stored)
+    wanted, constraints = packages_to_install(stored)
     assert wanted[0] == cvtrack_requirement()
     assert f"optuna=={stored.facts['packages']['optuna']}" in wanted
     assert not any("theirs" in line or line.startswith("cvtrack") for line in constraints)
 
     stored.facts["packages"]["pytest"] = pytest.__version__
     with pytest.raises(InputError, match=r"pytest installed.*--trust"):
-        requirements(stored)
-    trusted = requirements(replace(stored, trust=True))[0]
+        packages_to_install(stored)
+    trusted = packages_to_install(replace(stored, trust=True))[0]
     assert {stored.facts["cvtrack"], f"pytest=={pytest.__version__}"} <= set(trusted)
 
 

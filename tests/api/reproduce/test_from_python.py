@@ -4,18 +4,9 @@ import sys
 from dataclasses import replace
 from types import ModuleType
 
-import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.api.reproduce.changed import ChangedDataError
-from cvtrack.api.reproduce.diff import judge
-from cvtrack.api.reproduce.find_data import stored_data
-from cvtrack.api.reproduce.stored_run import Stored
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import InputError
-from cvtrack.tracking.provenance.collect import collect
-from cvtrack.tracking.provenance.experiment_file import resolved_settings
 from sklearn import config_context
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyClassifier
@@ -23,6 +14,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import cvtrack
+from cvtrack.api.reproduce.diff import diff_records
+from cvtrack.api.reproduce.find_data import stored_data
+from cvtrack.api.reproduce.stored_run import StoredRun
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import ChangedDataError, InputError
+from cvtrack.tracking.provenance.collect import collect_provenance
+from cvtrack.tracking.provenance.experiment_file import resolved_settings
 from tests.support.running import cli, untracked
 
 
@@ -98,8 +98,8 @@ def stored(X, y, **roles):
     """A run as it would be fetched, without a store."""
     arguments = {"outer": 2, "scoring": "accuracy"} | roles
     evaluation, result = prepare(DummyClassifier(), X, y, **arguments), untracked(DummyClassifier(), X, y, **arguments)
-    record = result.record.noting(provenance=json.loads(json.dumps(collect(evaluation).facts)))
-    return Stored(replace(result, record=record), resolved_settings(evaluation), "", "", False)
+    record = result.record.with_info(provenance=json.loads(json.dumps(collect_provenance(evaluation).facts)))
+    return StoredRun(replace(result, record=record), resolved_settings(evaluation), "", "", False)
 
 
 def rich(frame):
@@ -159,18 +159,20 @@ def test_a_file_that_is_not_the_data_is_refused_by_column(frame, tmp_path):
 
 def test_the_verdict_names_the_first_fit_that_differs(frame):
     old = untracked(LogisticRegression(), frame[["dose"]], frame["sick"], space={"C": [1, 2]}, sampler="grid").record
-    assert judge(old, old).verdict == "identical"
+    assert diff_records(old, old).verdict == "identical"
 
     def moved(by):
         trials = old.trials.copy()
         trials.loc[(trials["fold"] >= 2) & (trials["number"] == 0), "inner_3"] += by
-        return judge(old, replace(old, trials=trials))
+        return diff_records(old, replace(old, trials=trials))
 
     assert [moved(by).verdict for by in (1e-12, 1e-4, np.nan)] == ["within tolerance", "different", "different"]
     assert moved(1e-4).first_difference.startswith("LogisticRegression, fold 2, trial 0: the score on inner fold 3 was")
-    assert judge(old, replace(old, trials=old.trials[:-1])).first_difference.endswith("only one of the runs has it")
+    assert diff_records(old, replace(old, trials=old.trials[:-1])).first_difference.endswith(
+        "only one of the runs has it"
+    )
 
     tested = old.predictions["LogisticRegression"]
     shifted = replace(tested, responses=tested.responses | {"proba": tested.responses["proba"] * 0.99})
-    found = judge(old, replace(old, predictions=old.predictions | {"LogisticRegression": shifted}))
+    found = diff_records(old, replace(old, predictions=old.predictions | {"LogisticRegression": shifted}))
     assert (found.verdict, "fold 1, refit: the proba of row" in found.first_difference) == ("different", True)

@@ -3,13 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.data.dataset import make_dataset
-from cvtrack.data.splits.holdout import seal
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression, Ridge
+
+from cvtrack.data.dataset import make_dataset
+from cvtrack.data.splits.holdout import draw_holdout
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import InputError
 from tests.support.models import C_GRID, labelled, logistic
 from tests.support.running import untracked
 
@@ -25,7 +26,7 @@ def data_of(y, task="classification", **roles):
 @pytest.mark.parametrize("roles", ROLES)
 def test_the_same_rows_are_sealed_whatever_is_tried(roles):
     def sealed(model, X=X, **more):
-        return prepare(model, X, Y, holdout=0.2, **roles, **more).plan.sealed
+        return prepare(model, X, Y, holdout=0.2, **roles, **more).plan.holdout
 
     first = sealed(LogisticRegression())
     assert abs(first.size - 40) <= 2
@@ -35,7 +36,7 @@ def test_the_same_rows_are_sealed_whatever_is_tried(roles):
 
 
 def test_the_sealed_rows_are_the_same_in_every_version():
-    assert seal(data_of(np.arange(20) % 2), 0.2)[0].tolist() == [9, 14, 15, 16]
+    assert draw_holdout(data_of(np.arange(20) % 2), 0.2)[0].tolist() == [9, 14, 15, 16]
 
 
 @pytest.mark.parametrize("roles", ROLES)
@@ -44,7 +45,7 @@ def test_an_evaluation_does_not_depend_on_the_sealed_features(roles):
         return untracked(logistic(), X, Y, space=C_GRID, sampler="grid", holdout=0.2, outer=2, inner=2, **roles)
 
     first, spoilt = run(X), X.copy()
-    spoilt[first.record.plan.sealed.positions()] = np.nan
+    spoilt[first.record.plan.holdout.positions()] = np.nan
     second = run(spoilt)
     pd.testing.assert_frame_equal(first.predictions, second.predictions)
     np.testing.assert_array_equal(first.model[-1].coef_, second.model[-1].coef_)
@@ -53,7 +54,7 @@ def test_an_evaluation_does_not_depend_on_the_sealed_features(roles):
 @given(seeds, fractions)
 def test_each_class_gives_its_share(seed, fraction):
     y = np.random.default_rng(seed).choice(list("abc"), 200, p=[0.7, 0.2, 0.1])
-    sealed = seal(data_of(y), fraction)[0]
+    sealed = draw_holdout(data_of(y), fraction)[0]
     assert abs(len(sealed) - 200 * fraction) <= 0.5
     assert all(abs((y[sealed] == it).sum() - fraction * (y == it).sum()) <= 1 for it in "abc")
 
@@ -63,7 +64,7 @@ def test_groups_are_sealed_whole_and_a_rare_class_gets_its_share(seed, fraction)
     random = np.random.default_rng(seed)
     groups = random.permutation(np.repeat(np.arange(100), random.integers(2, 6, 100)))
     y = (groups < 12) & (random.random(len(groups)) < 0.7)
-    sealed = seal(data_of(y, groups=groups), fraction)[0]
+    sealed = draw_holdout(data_of(y, groups=groups), fraction)[0]
     assert np.isin(groups, groups[sealed]).sum() == len(sealed)
     assert abs(len(sealed) - fraction * len(y)) <= 2.5
     affected = np.isin(groups, groups[y])
@@ -74,29 +75,29 @@ def test_groups_are_sealed_whole_and_a_rare_class_gets_its_share(seed, fraction)
 def test_the_order_of_the_rows_moves_no_group_or_time(seed, role):
     random = np.random.default_rng(seed)
     values, order = random.integers(0, 30, 200), random.permutation(200)
-    sealed = seal(data_of(Y, **{role: values}), 0.2)[0]
-    reordered = seal(data_of(Y[order], **{role: values[order]}), 0.2)[0]
+    sealed = draw_holdout(data_of(Y, **{role: values}), 0.2)[0]
+    reordered = draw_holdout(data_of(Y[order], **{role: values[order]}), 0.2)[0]
     assert sorted(order[reordered]) == sealed.tolist()
 
 
 @pytest.mark.parametrize("y", [Y, X[:, 0]])
 def test_sealing_more_opens_no_row(y):
     data = data_of(y, "regression")
-    assert set(seal(data, 0.2)[0]) < set(seal(data, 0.3)[0])
+    assert set(draw_holdout(data, 0.2)[0]) < set(draw_holdout(data, 0.3)[0])
 
 
 def test_one_huge_group_does_not_take_over():
     groups = np.maximum(np.arange(200), 149)
     for huge in range(149, 200, 5):
         data = data_of(X[:, 0], "regression", groups=np.where(groups == 149, huge + 0.5, groups))
-        assert len(seal(data, 0.2)[0]) == 40
+        assert len(draw_holdout(data, 0.2)[0]) == 40
 
 
 def test_time_seals_the_nearest_whole_times_and_keeps_the_gap_and_their_groups_out():
     data = data_of(np.arange(10) % 2, time=[1, 2, 3, 4, 4, 4, 4, 4, 5, 5])
-    assert [it.tolist() for it in seal(data, 0.3)] == [[8, 9], []]
-    assert seal(data, 0.3, gap=1)[1].tolist() == [3, 4, 5, 6, 7]
-    assert seal(replace(data, groups=np.arange(10) % 9), 0.3)[1].tolist() == [0]
+    assert [it.tolist() for it in draw_holdout(data, 0.3)] == [[8, 9], []]
+    assert draw_holdout(data, 0.3, gap=1)[1].tolist() == [3, 4, 5, 6, 7]
+    assert draw_holdout(replace(data, groups=np.arange(10) % 9), 0.3)[1].tolist() == [0]
 
 
 @pytest.mark.parametrize(
@@ -112,4 +113,4 @@ def test_time_seals_the_nearest_whole_times_and_keeps_the_gap_and_their_groups_o
 )
 def test_a_seal_that_cannot_work_is_refused(fraction, roles, words):
     with pytest.raises(InputError, match=words):
-        seal(data_of(Y, **roles), fraction)
+        draw_holdout(data_of(Y, **roles), fraction)

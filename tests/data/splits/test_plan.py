@@ -1,15 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.common.seeds import derive
-from cvtrack.data.splits.plan import Split
-from cvtrack.data.splits.rows import Rows
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import model_selection as ms
 from sklearn.linear_model import Ridge
+
+from cvtrack.common.seeds import derive_seed
+from cvtrack.data.splits.plan import RowSet, Split
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import InputError
 from tests.support.models import C_GRID, labelled, logistic, measured
 
 ALPHA = {"alpha": [1, 2]}
@@ -17,12 +17,12 @@ ALPHA = {"alpha": [1, 2]}
 
 @given(st.lists(st.integers(0, 2**31 - 1)))
 def test_rows_unpack_as_they_were_given(positions):
-    assert Rows.of(np.array(positions, dtype=int)).positions().tolist() == positions
+    assert RowSet.of(np.array(positions, dtype=int)).positions().tolist() == positions
 
 
 def test_seeds_are_fixed_by_their_path():
-    assert derive(0, "outer", 1) == 1133093020
-    assert len({derive(seed, "outer", fold) for seed in range(20) for fold in range(20)}) == 400
+    assert derive_seed(0, "outer", 1) == 1133093020
+    assert len({derive_seed(seed, "outer", fold) for seed in range(20) for fold in range(20)}) == 400
 
 
 @pytest.mark.parametrize("grouped", [False, True])
@@ -40,14 +40,14 @@ def test_seeds_rebuild_the_splits_in_plain_scikit_learn(classes, grouped, inner)
         rebuilt = list(kind(3, shuffle=True, random_state=fold.split_seed).split(X, y, groups))
         train, test = rebuilt[at]
         assert (split.train.tolist(), split.test.tolist()) == (train.tolist(), test.tolist())
-        if fold.inner_scheme == "the other outer folds":
+        if fold.inner_description == "the other outer folds":
             pairs = [(np.setdiff1d(train, other), other) for j, (_, other) in enumerate(rebuilt) if j != at]
         else:
             splitter = kind(inner, shuffle=True, random_state=fold.inner_split_seed)
             pairs = [
                 (train[a], train[b]) for a, b in splitter.split(train, y[train], groups[train] if grouped else None)
             ]
-        assert (fold.inner_scheme == "the other outer folds") == (inner == 2)
+        assert (fold.inner_description == "the other outer folds") == (inner == 2)
         assert [[it.tolist() for it in pair] for pair in split.inner] == [
             [it.tolist() for it in pair] for pair in pairs
         ]
@@ -63,7 +63,7 @@ def test_an_unseeded_splitter_is_seeded_and_not_changed():
 
 def test_inner_folds_are_stratified_even_if_the_outer_ones_are_not():
     plan = prepare(logistic(), *labelled(), space=C_GRID, outer=ms.KFold(5, shuffle=True)).plan
-    assert plan.folds[0].inner_scheme.startswith("StratifiedKFold")
+    assert plan.folds[0].inner_description.startswith("StratifiedKFold")
 
 
 def daily():

@@ -3,7 +3,8 @@ from datetime import datetime
 from xml.sax.saxutils import escape
 
 import pytest
-from cvtrack.cli.options import key_values
+
+from cvtrack.cli.flags import parse_pairs
 from cvtrack.data.tables.load import load_table
 from cvtrack.data.tables.options import ReadOptions
 
@@ -18,7 +19,7 @@ def load(tmp_path):
     def load(content, *settings, target="y", **roles):
         path = tmp_path / "table [1].csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_table(path, target=target, read=ReadOptions(**key_values(settings)), **roles)
+        return load_table(path, target=target, read=ReadOptions(**parse_pairs(settings)), **roles)
 
     return load
 

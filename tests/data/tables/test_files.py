@@ -9,10 +9,11 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.data.tables.load import load_table
-from cvtrack.exceptions import InputError
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+from cvtrack.data.tables.load import load_table
+from cvtrack.exceptions import InputError
 
 FRAME = pd.DataFrame(
     {

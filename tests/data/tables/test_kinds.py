@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from cvtrack.exceptions import InputError
 
 MANY = [str(number) for number in range(100, 130)]

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from cvtrack.data.tables.load import load_table
 from cvtrack.exceptions import InputError
 

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.cli.options import key_values
-from cvtrack.data.tables.load import Column, load_table
+from pydantic import ValidationError
+
+from cvtrack.cli.flags import parse_pairs
+from cvtrack.data.tables.load import ColumnSummary, load_table
 from cvtrack.data.tables.options import ReadOptions
 from cvtrack.exceptions import InputError
-from pydantic import ValidationError
 
 VISITS = ",Visit ID,Patient ,Day,w,note,blank,age,Y\n0,1,7,2024-01-01,1,a,,30,no\n1,2,7,2024-01-02,2.5,b,,,yes\n"
 
@@ -16,16 +17,16 @@ def targets(values):
 
 def test_every_column_gets_a_role_and_only_features_are_in_x(load):
     table = load(VISITS, groups="patient", time="DAY", sample_weight="w", drop=["Note"])
-    assert table.columns == (
-        Column("Unnamed: 0", "ignored", "number", 0, 2),
-        Column("Visit ID", "ignored", "number", 0, 2),
-        Column("Patient", "groups", "number", 0, 1),
-        Column("Day", "time", "date", 0, 2),
-        Column("w", "sample_weight", "number", 0, 2),
-        Column("note", "dropped", None, None, None),
-        Column("blank", "ignored", "empty", 2, 0),
-        Column("age", "feature", "number", 1, 1),
-        Column("Y", "target", "category", 0, 2),
+    assert table.summary == (
+        ColumnSummary("Unnamed: 0", "ignored", "number", 0, 2),
+        ColumnSummary("Visit ID", "ignored", "number", 0, 2),
+        ColumnSummary("Patient", "groups", "number", 0, 1),
+        ColumnSummary("Day", "time", "date", 0, 2),
+        ColumnSummary("w", "sample_weight", "number", 0, 2),
+        ColumnSummary("note", "dropped", None, None, None),
+        ColumnSummary("blank", "ignored", "empty", 2, 0),
+        ColumnSummary("age", "feature", "number", 1, 1),
+        ColumnSummary("Y", "target", "category", 0, 2),
     )
     assert list(table.X) == ["age"]
     assert (table.groups.tolist(), table.sample_weight.tolist()) == ([7, 7], [1, 2.5])
@@ -42,7 +43,7 @@ def test_every_column_gets_a_role_and_only_features_are_in_x(load):
         ({"drop": ["y"]}, "is the target"),
         ({"time": "note"}, "'a' in row 2, which is not a date"),
         ({"sample_weight": "note"}, "'a' in row 2, which is not a number"),
-        ({"task": "regression"}, "'no' in row 2, which is not a number"),
+        ({"family": "regression"}, "'no' in row 2, which is not a number"),
         ({"target": "day"}, "holds dates"),
         ({"target": "patient"}, "is 7 in every row"),
         ({"target": "blank"}, "leaves no row"),
@@ -66,13 +67,13 @@ def test_roles_that_cannot_work_are_refused(load, roles, message):
 )
 def test_an_inferred_task_is_announced(load, values, task, remedy):
     table = load(targets(values))
-    assert table.task == task
+    assert table.family == task
     assert remedy in table.notes[-1]
 
 
 def test_a_given_task_stands(load):
-    table = load(targets([1, 2, 3] * 5), task="regression")
-    assert (table.task, table.notes) == ("regression", ())
+    table = load(targets([1, 2, 3] * 5), family="regression")
+    assert (table.family, table.notes) == ("regression", ())
 
 
 def test_labels_take_their_most_frequent_spelling(load):
@@ -132,11 +133,11 @@ def test_a_dataframe_keeps_its_types_and_gets_the_checks():
 
 
 def test_repeated_settings_add_up():
-    read = ReadOptions(**key_values(["missing=x", "types=a:date", "missing=-999", "types=b:text", "sheet=B"]))
+    read = ReadOptions(**parse_pairs(["missing=x", "types=a:date", "missing=-999", "types=b:text", "sheet=B"]))
     assert read == ReadOptions(missing=["x", "-999"], types={"a": "date", "b": "text"}, sheet="B")
 
 
 @pytest.mark.parametrize("setting", ["shet=1", "separator=;;", "encoding=zip", "types=a", "decimal=;", "header_row=0"])
 def test_bad_settings_are_refused(setting):
     with pytest.raises(ValidationError, match=setting.partition("=")[0]):
-        ReadOptions(**key_values([setting]))
+        ReadOptions(**parse_pairs([setting]))

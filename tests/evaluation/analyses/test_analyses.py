@@ -1,9 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import make_scorer, mean_absolute_error, mean_squared_error
+from sklearn.neighbors import KNeighborsClassifier
+
 from benchmarks.scratch import scratch
-from cvtrack.common.seeds import derive
-from cvtrack.config.analyses import Analyses
+from cvtrack.common.seeds import derive_seed
+from cvtrack.config.options import Analyses
 from cvtrack.evaluation.analyses.learning_curve import smaller_splits
 from cvtrack.evaluation.analyses.permutation import permuted
 from cvtrack.evaluation.analyses.run_analyses import run_analyses
@@ -11,12 +17,7 @@ from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.evaluation.record_io import read_record, write_record
 from cvtrack.exceptions import InputError, PausedError
-from cvtrack.report.sentences import sentences
-from scipy import sparse
-from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import make_scorer, mean_absolute_error, mean_squared_error
-from sklearn.neighbors import KNeighborsClassifier
+from cvtrack.report.analysis_text import analysis_sentences
 from tests.support.models import labelled, logistic, measured
 from tests.support.running import untracked
 
@@ -29,7 +30,7 @@ def analysed(model, X, y, n_jobs=0, **arguments):
     evaluation = prepare(model, X, y, **arguments)
     with scratch(n_jobs) as (pool, journal):
         computed = compute(evaluation, pool, journal)
-        return run_analyses(evaluation, computed, pool, journal)
+        return run_analyses(evaluation, computed.record, pool, journal)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +65,7 @@ def test_each_permutation_is_a_whole_evaluation_of_the_unsealed_rows(record):
     other = permuted(evaluation, 2).data
     np.testing.assert_array_equal(other.X, X[evaluation.plan.final.train.positions()])
     assert table["score"][2] == untracked(logistic(), other.X, other.y, **TUNED).score
-    assert table["score"][0] == record.about.summary[0].estimate
+    assert table["score"][0] == record.info.summary[0].estimate
     assert table["p_value"][0] == 1 / 4
 
 
@@ -79,7 +80,7 @@ def test_sealed_labels_stay_put_in_time_and_weights_follow_their_labels():
 def test_a_smaller_loss_is_the_better_score():
     record = analysed(Ridge(), *measured(), outer=2, analyses={"permutation_test": 19})
     assert record.analyses["permutation_test"]["p_value"][0] == 0.05
-    assert "0 of 19 evaluations did at least as well" in sentences(record)[0]
+    assert "0 of 19 evaluations did at least as well" in analysis_sentences(record)[0]
 
 
 def test_ties_count_against_the_model():
@@ -97,14 +98,14 @@ class Picky(LogisticRegression):
 def test_a_permutation_that_cannot_be_fitted_counts_against_the_model():
     record = analysed(Picky(), X, Y, outer=2, analyses={"permutation_test": 2})
     assert record.analyses["permutation_test"]["p_value"][0] == 1
-    assert "includes 2 that gave no score" in sentences(record)[0]
+    assert "includes 2 that gave no score" in analysis_sentences(record)[0]
 
 
 def test_a_point_of_the_learning_curve_is_an_evaluation_on_fewer_rows(record):
     splits = list(smaller_splits(prepare(logistic(), X, Y, holdout=0.2, **TUNED), 0.5))
     curve, alone = record.analyses["learning_curve"], untracked(logistic(), X, Y, **TUNED | {"outer": splits})
     assert curve["n_train"].tolist() == [32, 64]
-    assert curve["score"].tolist() == [alone.score, record.about.summary[0].estimate]
+    assert curve["score"].tolist() == [alone.score, record.info.summary[0].estimate]
     assert (curve["low"][0], curve["high"][0]) == alone.interval
 
 
@@ -124,8 +125,8 @@ def test_fewer_rows_are_whole_groups_or_the_latest(role):
 def test_a_size_that_is_too_small_says_why_and_leaves_the_others():
     record = analysed(KNeighborsClassifier(25), X, Y, outer=2, analyses={"learning_curve": 3})
     assert record.analyses["learning_curve"]["score"].isna().tolist() == [True, False, False]
-    assert "1 of 3 sizes gave no score" in sentences(record)[0]
-    assert "n_neighbors" in sentences(record)[0]
+    assert "1 of 3 sizes gave no score" in analysis_sentences(record)[0]
+    assert "n_neighbors" in analysis_sentences(record)[0]
 
 
 @pytest.mark.parametrize("loss", [mean_squared_error, mean_absolute_error])
@@ -140,10 +141,10 @@ def test_importance_is_the_chosen_models_loss_on_shuffled_test_rows(loss):
 
     table = record.analyses["importance"].set_index("feature")
     assert table.index[:2].tolist() == ["a", "b"]
-    for fold, params in zip(record.plan.folds, record.folds(record.headline)["params"], strict=True):
+    for fold, params in zip(record.plan.folds, record.folds(record.main_model)["params"], strict=True):
         train, test = fold.train.positions(), fold.test.positions()
         model, shuffled = Ridge(**params).fit(X[train], y[train], weight[train]), X[test]
-        shuffled[:, 1] = np.random.RandomState(derive(0, "importance", 1)).permutation(shuffled[:, 1])
+        shuffled[:, 1] = np.random.RandomState(derive_seed(0, "importance", 1)).permutation(shuffled[:, 1])
         before, after = (loss(y[test], model.predict(it), sample_weight=weight[test]) for it in (X[test], shuffled))
         assert table.loc["b", f"fold_{fold.number}"] == pytest.approx(after - before)
     assert table.loc["b", "sd"] == pytest.approx(table.loc["b", "fold_1":].std())
@@ -158,7 +159,7 @@ def assert_same(first, second):
 def test_workers_and_storage_change_nothing(record, tmp_path):
     write_record(analysed(logistic(), X, Y, 1, analyses=ALL, holdout=0.2, **TUNED), tmp_path)
     assert_same(read_record((tmp_path).joinpath).analyses, record.analyses)
-    assert sentences(read_record((tmp_path).joinpath)) == sentences(record)
+    assert analysis_sentences(read_record((tmp_path).joinpath)) == analysis_sentences(record)
 
 
 def test_interrupted_analyses_go_on_where_they_stopped(record, monkeypatch):
@@ -173,7 +174,7 @@ def test_interrupted_analyses_go_on_where_they_stopped(record, monkeypatch):
         computed = compute(evaluation, pool, journal)
         one_evaluation = len(fits)
         with pytest.raises(PausedError):
-            run_analyses(evaluation, computed, pool, journal, pause)
+            run_analyses(evaluation, computed.record, pool, journal, pause)
         fits.clear()
-        assert_same(run_analyses(evaluation, computed, pool, journal).analyses, record.analyses)
+        assert_same(run_analyses(evaluation, computed.record, pool, journal).analyses, record.analyses)
     assert 0 < len(fits) <= one_evaluation

@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.data.dataset import make_dataset
-from cvtrack.evaluation.analyses.relabelling import donors
 from hypothesis import given
 from hypothesis import strategies as st
+
+from cvtrack.data.dataset import make_dataset
+from cvtrack.evaluation.analyses.relabelling import draw_donors
 
 seeds = st.integers(0, 1000)
 
@@ -22,7 +23,7 @@ def test_groups_with_one_label_each_swap_them(seed, timed):
     random = np.random.RandomState(seed)
     groups = uneven_groups(random)
     data = data_of(groups * 10.0, groups=groups, time=random.rand(len(groups)) if timed else None)
-    after = pd.Series(data.codes[donors(data, random)]).groupby(groups)
+    after = pd.Series(data.codes[draw_donors(data, random)]).groupby(groups)
     assert (after.nunique() == 1).all()
     assert sorted(after.first()) == list(range(0, 200, 10))
 
@@ -31,7 +32,7 @@ def test_groups_with_one_label_each_swap_them(seed, timed):
 def test_groups_with_varying_labels_swap_whole_runs_of_them(seed):
     random = np.random.RandomState(seed)
     groups = uneven_groups(random)
-    source = donors(data_of(random.rand(len(groups)), groups=groups), random)
+    source = draw_donors(data_of(random.rand(len(groups)), groups=groups), random)
     assert sorted(source) == list(range(len(groups)))
     for group in range(20):
         taken = source[groups == group]
@@ -43,7 +44,7 @@ def test_groups_with_varying_labels_swap_whole_runs_of_them(seed):
 def test_labels_rotate_by_whole_times(seed):
     random = np.random.RandomState(seed)
     day = random.permutation(np.arange(60) // 3)
-    source = donors(data_of(random.rand(60), time=day), random)
+    source = draw_donors(data_of(random.rand(60), time=day), random)
     assert sorted(source) == list(range(60))
     assert len(set((day[source] - day) % 20)) == 1
 
@@ -58,7 +59,7 @@ def test_the_level_holds_where_shuffling_rows_would_break_it(role):
         else:
             x, y = (np.convolve(random.randn(131), np.ones(12), "valid") for _ in range(2))
         data = data_of(y, **{role: np.arange(120) // (8 if role == "groups" else 1)})
-        for at, draw in enumerate([lambda data=data: donors(data, random), lambda: random.permutation(120)]):
+        for at, draw in enumerate([lambda data=data: draw_donors(data, random), lambda: random.permutation(120)]):
             alarms[at] += abs(np.corrcoef(x, y)[0, 1]) > max(abs(np.corrcoef(x, y[draw()])[0, 1]) for _ in range(9))
     ours, naive = alarms / 100
     assert ours <= 0.17  # a level of 0.1, and room for 100 draws

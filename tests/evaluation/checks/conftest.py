@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.evaluation.checks.run_checks import before_fitting
-from cvtrack.evaluation.prepare import prepare
 from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from cvtrack.evaluation.checks.run_checks import check_data
+from cvtrack.evaluation.prepare import prepare
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +13,7 @@ def found():
 
     def find(X, y, **arguments):
         model = DummyRegressor() if np.asarray(y).dtype.kind == "f" else DummyClassifier()
-        return {it.code: it.message for it in before_fitting(prepare(model, X, y, **arguments))}
+        return {it.code: it.message for it in check_data(prepare(model, X, y, **arguments))}
 
     return find
 

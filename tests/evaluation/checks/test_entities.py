@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GroupKFold
+
 from tests.support.running import EXAMPLES, ROOT, untracked
 
 DOCS = ROOT / "docs" / "checks.md"

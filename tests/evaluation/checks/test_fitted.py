@@ -1,15 +1,16 @@
 import pytest
-from cvtrack.evaluation.checks.run_checks import after_fitting
 from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.neighbors import KNeighborsRegressor
+
+from cvtrack.evaluation.checks.run_checks import check_results
 from tests.support.running import untracked
 
 
 def after(model, X, y, **arguments):
     arguments = {"trials": 12, "outer": 3, "inner": 2} | arguments
-    findings = after_fitting(untracked(model, X, y, **arguments).record)
+    findings = check_results(untracked(model, X, y, **arguments).record)
     return {it.code: it.message for it in findings}
 
 

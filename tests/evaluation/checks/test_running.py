@@ -3,17 +3,18 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
-from cvtrack.evaluation.checks.run_checks import before_fitting
-from cvtrack.evaluation.prepare import prepare
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
+
+import cvtrack
+from cvtrack.evaluation.checks.run_checks import check_data
+from cvtrack.evaluation.prepare import prepare
 from tests.support.running import ROOT
 
 N = 120
@@ -108,10 +109,10 @@ def test_missing_cells_of_an_array_stay_missing(found):
 def test_sealed_rows_change_no_finding(rng):
     X, y = faulty(rng)
     evaluation = prepare(DummyRegressor(), X, y, holdout=0.3)
-    sealed, other_X, other_y = evaluation.plan.sealed.positions(), X.copy(), y.copy()
+    sealed, other_X, other_y = evaluation.plan.holdout.positions(), X.copy(), y.copy()
     other_X.iloc[sealed], other_y[sealed] = X.iloc[[0] * len(sealed)], rng.permutation(y[sealed])
     other = replace(evaluation, data=replace(evaluation.data, X=other_X, y=pd.Series(other_y)))
-    assert before_fitting(other) == before_fitting(evaluation) != []
+    assert check_data(other) == check_data(evaluation) != []
 
 
 def test_findings_reach_the_result_and_come_back_from_mlflow(store, plain):
@@ -122,6 +123,6 @@ def test_findings_reach_the_result_and_come_back_from_mlflow(store, plain):
 
 
 def test_every_code_has_a_section_in_the_docs():
-    source = "".join(path.read_text() for path in (ROOT / "cvtrack" / "checks").glob("*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "cvtrack" / "evaluation").rglob("*.py"))
     sections = re.findall(r"^### `(\w+)`", (ROOT / "docs" / "checks.md").read_text(), re.MULTILINE)
     assert set(re.findall(r'Finding\(\s*"(\w+)"', source)) == set(sections)

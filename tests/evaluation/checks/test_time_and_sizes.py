@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import TimeSeriesSplit
+
 from tests.support.running import EXAMPLES
 
 DAYS = pd.date_range("2024-01-01", periods=600)

@@ -1,5 +1,6 @@
-import cvtrack
 import pytest
+
+import cvtrack
 from tests.report import cases
 from tests.report.browser.chromium import chromium, new_page
 

@@ -2,8 +2,8 @@
 
 import re
 
-from cvtrack.common.text import number
-from cvtrack.tracking.views import FOLDS, view_link
+from cvtrack.common.text import format_number
+from cvtrack.tracking.views import FOLDS_VIEW, view_link
 from tests.report.cases import MARKDOWN, MARKUP
 
 
@@ -26,7 +26,7 @@ def test_the_printed_link_gives_the_verdict_and_leads_to_the_report(page, evalua
     page.goto(result.url)
     opening = page.locator("p", has_text="cvtrack reproduce")
     text = opening.inner_text()
-    assert text.startswith(f"roc_auc {number(result.score)}, likely between {number(result.interval[0])}")
+    assert text.startswith(f"roc_auc {format_number(result.score)}, likely between {format_number(result.interval[0])}")
     assert all(it in text for it in ("Beats the baseline", "failed_trials", f"cvtrack reproduce {result.run_id}"))
     assert opening.bounding_box()["height"] < 100  # where the UI folds it
     page.get_by_role("link", name="Model registry").wait_for()  # which the view for GenAI lacks
@@ -38,7 +38,7 @@ def test_the_printed_link_gives_the_verdict_and_leads_to_the_report(page, evalua
     follow(page, "Report")
     report = page.frame_locator("iframe")
     assert report.locator("h1").inner_text() == MARKUP
-    assert report.locator(".score b").inner_text() == number(result.score)
+    assert report.locator(".score b").inner_text() == format_number(result.score)
     assert report.get_by_role("img", name="ROC curve").bounding_box()["width"] > 300
     assert report.locator("img").count() == 0
 
@@ -57,13 +57,13 @@ def test_the_saved_views(page, evaluations):
     follow(page, "All evaluations")
     page.get_by_text("12 matching runs").wait_for()
     for row, result in enumerate(reversed(evaluations.values())):
-        assert cell(page, row, "tags.`cvtrack.score`").startswith(f"{result.metric} {number(result.score)} (")
+        assert cell(page, row, "tags.`cvtrack.score`").startswith(f"{result.metric} {format_number(result.score)} (")
     assert cell(page, 0, "params.`models`") == "LogisticRegression"
     assert "diagnosis" in cell(page, 0, "tags.`cvtrack.data`")
     assert float(cell(page, 11, "metrics.`nested_root_mean_squared_error`")) == evaluations["series"].score
 
     root, experiment = experiment_of(newest)
-    page.goto(root + view_link(experiment, FOLDS))
+    page.goto(root + view_link(experiment, FOLDS_VIEW))
     page.get_by_text("3 matching runs").wait_for()
     for row, fold in enumerate(newest.folds.itertuples()):
         assert float(cell(page, row, "metrics.`test_roc_auc`")) == fold.score

@@ -1,7 +1,8 @@
 """The report on its own: offline, in a narrow pane, and on paper."""
 
 import pytest
-from cvtrack.report.html import render
+
+from cvtrack.report.html import report_html
 from tests.report import cases
 from tests.report.browser.chromium import new_page
 from tests.support.running import untracked
@@ -23,7 +24,7 @@ ILLEGIBLE = """() => [...document.querySelectorAll("figure")].flatMap(figure => 
 
 @pytest.mark.parametrize("case", ["several", "series", "many_classes", "odd_names"])
 def test_it_is_legible_and_fetches_nothing(case, browser):
-    html, asked = render(untracked(**cases.CASES[case]()).record, "f" * 32), []
+    html, asked = report_html(untracked(**cases.CASES[case]()).record, "f" * 32), []
     with new_page(browser, width=660) as page:
         page.on("request", asked.append)
         page.set_content(html)

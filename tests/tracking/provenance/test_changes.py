@@ -5,17 +5,18 @@ from importlib import import_module, metadata
 
 import numpy as np
 import pytest
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.tracking.provenance.changes import changes
-from cvtrack.tracking.provenance.code import _read
-from cvtrack.tracking.provenance.collect import collect
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from tests.support.running import python
 from xgboost import XGBClassifier
+
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.tracking.provenance.changes import describe_changes
+from cvtrack.tracking.provenance.code import _parse
+from cvtrack.tracking.provenance.collect import collect_provenance
+from tests.support.running import python
 
 
 def pipeline(**params):
@@ -24,12 +25,12 @@ def pipeline(**params):
 
 def collected(frame, **arguments):
     usual = {"model": pipeline(), "X": frame[["a", "b", "c"]], "y": frame["y"], "trials": 2}
-    return collect(prepare(**usual | arguments))
+    return collect_provenance(prepare(**usual | arguments))
 
 
 def between(first, second):
     """The first has been through JSON, as a stored one has."""
-    return changes(json.loads(json.dumps(first.facts, allow_nan=False)), second.facts)
+    return describe_changes(json.loads(json.dumps(first.facts, allow_nan=False)), second.facts)
 
 
 @pytest.mark.parametrize(
@@ -124,13 +125,14 @@ import json, sys
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from cvtrack.evaluation.prepare import prepare
-from cvtrack.tracking.provenance.collect import collect
+from cvtrack.tracking.provenance.collect import collect_provenance
 WORDS = {"one", "two", "three", "four", "five"}
 class Mine(LogisticRegression):
     def fit(self, X, y):
         return super().fit(X * len(WORDS) * ("a" in {"a", "b", "c", "d"}), y)
 model = lambda trial: Mine(random_state=np.random.RandomState(1), C=trial.suggest_float("C", 1, 2))
-print(json.dumps(collect(prepare(model, np.arange(120.0).reshape(60, 2), np.arange(60) % 2, trials=1)).facts))
+evaluation = prepare(model, np.arange(120.0).reshape(60, 2), np.arange(60) % 2, trials=1)
+print(json.dumps(collect_provenance(evaluation).facts))
 """
 
 
@@ -138,7 +140,7 @@ def test_facts_are_the_same_in_another_process(notebook, capsys, tmp_path):
     notebook(SCRIPT)
     here = json.loads(capsys.readouterr().out)
     (tmp_path / "script.py").write_text(f"# moved down\n\n{SCRIPT}")
-    assert changes(here, json.loads(python(tmp_path / "script.py").stdout)) == []
+    assert describe_changes(here, json.loads(python(tmp_path / "script.py").stdout)) == []
 
 
 @pytest.fixture
@@ -206,7 +208,7 @@ def test_adding_resume_to_a_module_changes_nothing(project, frame, tmp_path):
 )
 def test_adding_resume_changes_nothing_however_run_was_imported(imports, call):
     def hashes(more):
-        return set(_read(f"{imports}\n{call.format(more)}".encode(), "")[0].split())
+        return set(_parse(f"{imports}\n{call.format(more)}".encode(), "")[0].split())
 
     assert hashes("") & hashes(f", resume='{'a' * 32}'")
     assert "helpers" in imports or hashes("") & hashes(", resume=earlier, n_jobs=2")

@@ -5,14 +5,6 @@ import zlib
 
 import numpy as np
 import pytest
-from cvtrack.config.builtin_models import NAMES, builtin_model
-from cvtrack.config.space import Choices
-from cvtrack.data.tasks.task import Target
-from cvtrack.evaluation.from_file import load_source, read_source
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.exceptions import InputError
-from cvtrack.tracking.provenance.changes import changes
-from cvtrack.tracking.provenance.collect import collect
 from lightgbm import LGBMClassifier
 from optuna.distributions import FloatDistribution, IntDistribution
 from scipy.stats import loguniform
@@ -33,11 +25,21 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
+from cvtrack.config.builtin_models import BUILTIN_MODELS, builtin_model
+from cvtrack.config.space import Choices
+from cvtrack.config.yaml.source import read_source
+from cvtrack.data.dataset import make_dataset
+from cvtrack.evaluation.from_file import prepare_source
+from cvtrack.evaluation.prepare import prepare
+from cvtrack.exceptions import InputError
+from cvtrack.tracking.provenance.changes import describe_changes
+from cvtrack.tracking.provenance.collect import collect_provenance
+
 FEATURES = ["a", "b", "c"]
 
 
 def stored(frame, model, **arguments):
-    return collect(prepare(model, frame[FEATURES], frame["y"], **{"trials": 2} | arguments))
+    return collect_provenance(prepare(model, frame[FEATURES], frame["y"], **{"trials": 2} | arguments))
 
 
 def run_again(provenance, frame, folder):
@@ -45,7 +47,7 @@ def run_again(provenance, frame, folder):
     text = provenance.files["experiment.yaml"]
     (folder / "experiment.yaml").write_text(text, encoding="utf-8")
     frame.drop(columns=[] if "groups: patient" in text else "patient").to_parquet(folder / "data.parquet")
-    return collect(load_source(read_source(folder / "experiment.yaml", {}))[0])
+    return collect_provenance(prepare_source(read_source(folder / "experiment.yaml", {}))[0])
 
 
 def uploaded(provenance):
@@ -92,15 +94,20 @@ def test_models_of_known_libraries_are_stored_as_data(case, frame, tmp_path):
     model, space = SPELLED[case]()
     first = stored(frame, model, space=space)
     assert first.notes == ()
-    assert changes(first.facts, run_again(first, frame, tmp_path).facts) == []
+    assert describe_changes(first.facts, run_again(first, frame, tmp_path).facts) == []
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", BUILTIN_MODELS)
 def test_built_in_pipelines_are_stored_as_data(name, frame):
     X = frame[FEATURES].assign(
         site=list("xyz") * 20, day=np.arange(60).astype("M8[D]"), note=[f"a b c d {at}" for at in range(60)]
     )
-    assert collect(prepare({name: builtin_model(name, X, Target("y", (0, 1), 1))}, X, frame["y"], trials=1)).notes == ()
+    assert (
+        collect_provenance(
+            prepare({name: builtin_model(name, make_dataset(X, frame["y"], "classification"))}, X, frame["y"], trials=1)
+        ).notes
+        == ()
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,7 +125,7 @@ def test_built_in_pipelines_are_stored_as_data(name, frame):
 def test_splitters_and_scorers_are_stored_as_data(arguments, frame, tmp_path):
     first = stored(frame, LogisticRegression(), space={"C": [1.0, 2.0]}, **arguments)
     assert first.notes == ()
-    assert changes(first.facts, run_again(first, frame, tmp_path).facts) == []
+    assert describe_changes(first.facts, run_again(first, frame, tmp_path).facts) == []
 
 
 def test_metadata_requests_are_kept(frame, tmp_path):
@@ -127,7 +134,7 @@ def test_metadata_requests_are_kept(frame, tmp_path):
         first = stored(frame, model, groups=frame["patient"], outer=3)
         assert first.notes == ()
         assert "set_fit_request: {sample_weight: false}" in first.files["experiment.yaml"]
-        assert changes(first.facts, run_again(first, frame, tmp_path).facts) == []
+        assert describe_changes(first.facts, run_again(first, frame, tmp_path).facts) == []
 
 
 OWN_CODE = """
@@ -168,11 +175,13 @@ sampler = lambda seed: TPESampler(seed=seed, n_startup_trials=1)
 
 def test_own_code_is_pickled_without_the_features_that_it_refers_to(frame, notebook, tmp_path):
     main = notebook(OWN_CODE, X=frame[FEATURES])
-    first = collect(prepare(main.models, main.X, frame["y"], scoring={"cost": main.cost}, sampler=main.sampler))
+    first = collect_provenance(
+        prepare(main.models, main.X, frame["y"], scoring={"cost": main.cost}, sampler=main.sampler)
+    )
     (note,) = first.notes
     assert all(f"a pickle in `{place}`" in note for place in ("models.f", "models.p", "scoring", "sampler"))
     assert frame["a"].to_numpy()[:2].tobytes() not in uploaded(first)
-    assert changes(first.facts, run_again(first, frame, tmp_path).facts) == []
+    assert describe_changes(first.facts, run_again(first, frame, tmp_path).facts) == []
 
 
 @pytest.mark.parametrize(
@@ -210,13 +219,13 @@ def test_what_a_frozen_estimator_has_learnt_counts(frame, tmp_path):
         return make_pipeline(FrozenEstimator(StandardScaler().fit(frame[FEATURES][:rows])), LogisticRegression())
 
     first = stored(frame, frozen(10))
-    assert changes(first.facts, run_again(first, frame, tmp_path).facts) == []
-    assert changes(first.facts, stored(frame, frozen(11)).facts) != []
+    assert describe_changes(first.facts, run_again(first, frame, tmp_path).facts) == []
+    assert describe_changes(first.facts, stored(frame, frozen(11)).facts) != []
 
 
 def test_a_grid_that_meets_a_row_by_chance_is_kept():
     X = np.arange(60).reshape(-1, 1) / 4
-    assert collect(prepare(SVC(), X, np.arange(60) % 2, space={"C": [0.25, 1, 10, 12.5]})).notes == ()
+    assert collect_provenance(prepare(SVC(), X, np.arange(60) % 2, space={"C": [0.25, 1, 10, 12.5]})).notes == ()
 
 
 def test_a_splitter_with_a_value_for_each_row_is_withheld_and_not_needed(frame):
@@ -255,22 +264,22 @@ def test_a_secret_parameter_is_read_from_the_environment_instead(frame, tmp_path
 
     first = stored(frame, with_key(SECRET), tracking_uri=f"https://me:{SECRET}@example.invalid")
     assert SECRET.encode() not in uploaded(first)
-    assert changes(first.facts, stored(frame, with_key("another one")).facts) == []
+    assert describe_changes(first.facts, stored(frame, with_key("another one")).facts) == []
     with pytest.raises(InputError, match="Set CVTRACK_SECRET_API_KEY"):
         run_again(first, frame, tmp_path)
     monkeypatch.setenv("CVTRACK_SECRET_API_KEY", SECRET)
     monkeypatch.setenv("CVTRACK_SECRET_HUB_TOKEN", SECRET)
     again = run_again(first, frame, tmp_path)
-    assert changes(first.facts, again.facts) == []
+    assert describe_changes(first.facts, again.facts) == []
     assert SECRET.encode() not in uploaded(again)
 
 
 def test_a_file_is_stored_resolved_and_runs_from_any_folder(frame, tmp_path):
     frame.to_csv(tmp_path / "t.csv", index=False)
     overrides = {"target": "y", "groups": "patient", "outer": "3", "inner": "2", "register_as": "prod", "n_jobs": 3}
-    first = collect(load_source(read_source(tmp_path / "t.csv", overrides))[0])
+    first = collect_provenance(prepare_source(read_source(tmp_path / "t.csv", overrides))[0])
     text = first.files["experiment.yaml"]
     assert all(line in text for line in ("scoring: [roc_auc]", "linear: {}", "trials: 50", "task: classification"))
     assert "prod" not in text.replace("reproduce", "")
     (tmp_path / "elsewhere").mkdir()
-    assert changes(first.facts, run_again(first, frame, tmp_path / "elsewhere").facts) == []
+    assert describe_changes(first.facts, run_again(first, frame, tmp_path / "elsewhere").facts) == []

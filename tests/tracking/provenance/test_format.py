@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from cvtrack.evaluation.from_file import load_source, read_source
-from cvtrack.tracking.provenance.changes import changes
-from cvtrack.tracking.provenance.collect import collect
+from cvtrack.config.yaml.source import read_source
+from cvtrack.evaluation.from_file import prepare_source
+from cvtrack.tracking.provenance.changes import describe_changes
+from cvtrack.tracking.provenance.collect import collect_provenance
 from tests.support.running import EXAMPLES
 
 SAMPLE = Path(__file__).parent / "format_1"
@@ -14,6 +15,6 @@ SAMPLE = Path(__file__).parent / "format_1"
 def test_a_kept_sample_still_runs_and_matches_its_data():
     kept = json.loads((SAMPLE / "facts.json").read_text())
     source = read_source(SAMPLE / "experiment.yaml", {"data": str(EXAMPLES / "data" / "airport_days.csv")})
-    now = collect(load_source(source)[0]).facts
+    now = collect_provenance(prepare_source(source)[0]).facts
     assert (kept["format"], kept["data"], kept["splits"]) == (1, now["data"], now["splits"])
-    assert "The package numpy was 0.1, and is" in " ".join(changes(kept | {"packages": {"numpy": "0.1"}}, now))
+    assert "The package numpy was 0.1, and is" in " ".join(describe_changes(kept | {"packages": {"numpy": "0.1"}}, now))

@@ -2,6 +2,7 @@ import hashlib
 import json
 
 import pytest
+
 from cvtrack.exceptions import CvtrackError
 from cvtrack.tracking.provenance import requirement as installed
 from cvtrack.tracking.provenance.requirement import cvtrack_requirement, requirement_from

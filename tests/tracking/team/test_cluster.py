@@ -4,24 +4,26 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 
 import cloudpickle
-import cvtrack
 import pandas as pd
 import psutil
 import pytest
+from distributed import Client
+from sklearn.model_selection import ShuffleSplit
+from sklearn.pipeline import Pipeline
+
+import cvtrack
 from benchmarks.drill.job import until, write_experiment
 from cvtrack.api.result import Result
+from cvtrack.common.packages import versions_of
+from cvtrack.engine.events import Callbacks
 from cvtrack.engine.journal import Journal
 from cvtrack.engine.workers import dask as engine
 from cvtrack.engine.workers import dask_process as remote
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.exceptions import CvtrackError, InputError
-from distributed import Client
-from sklearn.model_selection import ShuffleSplit
-from sklearn.pipeline import Pipeline
 from tests.support.models import Moody, labelled
 from tests.support.running import cli, untracked
 from tests.support.servers import DaskCluster, free_port, kill_tree
@@ -92,7 +94,7 @@ def pipeline(own, **params):
 
 def on_cluster(cluster, model, X, y, notify=lambda event: None, **arguments):
     with TemporaryDirectory() as folder, closing(Journal(Path(folder))) as journal, engine.dask_pool(cluster) as pool:
-        computed = compute(prepare(model, X, y, **arguments), pool, journal, notify)
+        computed = compute(prepare(model, X, y, **arguments), pool, journal, Callbacks(notify))
     return Result(computed.record, "", "", "", lambda: pickle.loads(computed.model))
 
 
@@ -168,8 +170,7 @@ def test_a_fit_past_its_limit_fails_its_trial_alone_and_the_nanny_replaces_its_w
 
 
 def test_a_worker_with_other_versions_is_refused(dask, monkeypatch):
-    monkeypatch.setattr(remote, "_LIBRARIES", ("numpy",))
-    monkeypatch.setattr(remote, "distributions", lambda name: [SimpleNamespace(version="1.0")])
+    monkeypatch.setattr(remote, "versions_of", lambda names: versions_of(names) | {"numpy": "1.0"})
     with pytest.raises(InputError, match=r"could give other numbers: it has numpy .*, not 1\.0"):
         on_cluster(dask.client, Moody(), *labelled())
 
@@ -189,7 +190,7 @@ def test_a_worker_without_cvtrack_is_named_and_lives(dask):
 def test_an_empty_cluster_and_a_lost_scheduler_end_the_wait(tmp_path, monkeypatch):
     with closing(DaskCluster(tmp_path)) as empty:
         with Client(empty.address, timeout=300, set_as_default=False), monkeypatch.context() as patch:
-            patch.setattr(engine, "EMPTY_SECONDS", 0.5)
+            patch.setattr(engine, "MAX_EMPTY_SECONDS", 0.5)
             with pytest.raises(CvtrackError, match="had no workers"):
                 on_cluster(empty.address, Moody(), *labelled())
         monkeypatch.setattr(engine, "CONNECT_SECONDS", 3)

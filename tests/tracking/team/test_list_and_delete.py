@@ -1,13 +1,14 @@
 import json
 
-import cvtrack
 import pytest
-from cvtrack.engine.home import journal_folder
-from cvtrack.exceptions import PausedError
-from cvtrack.report.leaderboard import Entry, Group, Leaderboard
 from hypothesis import given
 from hypothesis import strategies as st
 from mlflow.entities import Metric
+
+import cvtrack
+from cvtrack.engine.journal import journals_folder
+from cvtrack.exceptions import PausedError
+from cvtrack.report.leaderboard import Leaderboard, ListedRun, Ranking
 from tests.support.models import Moody, labelled
 from tests.support.running import cli
 
@@ -64,7 +65,7 @@ def test_evaluations_are_ranked_only_against_their_like_and_deleted_whole(store)
         assert remedy in refused.stderr
     assert active(store) == before
 
-    journal = journal_folder(store.get_run(stopped).data.tags["cvtrack.key"])
+    journal = journals_folder() / store.get_run(stopped).data.tags["cvtrack.key"]
     assert journal.exists()
     store.delete_run(good.run_id)  # as the UI does, leaving the children
     for run_id in (good.run_id, stopped):
@@ -80,7 +81,7 @@ def test_evaluations_are_ranked_only_against_their_like_and_deleted_whole(store)
 
 
 def test_the_best_of_more_than_a_page_comes_first(store, monkeypatch):
-    monkeypatch.setattr("cvtrack.tracking.client._PAGE", 10)
+    monkeypatch.setattr("cvtrack.tracking.client._PAGE_SIZE", 10)
     best = stand_in(store, "the oldest", 0.1)
     for _ in range(20):
         tags = {"cvtrack.level": "evaluation", "cvtrack.comparable": "c", "cvtrack.metric": "log_loss"}
@@ -121,8 +122,8 @@ def test_a_tag_cannot_point_the_deletion_at_another_folder(store, tmp_path):
 
 @given(st.lists(st.none() | st.floats(-9, 9)), st.sampled_from(["minimize", "maximize"]))
 def test_the_order_is_best_first_and_unfinished_last(scores, direction):
-    group = Group("c", "m", direction)
-    entries = [Entry("", "", "", "", "", "", "", it is not None, it, (None, None), (), None) for it in scores]
-    ranked = [it.score for it in Leaderboard.of((group, it) for it in entries).groups.get(group, [])]
+    group = Ranking("c", "m", direction)
+    entries = [ListedRun("", "", "", "", "", "", "", it is not None, it, (None, None), (), None) for it in scores]
+    ranked = [it.score for it in Leaderboard.of((group, it) for it in entries).rankings.get(group, [])]
     finished = sorted((it for it in scores if it is not None), reverse=direction == "maximize")
     assert ranked == finished + [None] * scores.count(None)

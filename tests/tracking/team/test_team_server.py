@@ -5,13 +5,14 @@ import os
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-import cvtrack
 import numpy as np
 import pandas as pd
 import pytest
 import requests
-from cvtrack.tracking import uploader
 from mlflow import MlflowClient
+
+import cvtrack
+from cvtrack.tracking import uploader
 from tests.support.running import EXAMPLES, cli, python
 from tests.support.servers import missing_for_a_team, postgres, team_server
 

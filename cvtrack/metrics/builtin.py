@@ -1,0 +1,214 @@
+"""The built-in metrics. Their values come from scikit-learn's own functions."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from math import inf
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from cvtrack.data.tasks.task import Task
+from cvtrack.metrics import quick, ranking
+from cvtrack.metrics.metric import Metric, ScoreFunction
+
+_BINARY = ("binary",)
+_CLASSIFICATION = ("classification",)
+_REGRESSION = ("regression",)
+
+
+def _plain(function: Callable[..., float], **options: Any) -> ScoreFunction:
+    """Adapt a function of `(y_true, y_pred, sample_weight)`."""
+    return lambda task, y, response, weight: function(y, response, sample_weight=weight, **options)
+
+
+def _of_positive_class(function: Callable[..., float]) -> ScoreFunction:
+    """Adapt a function that takes `pos_label`, and predictions or that class's scores."""
+
+    def score(task: Task, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> float:
+        if response.ndim == 2:
+            response = response[:, task.positive]
+        return function(y, response, sample_weight=weight, pos_label=task.positive)
+
+    return score
+
+
+def _by_class(function: Callable[..., float], **options: Any) -> ScoreFunction:
+    """Adapt a function that takes a score for each class or, of two classes, for the second."""
+
+    def score(task: Task, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> float:
+        labels = np.arange(response.shape[1])
+        if len(labels) == 2:
+            response = response[:, 1]
+        return function(y, response, sample_weight=weight, labels=labels, **options)
+
+    return score
+
+
+def _score(name: str, function: ScoreFunction, quick_form: Any = None, **fields: Any) -> Metric:
+    """Return a classification metric from 0 to 1, where greater is better."""
+    usual: dict[str, Any] = {
+        "bounds": (0, 1),
+        "tasks": _CLASSIFICATION,
+        "needs": "two values",
+        "quick_trial_tasks": _CLASSIFICATION + _REGRESSION if quick_form else (),
+    }
+    return Metric(name, function=function, quick_leave_out=quick_form, **usual | fields)
+
+
+def _loss(name: str, function: ScoreFunction, quick_form: Any = None, **fields: Any) -> Metric:
+    """Return a regression metric from 0 upwards, where smaller is better."""
+    usual = {"loss": True, "bounds": (0, inf), "tasks": _REGRESSION, "needs": "one value"}
+    return _score(name, function, quick_form, **usual | fields)
+
+
+def _ranking(name: str, function: ScoreFunction, quick_form: Any, **fields: Any) -> Metric:
+    """Return a metric of how rows are ranked. Two folds' models need not score on one scale."""
+    usual = {
+        "needs": "every class",
+        "response": "decision",
+        "pooled": False,
+        "quick_trial_tasks": _BINARY,
+    }
+    return _score(name, function, quick_form, **usual | fields)
+
+
+def _classification_metrics() -> Iterator[Metric]:
+    yield _score(
+        "accuracy",
+        _plain(metrics.accuracy_score),
+        quick.mean_of(np.equal),
+        needs="one value",
+        counts_fold_variation=False,  # it is covered well without, as all rows weigh the same
+    )
+    yield _score(
+        "balanced_accuracy", _plain(metrics.balanced_accuracy_score), quick.balanced_accuracy
+    )
+    yield _score(
+        "matthews_corrcoef", _plain(metrics.matthews_corrcoef), quick.matthews, bounds=(-1, 1)
+    )
+    yield _ranking("roc_auc", _by_class(metrics.roc_auc_score), ranking.roc_auc, tasks=_BINARY)
+    yield _ranking(
+        "average_precision",
+        _of_positive_class(metrics.average_precision_score),
+        ranking.average_precision,
+        tasks=_BINARY,
+        quick_trial_tasks=(),
+    )
+    for name, function, row_loss in [
+        ("log_loss", metrics.log_loss, quick.log_loss),
+        ("brier_score", metrics.brier_score_loss, quick.brier_score),
+    ]:
+        yield _loss(
+            name,
+            _by_class(function),
+            quick.mean_of(row_loss),
+            tasks=_CLASSIFICATION,
+            response="proba",
+        )
+
+
+def _class_count_metrics() -> Iterator[Metric]:
+    """Yield F1 and its relatives: of the positive class, and under each average over classes."""
+    for name, function, denominator, decisive_rows in [
+        ("f1", metrics.f1_score, quick.f1_denominator, None),
+        ("precision", metrics.precision_score, quick.precision_denominator, _predicted_positive),
+        ("recall", metrics.recall_score, quick.recall_denominator, _truly_positive),
+        ("jaccard", metrics.jaccard_score, quick.jaccard_denominator, None),
+    ]:
+        yield _score(
+            name,
+            _of_positive_class(function),
+            partial(quick.share_correct, denominator, "binary"),
+            tasks=_BINARY,
+            decisive_rows=decisive_rows,
+        )
+        for average in ("macro", "micro", "weighted"):
+            yield _score(
+                f"{name}_{average}",
+                _plain(function, average=average),
+                partial(quick.share_correct, denominator, average),
+                needs="one value" if average == "micro" else "two values",
+            )
+
+
+def _predicted_positive(task: Task, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return predicted == task.positive
+
+
+def _truly_positive(task: Task, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return y == task.positive
+
+
+def _multiclass_aucs() -> Iterator[Metric]:
+    for pairing in ("ovr", "ovo"):
+        for suffix, average in [("", "macro"), ("_weighted", "weighted")]:
+            yield _ranking(
+                f"roc_auc_{pairing}{suffix}",
+                _by_class(metrics.roc_auc_score, multi_class=pairing, average=average),
+                partial(
+                    ranking.roc_auc, one_vs_one=pairing == "ovo", weighted=average == "weighted"
+                ),
+                response="proba",
+            )
+
+
+def _regression_metrics() -> Iterator[Metric]:
+    explained: dict[str, Any] = {"bounds": (-inf, 1), "tasks": _REGRESSION}
+    yield _score("r2", _plain(metrics.r2_score), quick.r2, mean_is_best_constant=True, **explained)
+    yield _score(
+        "explained_variance",
+        _plain(metrics.explained_variance_score),
+        quick.explained_variance,
+        **explained,
+    )
+    yield _loss(
+        "mean_squared_error",
+        _plain(metrics.mean_squared_error),
+        quick.mean_of(quick.squared_error),
+        mean_is_best_constant=True,
+    )
+    yield _loss(
+        "mean_squared_log_error",
+        _plain(metrics.mean_squared_log_error),
+        quick.mean_of(quick.squared_log_error),
+    )
+    yield _loss(
+        "root_mean_squared_error",
+        _plain(metrics.root_mean_squared_error),
+        quick.root_mean_of(quick.squared_error),
+        is_root=True,
+        mean_is_best_constant=True,
+    )
+    yield _loss(
+        "root_mean_squared_log_error",
+        _plain(metrics.root_mean_squared_log_error),
+        quick.root_mean_of(quick.squared_log_error),
+        is_root=True,
+    )
+    for function, row_loss in [
+        (metrics.mean_absolute_error, quick.absolute_error),
+        (metrics.mean_absolute_percentage_error, quick.absolute_percentage_error),
+        (metrics.mean_poisson_deviance, quick.poisson_deviance),
+        (metrics.mean_gamma_deviance, quick.gamma_deviance),
+    ]:
+        yield _loss(function.__name__, _plain(function), quick.mean_of(row_loss))
+    yield _loss(
+        "median_absolute_error",
+        _plain(metrics.median_absolute_error),
+        quick.median_absolute_error,
+        quick_trial_tasks=(),
+    )
+
+
+BUILTIN_METRICS = {
+    metric.name: metric
+    for metric in chain(
+        _classification_metrics(), _class_count_metrics(), _multiclass_aucs(), _regression_metrics()
+    )
+}
+
+
+def builtin_metric(name: str) -> Metric:
+    return BUILTIN_METRICS[name]
