@@ -100,7 +100,7 @@ def _schema_of(settings: type[BaseModel], shapes: dict[str, Schema] | None = Non
             if name in properties[key]
         }
         # Draft 7 ignores whatever stands beside a reference.
-        properties[key] = kept | (_any_of(shape) if "$ref" in shape else shape)
+        properties[key] = (_any_of(shape) if "$ref" in shape else shape) | kept
     return schema
 
 
