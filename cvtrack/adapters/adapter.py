@@ -1,16 +1,16 @@
 """What an adapter answers about an estimator, with the answers that suit any estimator."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from cvtrack.common.types import Estimator
 
 _THREAD_PARAMS = ("n_jobs", "nthread", "num_threads", "thread_count")
-_ROUNDS_PARAMS = ("early_stopping_rounds", "early_stopping_round")
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,12 @@ class Ensemble:
     """Whether that equality holds for an estimator on so many rows. Early stopping breaks it."""
 
 
-@dataclass(frozen=True)
-class WatchedRows:
-    """The rows that an estimator scores after each round, to decide when to stop."""
+class FitInput(NamedTuple):
+    """What one call of `fit` is given."""
 
     X: Any
     y: Any
-    weight: np.ndarray | None
+    arguments: dict[str, Any]
 
 
 class Adapter:
@@ -43,8 +42,12 @@ class Adapter:
 
     package: ClassVar[str] = ""
     """The name under which the library is imported."""
-    takes_unlisted_params: ClassVar[bool] = False
-    """Whether its estimators accept parameters that `get_params` does not list."""
+    is_for_survival: ClassVar[bool] = False
+    """Whether its predictors are survival models, which scikit-learn's tags cannot say."""
+    stateful_module: ClassVar[str] = ""
+    """A module with a generator or threads of its own, for `reseed` and `threads_held` to set."""
+    stopping_params: ClassVar[tuple[str, ...]] = ("early_stopping_rounds", "early_stopping_round")
+    """The parameters that make it stop early, on rows that `fit` must be given."""
     ensembles: ClassVar[Mapping[str, Ensemble]] = {}
     """By class name, without `Classifier` or `Regressor`."""
     trusted_modules: ClassVar[tuple[str, ...]] = ()
@@ -54,7 +57,42 @@ class Adapter:
     unsafe_params: ClassVar[frozenset[str]] = frozenset()
     """The parameters that make its estimators reach for files or the network."""
 
-    def is_seed_param(self, name: str) -> bool:
+    def takes_unlisted_param(self, estimator: Estimator, name: str) -> bool:
+        """Return whether it has a parameter of this name, though `get_params` does not list it."""
+        return False
+
+    def params_for_cloning(self, estimator: Estimator) -> dict[str, Any]:
+        """Return the parameters to restate, so that scikit-learn can clone it."""
+        return {}
+
+    def missing_params(self, estimator: Estimator, seed: int, threads: int) -> dict[str, Any]:
+        """Return the unlisted parameters that seed it, hold its threads and keep it off disk."""
+        return {}
+
+    def reseed(self, seed: int) -> None:
+        """Seed the generator of its `stateful_module`."""
+
+    def generator_restored(self) -> AbstractContextManager[Any]:
+        """Put the state of that generator back after a block."""
+        return nullcontext()
+
+    def threads_held(self, threads: int) -> AbstractContextManager[Any]:
+        """Hold the threads of that module, for the length of a block."""
+        return nullcontext()
+
+    def output(self, fitted: Estimator, method: str, X: Any) -> Any:
+        """Call a prediction method of its estimator, or of a pipeline that ends in one."""
+        return getattr(fitted, method)(X)
+
+    def is_semi_supervised(self, estimator: Estimator) -> bool:
+        """Return whether it takes the label -1 for a row without a label."""
+        return False
+
+    def needs_label_codes(self, estimator: Estimator) -> bool:
+        """Return whether it is a classifier that takes only the labels 0, 1, 2 and so on."""
+        return False
+
+    def is_seed_param(self, estimator: Estimator, name: str) -> bool:
         """Return whether a parameter is a seed. One that is None is given a seed."""
         return name == "random_state"
 
@@ -80,45 +118,49 @@ class Adapter:
         family = kind.__name__.removesuffix("Classifier").removesuffix("Regressor")
         return self.ensembles.get(family)
 
-    def stops_early(self, params: Mapping[str, Any]) -> bool:
-        """Return whether one with these parameters scores rows that it does not train on."""
+    def stops_early(self, estimator: Estimator) -> bool:
+        """Return whether it scores rows that it does not train on, to decide when to stop."""
+        params = estimator.get_params(deep=False)
         if "validation_fraction" in params:
             switch = params.get("early_stopping", params.get("n_iter_no_change"))
             return bool(params["validation_fraction"] and switch)
-        return any(params.get(name) for name in _ROUNDS_PARAMS)
+        return self.needs_watched_rows(estimator)
 
     def needs_watched_rows(self, estimator: Estimator) -> bool:
         """Return whether it stops early, and cannot set rows aside for that by itself."""
-        return any(getattr(estimator, name, None) for name in _ROUNDS_PARAMS)
+        params = estimator.get_params(deep=False)
+        return any(params.get(name) for name in self.stopping_params)
 
     def takes_watched_rows(self, estimator: Estimator) -> bool:
         """Return whether `fit_watching` can be used."""
         return not {"X_val", "eval_set"}.isdisjoint(signature(estimator.fit).parameters)
 
-    def fit_watching(
-        self, estimator: Estimator, X: Any, y: Any, weight: np.ndarray | None, watched: WatchedRows
-    ) -> Estimator:
-        """Fit an estimator that stops early, on the given rows to watch."""
+    def watched_size(self, estimator: Estimator) -> float:
+        """Return the share of the rows that it watches or, from 1 upwards, their number."""
+        return getattr(estimator, "validation_fraction", 0.1)
+
+    def fit_watching(self, estimator: Estimator, train: FitInput, watched: FitInput) -> Estimator:
+        """Fit an estimator that stops early, with the given rows to watch."""
         offered = {
             "X_val": watched.X,
             "y_val": watched.y,
             "eval_set": [(watched.X, watched.y)],
             "verbose": False,
         }
-        if weight is not None:
+        for name, values in watched.arguments.items():
             offered |= {
-                "sample_weight": weight,
-                "sample_weight_val": watched.weight,
-                "eval_sample_weight": [watched.weight],
-                "sample_weight_eval_set": [watched.weight],
+                f"{name}_val": values,
+                f"eval_{name}": [values],
+                f"{name}_eval_set": [values],
             }
         accepted = signature(estimator.fit).parameters
-        return estimator.fit(X, y, **{name: offered[name] for name in offered if name in accepted})
+        arguments = {name: value for name, value in offered.items() if name in accepted}
+        return estimator.fit(train.X, train.y, **arguments | train.arguments)
 
     def params_for_dependent_rows(self, estimator: Estimator) -> dict[str, Any]:
         """Return the parameters to change when the rows have `groups` or `time`."""
         params = estimator.get_params(deep=False)
-        if params.get("early_stopping") == "auto" and self.stops_early(params):
+        if params.get("early_stopping") == "auto" and self.stops_early(estimator):
             return {"early_stopping": False}
         return {}
 

@@ -1,10 +1,12 @@
 """Looking inside pipelines and other estimators that hold estimators."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, cast
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from cvtrack.common.types import Estimator
 
@@ -44,3 +46,17 @@ def has_internal_cv(params: Mapping[str, Any]) -> bool:
         params.get("estimator"), FrozenEstimator
     )
     return "cv" in params and not is_prefit
+
+
+def is_pairwise(estimator: object) -> bool:
+    """Return whether an estimator takes a precomputed kernel or distance matrix as its `X`."""
+    with suppress(AttributeError):  # it has no tags
+        return get_tags(estimator).input_tags.pairwise
+    return False
+
+
+def with_params(estimator: Estimator, params: Mapping[str, Any]) -> Estimator:
+    """Set params in place, and return the estimator, which not every `set_params` does."""
+    if params:
+        estimator.set_params(**params)
+    return estimator

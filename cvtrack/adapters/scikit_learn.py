@@ -63,6 +63,10 @@ class ScikitLearnAdapter(Adapter):
             return False  # here, None means one job
         return super().is_thread_param(estimator, name, value)
 
+    def is_semi_supervised(self, estimator: Estimator) -> bool:
+        modules = [kind.__module__ for kind in type(estimator).__mro__]
+        return any(module.startswith("sklearn.semi_supervised") for module in modules)
+
     def hides_methods_until_fitted(self, estimator: Estimator) -> bool:
         return getattr(estimator, "final_estimator", ...) is None  # a stack makes its own in `fit`
 

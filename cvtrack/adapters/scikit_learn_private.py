@@ -1,6 +1,7 @@
 """All that cvtrack uses of scikit-learn's private names. A test fails if any of them moves."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,13 @@ def scorer_arguments(scorer: Any) -> ScorerArguments | None:
     return ScorerArguments(
         scorer._score_func, scorer._sign > 0, scorer._response_method, scorer._kwargs
     )
+
+
+def with_options(scorer: Any, **options: Any) -> Any:
+    """Return a copy of such a scorer that passes more options to its function."""
+    changed = copy(scorer)
+    changed._kwargs = scorer._kwargs | options
+    return changed
 
 
 def threshold_label(tuner: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, astuple, dataclass, replace
 from itertools import combinations
-from math import isfinite, nan
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +24,9 @@ from cvtrack.evaluation.record import Record
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.differences import Difference, differences
 from cvtrack.metrics.intervals import IntervalMethod, estimate
+from cvtrack.metrics.leave_out import score_folds
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import ScoredModel, equal_runs
+from cvtrack.metrics.predictions import ScoredModel
 from cvtrack.metrics.scoring import check_suits, resolve_metrics
 
 MAX_COMPARED = 30
@@ -264,12 +265,7 @@ def _scored(side: _Side, metric: Metric) -> ScoredModel:
         raise InputError(f"{problem}. {remedy}")
 
     try:
-        scores = [
-            metric.value(task, fold.y, fold.responses, fold.weight)
-            if metric.is_defined_on(task, fold.y)
-            else nan
-            for fold in map(tested.take, equal_runs(tested.fold))
-        ]
+        scores = score_folds(metric, task, tested)
     except ValueError as error:
         raise InputError(f"{problem}: {error} {remedy}") from None
     if not metric.pooled and np.isnan(scores).any():
@@ -277,4 +273,4 @@ def _scored(side: _Side, metric: Metric) -> ScoredModel:
             f"{problem}, as some test folds lack a class. Choose another metric, such as "
             f"{result.metric}."
         )
-    return ScoredModel(tested, np.array(scores), stored.n_train)
+    return ScoredModel(tested, scores, stored.n_train)

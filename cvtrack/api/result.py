@@ -1,7 +1,7 @@
 """What `run` and `load` return."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from cvtrack.common.host import warning_filters_restored
 from cvtrack.common.text import to_json_value
 from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.plan import FINAL, Split
-from cvtrack.evaluation.record import Finding, Record, Timing
+from cvtrack.evaluation.record import Finding, Record, TargetRow, Timing
 from cvtrack.evaluation.stability import stability
 from cvtrack.report.holdout import HoldoutAccess, describe_accesses
 
@@ -62,6 +62,12 @@ class Result:
     def summary(self) -> pd.DataFrame:
         """A row for each model and metric, with the baseline last."""
         return pd.DataFrame(self.record.info.summary)
+
+    @property
+    def targets(self) -> pd.DataFrame:
+        """With several targets, a row for each model, metric and target. Otherwise it is empty."""
+        columns = [member.name for member in fields(TargetRow)]
+        return pd.DataFrame(self.record.info.targets, columns=columns)
 
     @property
     def folds(self) -> pd.DataFrame:
@@ -163,6 +169,7 @@ class Result:
                 "best_params": self.best_params,
                 "model_uri": self.model_uri,
                 "summary": self.summary.to_dict("records"),
+                "targets": self.targets.to_dict("records"),
                 "folds": self.folds.to_dict("records"),
                 "differences": [asdict(difference) for difference in self.record.info.differences],
                 "findings": [asdict(finding) for finding in self.findings],

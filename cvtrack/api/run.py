@@ -1,6 +1,6 @@
 """`cvtrack.run`. It imports little, so that a worker can start before the slow imports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,12 +23,14 @@ def run(
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
+    metadata: Mapping[str, Any] | None = None,
     holdout: float | None = None,
     trials: int = 50,
     sampler: Sampler = "tpe",
+    enqueue: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None = None,
     prune: bool = True,
     seed: int = 0,
-    task: Literal["classification", "regression"] | None = None,
+    task: Literal["classification", "regression", "survival"] | None = None,
     positive: bool | int | float | str | None = None,
     select: Literal["best", "one_se"] = "best",
     interval: Literal["jackknife", "corrected_t"] = "jackknife",
@@ -57,8 +59,9 @@ def run(
     Args:
         model: An estimator, or a function from an Optuna trial to one. For several models, a dict
             from each name to one of those, or to `(estimator, space)`.
-        X: A DataFrame, array, sparse matrix or list of texts.
-        y: One label or value for each row.
+        X: A DataFrame, array, sparse matrix or list of texts, or a precomputed kernel.
+        y: One label or value for each row, or a column for each of several targets, or
+            scikit-survival's structured array. `X` and `y` reach your code as they are.
         space: Parameter paths to Optuna distributions, lists of choices, or SciPy's `uniform`,
             `loguniform` or `randint`. Without one, this is plain cross-validation.
         scoring: A scikit-learn scorer or its name, or a list or dict of them. The first drives
@@ -69,9 +72,13 @@ def run(
         groups: One value for each row. No group is ever on both sides of a split.
         time: One date or number for each row. Training always comes before testing.
         sample_weight: One weight for each row, used in every fit and score.
+        metadata: Values by name, for each `fit` and scorer that requests that name or has a
+            parameter of it. `step__name` addresses one step. A value for each row is split too.
         holdout: A fraction of the rows to set aside, for `cvtrack.holdout` to score later.
         trials: The number of trials in each search.
         sampler: `"tpe"`, `"random"`, `"grid"`, or a function from a seed to an Optuna sampler.
+        enqueue: Params to try first in every search: a list of dicts or, with several models,
+            such a list under each one's name.
         prune: Stop trials that are behind. False scores each in full, as scikit-learn would.
         seed: Every split, sampler and unseeded estimator derives from it.
         task: Needed only for a model that does not say whether it is a classifier.
@@ -126,9 +133,11 @@ def run(
         "groups": groups,
         "time": time,
         "sample_weight": sample_weight,
+        "metadata": metadata,
         "holdout": holdout,
         "trials": trials,
         "sampler": sampler,
+        "enqueue": enqueue,
         "prune": prune,
         "seed": seed,
         "task": task,

@@ -286,9 +286,13 @@ class _Session:
                 errors["model"] = explain(error)
 
         record = self._gate.record(result.record)
-        publication = Publication(
-            self._layout.top, record, model, evaluation.data.X, self._options.register_as
+        data = evaluation.data
+        X = (
+            data.features(evaluation.plan.final.train.positions())
+            if data.is_pairwise
+            else data.given_X
         )
+        publication = Publication(self._layout.top, record, model, X, self._options.register_as)
         uploader.put(self._layout.closing(record))
         for step in publication.steps:
             uploader.then(step)

@@ -47,6 +47,5 @@ def disk_errors() -> Iterator[None]:
     except (OSError, sqlite3.DatabaseError) as error:
         raise CvtrackError(
             f"Cannot keep the journal under {cvtrack_home()}: {error}. Free some space there, or "
-            "move that "
-            "folder and set CVTRACK_HOME to its new place."
+            "move that folder and set CVTRACK_HOME to its new place."
         ) from error

@@ -117,6 +117,8 @@ def _parameter(option: str) -> Parameter:
 
 def _parse(option: str, typed: Any) -> Any:
     form = _flag_of(option).form
+    if form == "values":
+        return typed[0] if len(typed) == 1 else typed
     if form == "list":
         return [item.strip() for text in typed for item in text.split(",") if item.strip()]
     return parse_pairs(typed) if form == "pairs" else typed

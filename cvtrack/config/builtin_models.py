@@ -15,6 +15,7 @@ from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 
 from cvtrack.common.errors import did_you_mean
 from cvtrack.common.types import Estimator
@@ -49,7 +50,11 @@ def builtin_model(name: str, data: Dataset) -> Tunable:
             f"The built-in model {name!r} is not for {task.name} targets. Use another."
         )
     estimator, space = build(data)
-    return with_preprocessing(estimator, data, recipe.style), prefixed("model", space)
+    tags = get_tags(estimator)
+    style = "dense" if recipe.style == "sparse" and not tags.input_tags.sparse else recipe.style
+    if task.parts and not tags.target_tags.multi_output:
+        estimator, space = task.wrap_single(estimator), prefixed("estimator", space)
+    return with_preprocessing(estimator, data, style), prefixed("model", space)
 
 
 def with_preprocessing(estimator: Estimator, data: Dataset, style: Style = "dense") -> Pipeline:
@@ -59,8 +64,11 @@ def with_preprocessing(estimator: Estimator, data: Dataset, style: Style = "dens
 
 def default_models(data: Dataset) -> tuple[str, ...]:
     """Return the models to evaluate when none is named, simplest first."""
-    # The cost of boosting rises with the number of classes. A forest's trees serve all at once.
-    return "linear", "forest" if len(data.task.classes) > _MAX_BOOSTED_CLASSES else "boosting"
+    # The cost of boosting rises with the number of outputs. A forest's trees serve all at once.
+    task = data.task
+    is_costly = max(len(task.classes), len(task.parts)) > _MAX_BOOSTED_CLASSES
+    can_boost = task.family in BUILTIN_MODELS["boosting"].builders
+    return "linear", "boosting" if can_boost and not is_costly else "forest"
 
 
 def _logistic(data: Dataset) -> Tunable:
@@ -69,6 +77,18 @@ def _logistic(data: Dataset) -> Tunable:
 
 def _ridge(data: Dataset) -> Tunable:
     return linear_model.Ridge(), {"alpha": _log(1e-3, 1e4)}
+
+
+def _cox(data: Dataset) -> Tunable:
+    kind = _optional_class("sksurv.linear_model", "CoxPHSurvivalAnalysis")
+    return kind(alpha=1.0), {"alpha": _log(1e-2, 1e3)}
+
+
+def _survival_forest(data: Dataset) -> Tunable:
+    # Every node holds a curve with a step for each duration, so the trees are few and small.
+    space = {"max_features": _log(0.1, 1), "max_leaf_nodes": _log_int(3, 24)}
+    kind = _optional_class("sksurv.ensemble", "RandomSurvivalForest")
+    return kind(n_estimators=50, min_samples_leaf=5, max_leaf_nodes=12), space
 
 
 def _forest(kind: type, max_features: float, data: Dataset) -> Tunable:
@@ -162,13 +182,14 @@ def _xgboost_classifier(data: Dataset) -> Tunable:
     )
 
 
-def _optional_class(package: str, class_name: str) -> type:
+def _optional_class(module: str, class_name: str) -> type:
     try:
-        return getattr(import_module(package), class_name)
+        return getattr(import_module(module), class_name)
     except ModuleNotFoundError:
+        package = "scikit-survival" if module.startswith("sksurv") else module
         raise InputError(
-            f"The model {package!r} needs a package that is not installed. Run "
-            f"`pip install {package}`, or use the model 'boosting'."
+            f"The built-in {class_name} needs a package that is not installed. Run `pip install "
+            f"{package}`, or use another model."
         ) from None
 
 
@@ -195,11 +216,12 @@ def _recipe(style: Style, **builders: Callable[[Dataset], Tunable]) -> _Recipe:
 
 
 BUILTIN_MODELS = {
-    "linear": _recipe("sparse", classification=_logistic, regression=_ridge),
+    "linear": _recipe("sparse", classification=_logistic, regression=_ridge, survival=_cox),
     "forest": _recipe(
         "trees",
         classification=partial(_forest, ensemble.RandomForestClassifier, 0.6),
         regression=partial(_forest, ensemble.RandomForestRegressor, 1),
+        survival=_survival_forest,
     ),
     "boosting": _recipe(
         "trees",

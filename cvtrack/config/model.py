@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +10,10 @@ from optuna.samplers import RandomSampler
 from optuna.trial import BaseTrial, FixedTrial
 from sklearn.base import clone
 
-from cvtrack.adapters.pipelines import predictor_of
-from cvtrack.adapters.registry import adapter_for
-from cvtrack.common.errors import USER_ERRORS, describe_error, did_you_mean
+from cvtrack.adapters.mlflow_calls import mlflow_calls_skipped
+from cvtrack.adapters.pipelines import predictor_of, with_params
+from cvtrack.adapters.registry import adapter_for, clonable
+from cvtrack.common.errors import USER_ERRORS, describe_error, did_you_mean, show_argument
 from cvtrack.common.types import Estimator, ModelFunction
 from cvtrack.config.space import Choices, Space, make_space, quiet_optuna, suggest, to_python_scalar
 from cvtrack.exceptions import InputError
@@ -28,6 +28,10 @@ _EXAMPLE_TRIES = 50
 _MAX_NAME_LENGTH = 100
 
 
+class NotAnEstimatorError(InputError):
+    """A model function returned something else, such as a score."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
@@ -35,6 +39,8 @@ class Model:
     space: Space = field(default_factory=dict)
     function: ModelFunction | None = None
     """A define-by-run function, in place of `estimator` and `space`."""
+    skipped_calls: set[str] = field(default_factory=set)
+    """The MLflow functions that it has tried to call."""
 
     @property
     def is_tuned(self) -> bool:
@@ -43,18 +49,31 @@ class Model:
     def build(self, trial: BaseTrial) -> tuple[Estimator, dict[str, Any]]:
         """Return a new unfitted estimator, and the params that the trial chose for it."""
         if self.function:
-            estimator = clone(self.function(trial))
+            estimator = clone(clonable(self.call(trial)))
             return estimator, {
                 name: to_python_scalar(value) for name, value in trial.params.items()
             }
         params = suggest(self.space, trial)
         return self.with_params(params), params
 
+    def call(self, trial: BaseTrial) -> Estimator:
+        """Call the model's function, without letting it log to MLflow by itself."""
+        assert self.function is not None
+        with mlflow_calls_skipped(self.function, self.skipped_calls):
+            estimator = self.function(trial)
+        if not hasattr(estimator, "fit"):
+            raise NotAnEstimatorError(
+                f"The function of the model {self.name!r} returned {show_argument(estimator)}. "
+                "Unlike an Optuna objective, it must return an unfitted estimator, which cvtrack "
+                "fits and scores. Remove its fitting and scoring."
+            )
+        return estimator
+
     def with_params(self, params: dict[str, Any]) -> Estimator:
         """Return a new unfitted estimator for the params that a trial chose."""
         if self.function:
             return self.build(FixedTrial(params))[0]
-        return clone(self.estimator).set_params(**clone(params, safe=False))
+        return with_params(clone(self.estimator), clone(params, safe=False))
 
     @cached_property
     def example(self) -> Estimator:
@@ -68,6 +87,8 @@ class Model:
             for _ in range(_EXAMPLE_TRIES):
                 try:
                     return self.build(study.ask())[0]
+                except NotAnEstimatorError:
+                    raise
                 except USER_ERRORS as error:
                     errors.append(error)
         raise InputError(
@@ -119,7 +140,7 @@ def check_paths(estimator: Estimator, space: Space) -> None:
         if isinstance(dimension, Choices):
             for position, branch in dimension.under.items():
                 value = clone(dimension.values[position], safe=False)
-                check_paths(clone(estimator).set_params(**{path: value}), branch)
+                check_paths(with_params(clone(estimator), {path: value}), branch)
 
 
 def _make_model(name: str, given: Any, space: Any = None) -> Model:
@@ -128,8 +149,8 @@ def _make_model(name: str, given: Any, space: Any = None) -> Model:
             f"The model {name!r} is a class. Give an instance, such as {given.__name__}()."
         )
     if hasattr(given, "fit") and hasattr(given, "get_params"):
-        model = Model(name, given, make_space({} if space is None else space))
-        check_paths(given, model.space)
+        model = Model(name, _checked_clone(name, given), make_space({} if space is None else space))
+        check_paths(model.estimator, model.space)
         return model
     if not callable(given):
         raise InputError(
@@ -144,10 +165,24 @@ def _make_model(name: str, given: Any, space: Any = None) -> Model:
     return Model(name, function=given)
 
 
+def _checked_clone(name: str, estimator: Estimator) -> Estimator:
+    """Return the estimator, or an equal one, once it is known that each fit can have a clone."""
+    estimator = clonable(estimator)
+    try:
+        clone(estimator)
+    except Exception as error:
+        raise InputError(
+            f"scikit-learn cannot clone the model {name!r}. Its constructor must store each "
+            f"argument unchanged. {describe_error(error)}"
+        ) from error
+    return estimator
+
+
 def _is_unlisted_param(estimator: Estimator, path: str) -> bool:
-    """Return whether a path may be a parameter that `get_params` omits. A near miss is a typo."""
-    step_path, _, name = path.rpartition("__")
-    step: Any = estimator.get_params().get(step_path) if step_path else estimator
-    if not adapter_for(step).takes_unlisted_params:
-        return False
-    return not get_close_matches(name, step.get_params(), cutoff=0.9)
+    """Return whether a path is a parameter of the innermost estimator that it leads to."""
+    owner, name = estimator, path
+    for step_path, step in estimator.get_params().items():
+        rest = path.removeprefix(f"{step_path}__")
+        if hasattr(step, "fit") and len(rest) < len(name):
+            owner, name = step, rest
+    return adapter_for(owner).takes_unlisted_param(owner, name)

@@ -5,6 +5,8 @@ its field here. The docstring below a field is its help. This module imports not
 `--help` needs it.
 """
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
@@ -22,8 +24,8 @@ class Flag:
 
     metavar: str | None = None
     """What stands for the value in `--help`."""
-    form: Literal["value", "list", "pairs"] = "value"
-    """A list is typed as `A,B`, and pairs as `KEY=VALUE`. Both can be repeated."""
+    form: Literal["value", "values", "list", "pairs"] = "value"
+    """A list is typed as `A,B`, and pairs as `KEY=VALUE`. All but a value can be repeated."""
     alias: str | None = None
     """A second name or, for a switch, the name that turns it off."""
     parse_as: type | None = None
@@ -63,7 +65,7 @@ class Procedure(StrictModel):
     """Stop a trial once it is behind the best so far. False scores every trial in full."""
     seed: int = Field(0, ge=0)
     """Every split, sampler and unseeded estimator derives from it."""
-    task: Literal["classification", "regression"] | None = None
+    task: Literal["classification", "regression", "survival"] | None = None
     """By default it follows from the model, or from the target."""
     positive: Annotated[StrictBool | int | float | str | None, Flag("LABEL")] = None
     """The positive class of two. By default 1 or true, else a rare label, else the later one."""
@@ -131,14 +133,16 @@ class ExperimentFile(Options):
 
     data: str | dict[Literal["function"], str]
     """A CSV, TSV, Parquet or Excel file, or `{function: module.name}` that returns a DataFrame."""
-    target: Annotated[str, Flag("COLUMN")]
-    """The column to predict."""
+    target: Annotated[str | list[str] | dict[str, str], Flag("COLUMN", "values")]
+    """The column to predict, or several. For survival, `event=COLUMN` and `duration=COLUMN`."""
     groups: Annotated[str | None, Flag("COLUMN")] = None
     """The column whose values must never be on both sides of a split, such as a patient's id."""
     time: Annotated[str | None, Flag("COLUMN")] = None
     """The column that orders the rows. Training always comes before testing."""
     sample_weight: Annotated[str | None, Flag("COLUMN")] = None
     """The column of weights, used in every fit and score."""
+    metadata: Annotated[dict[str, str], Flag("NAME=COLUMN", "pairs")] = Field(default_factory=dict)
+    """Columns for the fits and scorers that have a parameter of that name, such as an offset."""
     drop: Annotated[list[str], Flag(form="list")] = Field(default_factory=list)
     """Columns that are not features."""
     read: Annotated[dict[str, Any], Flag(form="pairs")] = Field(default_factory=dict)
@@ -153,8 +157,30 @@ class ExperimentFile(Options):
     """A fraction of the rows to keep for one last test or, in a file, a second table."""
     sampler: Annotated[str | dict[str, Any], Flag("NAME")] = "tpe"
     """`tpe`, `random` or `grid`. In a file, also an Optuna sampler as `{class, params}`."""
+    enqueue: Annotated[list[Any] | dict[str, Any] | None, Flag("YAML")] = None
+    """Params to try first in every search, such as `[{C: 1}]`, or such a list for each model."""
     models: Annotated[dict[str, Any] | None, Flag(form="list")] = Field(None, min_length=1)
     """Built-in models or, in a file, your own. By default, a few that suit the data."""
+
+    @field_validator("target")
+    @classmethod
+    def _one_or_several_targets(cls, given: Any) -> Any:
+        if isinstance(given, list) and any(re.match("(event|duration)=", item) for item in given):
+            given = {key: column for key, _, column in (item.partition("=") for item in given)}
+        if isinstance(given, dict) and given.keys() != {"event", "duration"}:
+            raise ValueError("for survival it should have the keys event and duration")
+        if given == []:
+            raise ValueError("it should name a column")
+        return given[0] if isinstance(given, list) and len(given) == 1 else given
+
+    @field_validator("enqueue", mode="before")
+    @classmethod
+    def _typed_as_yaml(cls, given: Any) -> Any:
+        from ruamel.yaml import YAML, YAMLError
+
+        with suppress(YAMLError):
+            return YAML(typ="safe", pure=True).load(given) if isinstance(given, str) else given
+        raise ValueError("it should be valid YAML, such as [{C: 1}]")
 
     @field_validator("drop", "scoring", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ Grid points, random points and TPE's first points depend on no data. They are dr
 model and tried in all of its searches, which lets those searches share fits.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,10 +18,11 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
-from optuna.trial import FrozenTrial, Trial
+from optuna.trial import FrozenTrial, Trial, create_trial
 
-from cvtrack.common.errors import USER_ERRORS, did_you_mean, show_argument
+from cvtrack.common.errors import USER_ERRORS, describe_error, did_you_mean, show_argument
 from cvtrack.common.seeds import derive_seed
+from cvtrack.config.enqueue import enqueued_point
 from cvtrack.config.model import Model
 from cvtrack.config.space import Choices, quiet_optuna, suggest
 from cvtrack.exceptions import InputError, OptionError
@@ -29,6 +30,7 @@ from cvtrack.exceptions import InputError, OptionError
 SAMPLER_NAMES = ("tpe", "random", "grid")
 STARTUP_TRIALS = 10
 MAX_GRID = 20_000
+_MADE_UP_TRIALS = 50
 
 Point = dict[str, Any]
 """A trial's params, by the names and values that Optuna sees."""
@@ -52,7 +54,7 @@ class Sampling:
     def spread(self, count: int) -> Sequence[Point]:
         """Return up to `count` points from all over the space."""
         count = min(count, self.trials)
-        if not self.common:
+        if len(self.common) < count:
             return _random_points(self.model, count, self.seed)
         positions = np.linspace(0, len(self.common) - 1, count, dtype=int)
         return [self.common[position] for position in positions]
@@ -71,21 +73,53 @@ class Sampling:
         return create_study(sampler=sampler, direction=direction)
 
 
-def make_sampling(model: Model, sampler: Any, trials: int, seed: int) -> Sampling:
+def make_sampling(
+    model: Model, sampler: Any, trials: int, seed: int, enqueued: Sequence[Mapping[str, Any]] = ()
+) -> Sampling:
+    """Return how a model's trials are proposed. The `enqueued` params come first, and count."""
     seed = derive_seed(seed, "sampler", model.name)
     _check_sampler(sampler, seed)
-    if not model.is_tuned:
-        return Sampling(model, "grid", 1, ({},), seed)
     with quiet_optuna():
+        first = tuple(enqueued_point(model, params, seed) for params in enqueued)
+        if not model.is_tuned:
+            return Sampling(model, "grid", 1, ({},), seed)
+        if sampler == "grid":
+            common = first + tuple(point for point in _grid_points(model) if point not in first)
+            return Sampling(model, sampler, len(common), common, seed)
+
+        if len(first) > trials:
+            raise OptionError(
+                ("enqueue",), f"lists {len(first)} trials, and `trials` is {trials}. Raise that."
+            )
         if callable(sampler):
-            common: tuple[Point, ...] = ()
-        elif sampler == "grid":
-            common = _grid_points(model)
-            trials = len(common)
-        else:
-            count = trials if sampler == "random" else min(trials, STARTUP_TRIALS)
-            common = _random_points(model, count, seed)
+            _check_packages(sampler(seed), trials)
+            return Sampling(model, sampler, trials, first, seed)
+        count = trials if sampler == "random" else min(trials, STARTUP_TRIALS)
+        common = first + _random_points(model, count - len(first), seed)
     return Sampling(model, sampler, trials, common, seed)
+
+
+def _check_packages(sampler: BaseSampler, trials: int) -> None:
+    """Have a sampler propose one trial late in a made-up study.
+
+    Some import a package only then. Without it, all but their first trials would fail.
+    """
+    space: dict[str, BaseDistribution] = dict.fromkeys(("x", "y"), FloatDistribution(0, 1))
+    points = np.random.RandomState(0).random_sample((min(trials - 1, _MADE_UP_TRIALS), 2))
+    try:
+        study = create_study(sampler=sampler)
+        study.add_trials(
+            create_trial(params={"x": x, "y": y}, distributions=space, value=x + y)
+            for x, y in points
+        )
+        study.ask(space)
+    except ImportError as error:
+        raise OptionError(
+            ("sampler",),
+            f"needs a package that is not installed. Install it: {describe_error(error)}",
+        ) from error
+    except Exception:  # it may be made for the real space alone
+        return
 
 
 def _check_sampler(sampler: Any, seed: int) -> None:
@@ -105,7 +139,7 @@ def _check_sampler(sampler: Any, seed: int) -> None:
 def _point(model: Model, trial: Trial) -> Point:
     with suppress(*USER_ERRORS):  # it is raised again in the search, where it is recorded
         if model.function:
-            model.function(trial)
+            model.call(trial)
         else:
             suggest(model.space, trial)
     return trial.params
@@ -130,8 +164,7 @@ def _grid_points(model: Model) -> tuple[Point, ...]:
         if len(points) > MAX_GRID:
             raise InputError(
                 f"The grid of {model.name!r} has more than {MAX_GRID:,} points. Give each "
-                "parameter "
-                "fewer values, or use the 'tpe' sampler."
+                "parameter fewer values, or use the 'tpe' sampler."
             )
     return tuple(points)
 

@@ -13,6 +13,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.exceptions import ExperimentalWarning
 from optuna.trial import BaseTrial
 
+from cvtrack.adapters.registry import clonable
 from cvtrack.common.errors import show_argument
 from cvtrack.common.host import shared_change
 from cvtrack.common.text import describe_value, is_plain
@@ -134,7 +135,7 @@ def _make_dimension(path: str, given: Any) -> Dimension:
     if isinstance(given, CategoricalDistribution):
         given = given.choices
     if isinstance(given, Sequence | np.ndarray) and not isinstance(given, str) and len(given):
-        return Choices(tuple(map(to_python_scalar, given)))
+        return Choices(tuple(clonable(to_python_scalar(value)) for value in given))
     scipy_name = getattr(getattr(given, "dist", None), "name", None)
     if scipy_name == "randint":
         low, high = given.support()

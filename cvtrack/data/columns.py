@@ -8,7 +8,9 @@ from typing import Any, Literal, cast
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-Role = Literal["feature", "target", "groups", "time", "sample_weight", "dropped", "ignored"]
+Role = Literal[
+    "feature", "target", "groups", "time", "sample_weight", "metadata", "dropped", "ignored"
+]
 
 Kind = Literal["number", "boolean", "date", "duration", "category", "text"]
 """How a model should treat a column."""

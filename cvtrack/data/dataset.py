@@ -1,5 +1,6 @@
-"""The rows of an evaluation, checked against each other and brought into one form."""
+"""The rows of an evaluation: the user's own objects, and a checked copy for cvtrack's own use."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,12 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from cvtrack.adapters.scikit_learn_private import take_columns
 from cvtrack.common.errors import show_argument
 from cvtrack.common.types import Features, RowValues
 from cvtrack.data.columns import Column, describe_features
+from cvtrack.data.containers import indexable, length_of, own_form, take, take_each
 from cvtrack.data.tasks.registry import make_task
 from cvtrack.data.tasks.task import Family, Task
-from cvtrack.exceptions import InputError
+from cvtrack.exceptions import InputError, OptionError
 
 ROLES = ("groups", "time", "sample_weight")
 """The arguments, beside `X` and `y`, that have one value for each row."""
@@ -24,19 +27,24 @@ _Pandas = pd.DataFrame | pd.Series
 @dataclass(frozen=True, eq=False)
 class Dataset:
     X: Any
-    """A DataFrame, Series, array, CSR matrix or list."""
-    y: pd.Series
-    """The user's own labels or values, which is what estimators are given."""
+    """The features for cvtrack's own use: a DataFrame, Series, array, CSR matrix or list."""
+    y: Any
+    """The targets for cvtrack's own use: a Series or, if they have several columns, a DataFrame."""
     task: Task
     groups: np.ndarray | None = None
     """Codes in the sort order of the user's identifiers. Only these are ever stored."""
     time: np.ndarray | None = None
     """Numbers, or datetime64 in UTC."""
     weight: np.ndarray | None = None
+    given_X: Any = None
+    """`X` as the user gave it, which is what their code gets."""
+    given_y: Any = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """As the user gave it. A value with an entry for each row is cut down with the rows."""
+    is_pairwise: bool = False
+    """Whether `X` is a kernel or distance matrix, so that its columns stand for rows too."""
     role_names: dict[str, str] = field(default_factory=dict)
     """The columns that the `ROLES` came from, where they had names."""
-    index: pd.Index | None = None
-    """The index that goes with `y`, if it came as a pandas column."""
     group_labels: np.ndarray | None = None
     """The user's identifier for each group code."""
     columns: tuple[Column, ...] = ()
@@ -50,6 +58,16 @@ class Dataset:
         """`y` as metrics take it."""
         return self.task.encode(self.y)
 
+    @cached_property
+    def strata(self) -> np.ndarray:
+        """One number for each row, by which splits are balanced."""
+        return self.task.strata(self.codes)
+
+    @property
+    def one_target(self) -> pd.Series:
+        """`y` or, where that has several columns, the strata that stand for it."""
+        return self.y if self.y.ndim == 1 else pd.Series(self.strata)
+
     @property
     def roles(self) -> dict[str, np.ndarray | None]:
         """The groups, times and weights, under the names in `ROLES`."""
@@ -60,112 +78,168 @@ class Dataset:
         """Whether there are groups or times, which every split must respect."""
         return self.groups is not None or self.time is not None
 
+    def features(self, rows: np.ndarray, trained_on: np.ndarray | None = None) -> Any:
+        """Return some rows of the user's `X`, for a model that is fitted on `trained_on`.
+
+        By default, that is the same rows. It matters only for a precomputed matrix.
+        """
+        return self._cut(self.given_X, rows, rows if trained_on is None else trained_on)
+
     def labels(self, rows: np.ndarray) -> Any:
-        """Return some rows of `y`, as an array or a Series, whichever the user gave."""
-        y = self.y.take(rows)
-        return y.to_numpy(copy=True) if self.index is None else y.set_axis(self.index[rows])
+        """Return some rows of the user's `y`."""
+        return take(self.given_y, rows)
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def metadata_of(self, rows: np.ndarray) -> dict[str, Any]:
+        return take_each(self.metadata, rows, len(self))
+
+    def labelled(self, rows: np.ndarray) -> np.ndarray:
+        """Return those of some rows that have a target, and so can be scored."""
+        return rows[self.codes[rows] >= 0] if self.task.has_unlabelled_rows else rows
+
+    def take(self, rows: np.ndarray, trained_on: np.ndarray | None = None) -> "Dataset":
         """Return the data set of those rows alone, with the same classes and group codes."""
-        names = ("X", "y", "groups", "time", "weight", "index")
-        return replace(self, **{name: take(getattr(self, name), rows) for name in names})
+        given_X = self.features(rows, trained_on)
+        columns = rows if trained_on is None else trained_on
+        return replace(
+            self.with_targets_of(rows),
+            X=given_X if self.X is self.given_X else self._cut(self.X, rows, columns),
+            given_X=given_X,
+            groups=take(self.groups, rows),
+            time=take(self.time, rows),
+        )
 
+    def with_targets_of(self, rows: np.ndarray) -> "Dataset":
+        """Return a copy with the targets of other rows, and the weights and metadata of those."""
+        return replace(
+            self,
+            y=self.y.take(rows).reset_index(drop=True),
+            given_y=self.labels(rows),
+            weight=take(self.weight, rows),
+            metadata=self.metadata_of(rows),
+        )
 
-def take(values: Any, rows: np.ndarray) -> Any:
-    """Return a copy of some rows, by position. None stays None."""
-    if values is None:
-        return None
-    if isinstance(values, _Pandas):
-        return values.take(rows)
-    if isinstance(values, list):
-        return [values[row] for row in rows]
-    return values[rows]
+    def without_features(self) -> "Dataset":
+        return replace(self, X=None, given_X=None, metadata={})
+
+    def _cut(self, X: Any, rows: np.ndarray, columns: np.ndarray) -> Any:
+        part = take(X, rows)
+        return take_columns(part, columns) if self.is_pairwise and X is not None else part
 
 
 def make_dataset(
     X: Features,
     y: RowValues,
-    family: Family,
+    task: Family | Task,
     *,
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
+    metadata: Mapping[str, Any] | None = None,
     positive: object = None,
     columns: tuple[Column, ...] = (),
+    is_pairwise: bool = False,
+    may_be_unlabelled: bool = False,
 ) -> Dataset:
     """Check the user's inputs, and return them as a data set.
 
-    `columns` describes the features, if the table's reader has done that already.
+    `task` is the family to find the task in, or the task itself if that is known. `columns`
+    describes the features, if the table's reader has done that already.
     """
-    features = _as_features(X)
-    labels = _as_series("y", y, features)
-    group_codes = group_labels = times = weight = index = None
+    X = indexable(X)
+    features = _as_features(X, is_pairwise)
+    targets = as_targets(y, features)
+    if not isinstance(task, Task):
+        task = make_task(targets, task, positive, may_be_unlabelled)
+
+    group_codes = group_labels = times = weight = None
     if groups is not None:
         group_codes, distinct = pd.factorize(_as_series("groups", groups, features), sort=True)
         group_labels = np.asarray(distinct)
-    task = make_task(labels, family, positive)
     if time is not None:
         times = _as_times(_as_series("time", time, features))
     if sample_weight is not None:
         weight = _as_weights(_as_series("sample_weight", sample_weight, features))
-    if isinstance(y, _Pandas):
-        index = features.index if isinstance(features, _Pandas) else y.index
     if isinstance(features, pd.DataFrame) and not columns:
         columns = describe_features(features)
 
     names = [getattr(values, "name", None) for values in (groups, time, sample_weight)]
     return Dataset(
         features,
-        labels,
+        targets,
         task,
         groups=group_codes,
         time=times,
         weight=weight,
-        role_names={
-            role: str(name) for role, name in zip(ROLES, names, strict=True) if name is not None
-        },
-        index=index,
+        given_X=X,
+        given_y=task.for_estimators(indexable(y)),
+        metadata=_checked_metadata(metadata, features),
+        is_pairwise=is_pairwise,
+        role_names={role: str(name) for role, name in zip(ROLES, names, strict=True) if name},
         group_labels=group_labels,
         columns=columns,
     )
 
 
-def _as_features(X: Any) -> Any:
-    if sparse.issparse(X):
-        return X.tocsr()
-    if isinstance(X, list | tuple):
-        return list(X)
-    if isinstance(X, _Pandas) or (isinstance(X, np.ndarray) and X.ndim):
-        return X
-    if hasattr(X, "to_pandas"):
-        return X.to_pandas()
-    raise InputError(
-        f"`X` is a {type(X).__name__}. Give a DataFrame, an array, a sparse matrix or a list of "
-        "texts."
-    )
-
-
-def _as_series(role: str, values: Any, X: Any) -> pd.Series:
-    """Return one complete value for each row of `X`, in the plain type of those values."""
-    n_rows = len(X) if isinstance(X, list) else X.shape[0]
+def _as_features(given: Any, is_pairwise: bool) -> Any:
+    X = own_form(given)
+    n_rows = length_of(X)
+    if n_rows is None:
+        raise InputError(
+            f"`X` is a {type(given).__name__}. Give a DataFrame, an array, a sparse matrix or a "
+            "list of texts."
+        )
     if not n_rows:
         raise InputError("`X` has no rows. Check how the data was loaded and filtered.")
+    if is_pairwise and getattr(X, "shape", None) != (n_rows, n_rows):
+        raise InputError(
+            "The model takes a precomputed kernel or distance matrix, so `X` must be an array of "
+            f"{n_rows:,} by {n_rows:,}. Give that, or a model that takes features."
+        )
+    return X
+
+
+def as_targets(given: Any, X: Any) -> Any:
+    """Return `y` as a Series or, if it has several columns, as a DataFrame."""
+    y = own_form(given)
+    if y is None:
+        raise InputError("`y` is None, but cvtrack scores predictions of a target. Give one.")
+    if sparse.issparse(y):
+        y = y.toarray()
+    if isinstance(y, list):
+        y = np.asarray(y, dtype=object)
+    if getattr(y, "ndim", 0) == 1 and isinstance(next(iter(y), None), list | set | np.ndarray):
+        raise InputError(
+            "`y` holds a collection for each row. Give it a column for each label, as "
+            "MultiLabelBinarizer makes them."
+        )
+    if isinstance(y, np.ndarray) and y.dtype.names:
+        y = pd.DataFrame(y)
+    elif isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
+        y = pd.DataFrame(y).add_prefix("y")
+    if not isinstance(y, pd.DataFrame) or y.shape[1] == 1:
+        return _as_series("y", y, X)
+
+    targets = {str(name): _as_series("y", values, X) for name, values in y.items()}
+    if len(targets) != y.shape[1] or not targets:
+        raise InputError("`y` must have at least one column, and no two of one name. Rename them.")
+    return pd.DataFrame(targets)
+
+
+def _as_series(role: str, given: Any, X: Any) -> pd.Series:
+    """Return one complete value for each row of `X`, in the plain type of those values."""
+    values = own_form(given)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
+    _check_order(role, values, X)
     if not isinstance(values, pd.Series):
         values = _from_array(role, values)
-    elif isinstance(X, _Pandas) and _is_reordered(X.index, values.index):
-        raise InputError(
-            f"`{role}` has the index labels of `X` in another order, so its rows may not line up. "
-            f"Reorder it with `{role}.loc[X.index]`, or pass `{role}.to_numpy()` if the positions "
-            "are right."
-        )
+
+    n_rows = length_of(X)
     if len(values) != n_rows:
         raise InputError(
             f"`{role}` has {len(values):,} values, but `X` has {n_rows:,} rows. "
             "Give one for each row."
         )
-
     missing = values.isna().to_numpy()
     if not missing.any():
         values = pd.Series(values.to_numpy(), name=values.name).infer_objects()
@@ -180,7 +254,7 @@ def _as_series(role: str, values: Any, X: Any) -> pd.Series:
 
 
 def _from_array(role: str, values: Any) -> pd.Series:
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    array = np.asarray(values, dtype=object if isinstance(values, list) else None)
     if array.ndim and array.shape[1:] in ((), (1,)):
         return pd.Series(array.ravel())
     problem = f"has the shape {array.shape}" if array.ndim else f"is {show_argument(values)}"
@@ -189,8 +263,38 @@ def _from_array(role: str, values: Any) -> pd.Series:
     )
 
 
-def _is_reordered(first: pd.Index, second: pd.Index) -> bool:
-    return len(first) == len(second) and not first.equals(second) and bool(first.isin(second).all())
+def _check_order(role: str, values: Any, X: Any) -> None:
+    """Refuse values that have the index labels of `X` in another order. Rows pair by position."""
+    if not isinstance(values, _Pandas) or not isinstance(X, _Pandas) or len(values) != len(X):
+        return
+    if X.index.equals(values.index) or not X.index.isin(values.index).all():
+        return
+    if values.index.is_unique:
+        remedy = f"Reorder it with `{role}.loc[X.index]`"
+    else:
+        remedy = "The labels repeat, so they cannot pair the rows. Take both from one table"
+    raise InputError(
+        f"`{role}` has the index labels of `X` in another order, so its rows may not line up. "
+        f"{remedy}, or pass `{role}.to_numpy()` if the positions are right."
+    )
+
+
+def _checked_metadata(metadata: Any, X: Any) -> dict[str, Any]:
+    if metadata is None:
+        return {}
+    if not isinstance(metadata, Mapping) or not all(isinstance(name, str) for name in metadata):
+        raise OptionError(
+            ("metadata",), f"is {show_argument(metadata)}. Give a dict from names to values."
+        )
+    if "sample_weight" in metadata:
+        raise OptionError(
+            ("metadata", "sample_weight"),
+            "would not reach the metrics. Give it as the option `sample_weight` or, to weigh one "
+            "step's fit alone, as STEP__sample_weight.",
+        )
+    for name, values in metadata.items():
+        _check_order(f"metadata[{name!r}]", values, X)
+    return {name: indexable(values) for name, values in metadata.items()}
 
 
 def _as_times(values: pd.Series) -> np.ndarray:

@@ -12,17 +12,12 @@ from scipy import sparse
 
 from cvtrack.common.hashing import hash_chunks, hash_json
 from cvtrack.common.text import first_lines
-from cvtrack.data.dataset import Dataset
+from cvtrack.data.containers import length_of, own_form
+from cvtrack.data.dataset import ROLES, Dataset
 
 MAX_COLUMNS = 20_000
 """A wider array is hashed whole, as a sparse matrix is."""
 
-ROLE_TITLES = {
-    "target": "The target",
-    "groups": "`groups`",
-    "time": "`time`",
-    "sample_weight": "`sample_weight`",
-}
 
 _BLOCK_BYTES = 1 << 20
 
@@ -37,7 +32,10 @@ def fingerprint(data: Dataset) -> dict[str, Any]:
 
     Groups are hashed as codes, so that no identifier can be guessed from the hash.
     """
-    roles = {"target": data.y, **data.roles}
+    roles = {**target_roles(data.y), **data.roles}
+    roles |= {
+        f"metadata {name}": _as_column(value, len(data)) for name, value in data.metadata.items()
+    }
     form, features = hash_features(data.X)
     hashes = {
         "rows": len(data),
@@ -48,6 +46,27 @@ def fingerprint(data: Dataset) -> dict[str, Any]:
         },
     }
     return hashes | {"digest": hash_json(hashes)}
+
+
+def target_roles(y: Any) -> dict[str, Any]:
+    """Return the target or, if there are several, each under its own name."""
+    return {"target": y} if y.ndim == 1 else {f"target {name}": y[name] for name in y}
+
+
+def role_title(role: str) -> str:
+    """Return the words that a message calls a role by."""
+    if role in ROLES:
+        return f"`{role}`"
+    kind, _, name = role.partition(" ")
+    return f"The {kind} {name!r}" if name else f"The {kind}"
+
+
+def _as_column(value: Any, n_rows: int) -> Any:
+    """Return a piece of metadata as a column, with one cell if it is not a value for each row."""
+    values = own_form(value) if length_of(value) == n_rows else None
+    if isinstance(values, pd.Series) or (isinstance(values, np.ndarray) and values.ndim == 1):
+        return values
+    return np.fromiter([value], dtype=object)
 
 
 def hash_features(X: Any) -> tuple[str, list[list[Any]]]:
@@ -115,7 +134,7 @@ def _by_title(hashes: dict[str, Any]) -> dict[str, ColumnHash]:
         if occurrences[name] > 1:
             title += f" (number {occurrences[name]} of that name)"
         columns[title] = ColumnHash(dtype, digest)
-    roles = {ROLE_TITLES[role]: ColumnHash(*hashed) for role, hashed in hashes["roles"].items()}
+    roles = {role_title(role): ColumnHash(*hashed) for role, hashed in hashes["roles"].items()}
     return columns | roles
 
 

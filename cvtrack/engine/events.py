@@ -50,6 +50,13 @@ class FinishedTrial:
     suggested: dict[str, Any] = field(repr=False)
     """`params` as Optuna saw them."""
     distributions: dict[str, BaseDistribution] = field(repr=False)
+    constraints: dict[str, float] = field(default_factory=dict)
+    """Optuna's: a value above 0 means that the trial cannot win."""
+    user_attrs: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_feasible(self) -> bool:
+        return all(value <= 0 for value in self.constraints.values())
 
 
 @dataclass(frozen=True)

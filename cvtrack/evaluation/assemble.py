@@ -1,6 +1,8 @@
 """From what the engine found to a `Record`, with its estimates."""
 
-from itertools import combinations
+import warnings
+from collections.abc import Iterator
+from itertools import combinations, product
 from math import nan
 from typing import Any
 
@@ -12,15 +14,24 @@ from cvtrack.data.splits.plan import FINAL
 from cvtrack.engine.events import FinishedSearch, FinishedTrial
 from cvtrack.engine.search.nested import NestedSearch
 from cvtrack.evaluation.prepare import Evaluation
-from cvtrack.evaluation.record import Record, RecordInfo, SummaryRow, Timing
+from cvtrack.evaluation.record import Record, RecordInfo, SummaryRow, TargetRow, Timing
 from cvtrack.evaluation.suggestions import Suggestion, suggestions_to_json
 from cvtrack.metrics.differences import differences
 from cvtrack.metrics.intervals import estimate
+from cvtrack.metrics.leave_out import metric_by_target, score_folds
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Predictions
+from cvtrack.metrics.predictions import Predictions, ScoredModel
 
 _TRIAL_COLUMNS = ["model", "fold", "number", "state", "score", "params"]
-_TRIAL_DETAILS = ["projected_score", "error", "seconds", "optuna"]
+_TRIAL_DETAILS = [
+    "projected_score",
+    "error",
+    "seconds",
+    "feasible",
+    "constraints",
+    "user_attrs",
+    "optuna",
+]
 
 
 def assemble(
@@ -51,6 +62,9 @@ def assemble(
         n_rows=len(data),
         models=tuple(models),
         losses={metric.name: metric.loss for metric in evaluation.metrics},
+        builtin_names={
+            metric.name: metric.builtin_name for metric in evaluation.metrics if metric.builtin_name
+        },
         procedure=evaluation.options.procedure,
         sampler=evaluation.sampler_name,
         warnings=warning_counts,
@@ -113,6 +127,9 @@ def _trial_row(trial: FinishedTrial) -> dict[str, Any]:
         "projected_score": result.projected,
         "error": result.error,
         "seconds": result.seconds,
+        "feasible": trial.is_feasible,
+        "constraints": trial.constraints,
+        "user_attrs": trial.user_attrs,
         "optuna": suggestions_to_json(suggestions),
     }
 
@@ -137,7 +154,28 @@ def _with_estimates(record: Record) -> Record:
         pairs.insert(0, (record.main_model, BASELINE))
     scored = {model: record.scored(model, first_metric) for model in record.scored_models}
     found = differences(first_metric, info.task, scored, pairs, info.procedure.interval)
-    return record.with_info(summary=tuple(summary), differences=tuple(found))
+    return record.with_info(
+        summary=tuple(summary), differences=tuple(found), targets=tuple(_target_rows(record))
+    )
+
+
+def _target_rows(record: Record) -> Iterator[TargetRow]:
+    """Yield each target's own scores, where there are several targets."""
+    task = record.info.task
+    alone = [metric_by_target(metric) for metric in record.metrics if metric.function]
+    metrics = {metric.name: metric for metric in alone}.values()
+    for model in record.scored_models if task.parts else ():
+        whole = record.scored(model, record.metrics[0])
+        for metric, (position, part) in product(metrics, enumerate(task.parts)):
+            tested = whole.predictions.of_part(task, position)
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # such as that a label was never predicted
+                scored = ScoredModel(tested, score_folds(metric, part, tested), whole.n_train)
+                found = estimate(metric, part, scored, record.info.procedure.interval)
+            yield TargetRow(
+                model, part.target_name, metric.name, found.value, found.low, found.high
+            )
 
 
 def _summary_row(record: Record, model: str, metric: Metric) -> SummaryRow:

@@ -1,33 +1,51 @@
 """Refusing a model, metric or analysis that cannot work with the others, before the first fit."""
 
-from collections.abc import Sequence
-from inspect import Parameter, signature
+from collections.abc import Iterator, Sequence
+from inspect import signature
 
 import numpy as np
 import pandas as pd
+from optuna.trial import FixedTrial
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.utils import get_tags
 
-from cvtrack.adapters.pipelines import predictor_of
+from cvtrack.adapters.arguments import (
+    fit_arguments,
+    scorer_keywords,
+    takes_any_keyword,
+    weight_argument,
+)
+from cvtrack.adapters.pipelines import is_plain_pipeline, predictor_of
 from cvtrack.adapters.registry import adapter_for
-from cvtrack.adapters.weights import weight_argument
+from cvtrack.adapters.scikit_learn_private import scorer_arguments
+from cvtrack.common.errors import USER_ERRORS
+from cvtrack.common.text import is_plain
 from cvtrack.common.types import Estimator, Scorer
 from cvtrack.config.model import Model
 from cvtrack.config.options import Analyses
-from cvtrack.config.space import all_choices
+from cvtrack.config.samplers import Sampling
+from cvtrack.config.space import all_choices, quiet_optuna
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.data.tasks.task import Family, Response
 from cvtrack.engine.fit.internal_cv.adapt import adapt_internal_cv
 from cvtrack.engine.fit.scoring import RESPONSE_METHODS
+from cvtrack.engine.search.inputs import check_input
 from cvtrack.exceptions import InputError, OptionError
 from cvtrack.metrics.metric import Metric
 
 MAX_IMPORTANCE_COLUMNS = 5_000
 
+_SAMPLE_TRIALS = 20
+_NEEDS = {
+    "prediction": ("predictions", "Give it a `predict` method"),
+    "survival": ("survival curves", "Use a Cox model or a forest"),
+}
+
 
 def family_of(estimator: Estimator) -> Family | None:
     """Return the kind of task that an estimator says it is for."""
+    if adapter_for(predictor_of(estimator)).is_for_survival:
+        return "survival"
     if hasattr(estimator, "__sklearn_tags__"):
         if is_classifier(estimator):
             return "classification"
@@ -52,21 +70,19 @@ def check_model(model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
             f"{name} is not for {data.task.family}, which is the task here. Use another model, or "
             "set `task`."
         )
-    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
-        raise InputError(
-            f"{name} takes a precomputed matrix, which cannot be split by rows. Give it the "
-            "features."
-        )
+    check_input(estimator, data)
     # Where trials pick the estimator, it is each trial that can or cannot give a response.
     is_fixed = not model.function and not any(
         hasattr(choice, "fit") for choice in all_choices(model.space)
     )
     for metric in metrics:
         if metric.function and is_fixed and not can_give(estimator, metric.response):
-            needed = "predictions" if metric.response == "prediction" else "probabilities"
+            needed, remedy = _NEEDS.get(
+                metric.response, ("probabilities", "Wrap it in CalibratedClassifierCV")
+            )
             raise InputError(
-                f"{metric.name} needs {needed}, which {name} does not give. Wrap it in "
-                "CalibratedClassifierCV, or choose another metric."
+                f"{metric.name} needs {needed}, which {name} does not give. {remedy}, or choose "
+                "another metric."
             )
         if metric.scorer and data.weight is not None and not _takes_weights(metric.scorer):
             raise InputError(
@@ -80,13 +96,59 @@ def check_model(model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
     adapt_internal_cv(clone(estimator), data)
 
 
+def check_inputs(samplings: Sequence[Sampling], metrics: Sequence[Metric], data: Dataset) -> None:
+    """Raise `InputError` for metadata that nothing takes, or a trial that cannot take the data."""
+    choices = [choice for sampling in samplings for choice in all_choices(sampling.model.space)]
+    may_be_pairwise = data.is_pairwise or "precomputed" in filter(is_plain, choices)
+    if not (data.metadata or may_be_pairwise or data.weight is not None):
+        return
+    taken = set[str]()
+    for sampling in samplings:
+        for estimator in _sample_estimators(sampling):
+            check_input(estimator, data)
+            steps = estimator.steps if is_plain_pipeline(estimator) else [(None, estimator)]
+            for name, step in steps:
+                taken.update(fit_arguments(step, data.metadata, name).values())
+    for metric in metrics:
+        if metric.scorer:
+            taken.update(scorer_keywords(metric.scorer, data.metadata).values())
+
+    for key in data.metadata:
+        if key not in taken:
+            raise OptionError(
+                ("metadata", key),
+                "is taken by no `fit` and no scorer. Name it as their parameter is named, or as "
+                "STEP__NAME for a step of a pipeline.",
+            )
+        if key.endswith("__sample_weight") and data.weight is not None:
+            raise OptionError(("metadata", key), "cannot stand beside `sample_weight`. Keep one.")
+
+
+def _sample_estimators(sampling: Sampling) -> Iterator[Estimator]:
+    yield sampling.model.example
+    with quiet_optuna():
+        points = sampling.spread(_SAMPLE_TRIALS)
+    for point in points:
+        try:
+            estimator, _ = sampling.model.build(FixedTrial(point))
+        except USER_ERRORS:  # the search records a point that gives no estimator
+            continue
+        yield estimator
+
+
 def check_analyses(analyses: Analyses, data: Dataset, plan: SplitPlan) -> None:
     """Raise `OptionError` for an analysis that cannot be done on this data."""
     if analyses.importance and (problem := _importance_problem(data, plan)):
         raise OptionError(("analyses", "importance"), problem)
+    if analyses.permutation_test and data.task.has_unlabelled_rows:
+        raise OptionError(
+            ("analyses", "permutation_test"), "needs a label in every row. Leave it out."
+        )
 
 
 def _importance_problem(data: Dataset, plan: SplitPlan) -> str | None:
+    if data.is_pairwise:
+        return "shuffles features, and a precomputed matrix has none. Leave it out."
     if not isinstance(data.X, pd.DataFrame | np.ndarray) or data.X.ndim != 2:
         return (
             "shuffles columns, so `X` must be a DataFrame or a dense table. Give one, or "
@@ -109,7 +171,6 @@ def _importance_problem(data: Dataset, plan: SplitPlan) -> str | None:
 
 
 def _takes_weights(scorer: Scorer) -> bool:
-    return any(
-        parameter.name == "sample_weight" or parameter.kind is Parameter.VAR_KEYWORD
-        for parameter in signature(scorer).parameters.values()
-    )
+    made = scorer_arguments(scorer)
+    function = made.function if made else scorer
+    return "sample_weight" in signature(function).parameters or takes_any_keyword(function)

@@ -32,7 +32,7 @@ def prepare_source(source: Source) -> tuple[Evaluation, Table]:
             _check_second_table(source, file.holdout, file.data)
         table = read_data(source, file, file.data)
         evaluation = prepare_table(source, file, table)
-    return replace(evaluation, source=source, notes=table.notes), table
+    return replace(evaluation, source=source, notes=table.notes + evaluation.notes), table
 
 
 def read_data(source: Source, file: ExperimentFile, data: str | dict[Any, str]) -> Table:
@@ -44,6 +44,7 @@ def read_data(source: Source, file: ExperimentFile, data: str | dict[Any, str]) 
         groups=file.groups,
         time=file.time,
         sample_weight=file.sample_weight,
+        metadata=file.metadata,
         drop=file.drop,
         family=file.task or _family_of_models(source.builder, file),
         read=read,
@@ -55,9 +56,7 @@ def prepare_table(
 ) -> Evaluation:
     """Build the file's objects for a table, and prepare their evaluation."""
     objects = replace(source.builder, X=table.X)
-    data = make_dataset(
-        table.X, table.y, table.family, positive=file.positive, columns=table.columns
-    )
+    data = make_dataset(table.X, table.y, table.family, columns=table.columns)
     models = ModelBuilder(objects, data)
     model_settings = file.models or dict.fromkeys(default_models(data))
     options: dict[str, Any] = file.model_dump(include=set(Options.model_fields)) | {
@@ -72,6 +71,7 @@ def prepare_table(
         inner=objects.value(file.inner, ("inner",)),
         holdout=None if isinstance(file.holdout, str) else file.holdout,
         sampler=objects.sampler(file.sampler),
+        enqueue=objects.value(file.enqueue, ("enqueue",)),
         columns=table.columns,
         plan=plan,
         **table.roles,
@@ -108,6 +108,8 @@ def _call_loader(objects: ObjectBuilder, data: dict[Any, str]) -> pd.DataFrame:
 
 def _family_of_models(objects: ObjectBuilder, file: ExperimentFile) -> Family | None:
     """Return the task that a model's class is for. It is a surer sign than the target's values."""
+    if isinstance(file.target, dict):
+        return None
     for name, settings in (file.models or {}).items():
         with suppress(Exception):  # mistakes are reported when the model is built
             steps = settings.get("steps")

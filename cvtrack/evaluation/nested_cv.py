@@ -1,7 +1,7 @@
 """Running the engine on a prepared evaluation."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isnan
 from time import perf_counter
 
@@ -78,8 +78,9 @@ def fit_context(evaluation: Evaluation) -> FitContext:
         for model in evaluation.models
         for example in (model.example, *all_choices(model.space))
     ]
+    data = evaluation.data
     return FitContext(
-        evaluation.data,
+        data if data.X is data.given_X else replace(data, X=None),  # fits need no second copy
         evaluation.metrics,
         seed=evaluation.options.seed,
         threads=evaluation.options.threads,

@@ -1,11 +1,14 @@
 """Getting an evaluation ready: its arguments checked, and its splits drawn and audited."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cvtrack.adapters.pipelines import is_pairwise
+from cvtrack.adapters.registry import takes_unlabelled_rows
 from cvtrack.common.types import Features, Models, RowValues, Sampler, Scoring, SearchSpace, Splits
 from cvtrack.common.validation import validate
+from cvtrack.config.enqueue import Enqueued, enqueued_by_model
 from cvtrack.config.model import Model, make_models
 from cvtrack.config.options import Options
 from cvtrack.config.samplers import Sampling, make_sampling
@@ -16,8 +19,15 @@ from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.splits.draw import draw_plan
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.data.splits.splitters import SplitRule, make_split_rule
+from cvtrack.data.tasks.registry import family_of_target
 from cvtrack.data.tasks.task import Family
-from cvtrack.evaluation.compatibility import can_give, check_analyses, check_model, family_of
+from cvtrack.evaluation.compatibility import (
+    can_give,
+    check_analyses,
+    check_inputs,
+    check_model,
+    family_of,
+)
 from cvtrack.evaluation.split_audit import audit
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.metric import Metric
@@ -41,10 +51,11 @@ class Evaluation:
     inner: SplitRule
     sampler: Sampler
     holdout: float | None
+    enqueue: Enqueued
     source: Source | None = None
     """The experiment file or command line that it came from, if it did not come from Python."""
     notes: tuple[str, ...] = ()
-    """How its table was read, for the user to see."""
+    """What was decided on the user's behalf, such as how the table was read."""
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -110,8 +121,10 @@ def prepare(
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
+    metadata: Mapping[str, Any] | None = None,
     holdout: float | None = None,
     sampler: Sampler = "tpe",
+    enqueue: Any = None,
     columns: tuple[Column, ...] = (),
     plan: SplitPlan | None = None,
     **plain_options: Any,
@@ -122,16 +135,25 @@ def prepare(
     """
     options = validate(Options, plain_options)
     models = make_models(model, space)
+    is_semi_supervised = any(takes_unlabelled_rows(model.example) for model in models)
     data = make_dataset(
         X,
         y,
-        options.task or _family_of_models(models),
+        options.task or family_of_target(y) or _family_of_models(models),
         groups=groups,
         time=time,
         sample_weight=sample_weight,
         positive=options.positive,
+        metadata=metadata,
         columns=columns,
+        is_pairwise=is_pairwise(models[0].example),
+        may_be_unlabelled=is_semi_supervised,
     )
+    if data.task.has_unlabelled_rows and not is_semi_supervised:
+        raise InputError(
+            "The target mixes text with -1, which marks a row without a label. Use a "
+            "semi-supervised model, such as SelfTrainingClassifier, or remove those rows."
+        )
     outer_rule = make_split_rule("outer", outer, data)
     inner_rule = make_split_rule("inner", inner, data, outer_rule)
     holdout = to_python_scalar(holdout)
@@ -148,11 +170,25 @@ def prepare(
     audit(plan, data, metrics)
     check_analyses(options.analyses, data, plan)
 
+    enqueued = enqueued_by_model(enqueue, models)
     samplings = tuple(
-        make_sampling(candidate, sampler, options.trials, options.seed) for candidate in models
+        make_sampling(model, sampler, options.trials, options.seed, enqueued.get(model.name, ()))
+        for model in models
     )
+    check_inputs(samplings, metrics, data)
+
     evaluation = Evaluation(
-        data, samplings, metrics, plan, options, outer_rule, inner_rule, sampler, holdout
+        data,
+        samplings,
+        metrics,
+        plan,
+        options,
+        outer_rule,
+        inner_rule,
+        sampler,
+        holdout,
+        enqueued,
+        notes=tuple(_notes(data, models)),
     )
     if evaluation.n_fits > MAX_FITS or evaluation.n_runs > MAX_RUNS:
         raise InputError(
@@ -168,10 +204,23 @@ def _family_of_models(models: Sequence[Model]) -> Family:
         if family := family_of(model.example):
             return family
     raise InputError(
-        f"{models[0].name} does not say whether it is a classifier or a regressor. Derive it "
-        "from scikit-learn's ClassifierMixin or RegressorMixin (listed before BaseEstimator), "
-        "or pass `task`."
+        f"{models[0].name} does not say that it is a classifier or a regressor. If it is one, "
+        "derive it from scikit-learn's ClassifierMixin or RegressorMixin (listed before "
+        "BaseEstimator), or pass `task`. A survival model needs `y` from `sksurv.util.Surv`. "
+        "Clustering and other unsupervised tasks cannot be evaluated."
     )
+
+
+def _notes(data: Dataset, models: Sequence[Model]) -> Iterator[str]:
+    if data.task.has_unlabelled_rows:
+        yield f"The {(data.codes < 0).sum():,} rows labelled -1 are trained on, and never scored."
+    for model in models:
+        if calls := sorted(model.skipped_calls):
+            yield (
+                f"The function of {model.name} calls MLflow ({', '.join(calls)}). Those calls are "
+                "skipped, since cvtrack logs each trial. To keep a value, use "
+                "`trial.set_user_attr`."
+            )
 
 
 def _default_metric(data: Dataset, models: Sequence[Model], plan: SplitPlan) -> str:

@@ -51,6 +51,18 @@ class SummaryRow:
 
 
 @dataclass(frozen=True)
+class TargetRow:
+    """One model under one metric, on one of several targets."""
+
+    model: str
+    target: str
+    metric: str
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Timing:
     """How much work an evaluation took. If it was resumed, this covers only the last stretch."""
 
@@ -85,9 +97,12 @@ class RecordInfo(BaseModel):
     """The user's models, without the baseline."""
     losses: dict[str, bool]
     """Each metric, with the one that drove the search first, and whether smaller is better."""
+    builtin_names: dict[str, str] = {}
+    """For each known metric that the user has named, its usual name."""
     procedure: Procedure
     sampler: str
     summary: tuple[SummaryRow, ...] = ()
+    targets: tuple[TargetRow, ...] = ()
     differences: tuple[Difference, ...] = ()
     """Under the first metric: the main model against the baseline, then each pair of models."""
     findings: tuple[Finding, ...] = ()
@@ -109,10 +124,13 @@ class Record:
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        losses = self.info.losses
-        return tuple(
-            BUILTIN_METRICS.get(name) or Metric(name, loss) for name, loss in losses.items()
-        )
+        metrics = []
+        for name, loss in self.info.losses.items():
+            known = BUILTIN_METRICS.get(self.info.builtin_names.get(name, name))
+            if known and known.name != name:
+                known = known.renamed(name)
+            metrics.append(known or Metric(name, loss))
+        return tuple(metrics)
 
     @property
     def has_several_models(self) -> bool:

@@ -16,9 +16,10 @@ from cvtrack.evaluation.record import Record, RecordInfo
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.predictions import Predictions
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 
 _INFO_FILE = "evaluation.json"
+_DICT_COLUMNS = ("params", "constraints", "user_attrs")
 _FOLD_COLUMNS = {  # each field of a fold, and its column in the table of splits
     "number": "fold",
     "repeat": "repeat",
@@ -67,7 +68,7 @@ def read_record(fetch: Callable[[str], Path]) -> Record:
         info,
         plan=_plan_from_table(table("splits"), stored["scheme"]),
         searches=_convert_params(table("searches"), _params_from_json),
-        trials=_convert_params(table("trials"), _params_from_json),
+        trials=_convert_params(_with_all_columns(table("trials")), _params_from_json),
         predictions={
             str(name): Predictions.from_frame(frame, info.task) for name, frame in by_model
         },
@@ -77,9 +78,20 @@ def read_record(fetch: Callable[[str], Path]) -> Record:
     )
 
 
+def _with_all_columns(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add the columns that the trials of format 1 lack."""
+    if "feasible" in trials:
+        return trials
+    return trials.assign(feasible=True, constraints="{}", user_attrs="{}")
+
+
 def _convert_params(table: pd.DataFrame, convert: Callable[[Any], Any]) -> pd.DataFrame:
-    converted = [convert(params) for params in table["params"]]
-    return table.assign(params=pd.Series(converted, table.index, dtype=object))
+    converted = {
+        name: pd.Series([convert(params) for params in table[name]], table.index, dtype=object)
+        for name in _DICT_COLUMNS
+        if name in table
+    }
+    return table.assign(**converted)
 
 
 def _params_to_json(params: dict[str, Any]) -> str:

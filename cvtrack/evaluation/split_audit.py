@@ -52,7 +52,7 @@ def _problem(
         )
     by_class = next((metric.name for metric in metrics if metric.response != "prediction"), None)
     problems = [
-        data.task.training_problem(data, train, loop, by_class),
+        data.task.training_problem(data, data.labelled(train), loop, by_class),
         *(
             data.task.test_problem(data, test, loop, metric.name, metric.needs)
             for metric in by_fold

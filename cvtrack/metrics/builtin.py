@@ -10,12 +10,14 @@ import numpy as np
 from sklearn import metrics
 
 from cvtrack.data.tasks.task import Task
-from cvtrack.metrics import quick, ranking
+from cvtrack.metrics import quick, ranking, survival
 from cvtrack.metrics.metric import Metric, ScoreFunction
 
 _BINARY = ("binary",)
 _CLASSIFICATION = ("classification",)
 _REGRESSION = ("regression",)
+_MULTILABEL = ("multilabel",)
+_ANY_REGRESSION = ("regression", "multioutput")
 
 
 def _plain(function: Callable[..., float], **options: Any) -> ScoreFunction:
@@ -27,6 +29,8 @@ def _of_positive_class(function: Callable[..., float]) -> ScoreFunction:
     """Adapt a function that takes `pos_label`, and predictions or that class's scores."""
 
     def score(task: Task, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> float:
+        if task.parts:
+            return function(y, response, sample_weight=weight)
         if response.ndim == 2:
             response = response[:, task.positive]
         return function(y, response, sample_weight=weight, pos_label=task.positive)
@@ -38,6 +42,8 @@ def _by_class(function: Callable[..., float], **options: Any) -> ScoreFunction:
     """Adapt a function that takes a score for each class or, of two classes, for the second."""
 
     def score(task: Task, y: np.ndarray, response: np.ndarray, weight: np.ndarray | None) -> float:
+        if task.parts:
+            return function(y, response, sample_weight=weight, **options)
         labels = np.arange(response.shape[1])
         if len(labels) == 2:
             response = response[:, 1]
@@ -59,7 +65,13 @@ def _score(name: str, function: ScoreFunction, quick_form: Any = None, **fields:
 
 def _loss(name: str, function: ScoreFunction, quick_form: Any = None, **fields: Any) -> Metric:
     """Return a regression metric from 0 upwards, where smaller is better."""
-    usual = {"loss": True, "bounds": (0, inf), "tasks": _REGRESSION, "needs": "one value"}
+    usual = {
+        "loss": True,
+        "bounds": (0, inf),
+        "tasks": _ANY_REGRESSION,
+        "needs": "one value",
+        "averages_targets": True,
+    }
     return _score(name, function, quick_form, **usual | fields)
 
 
@@ -69,6 +81,7 @@ def _ranking(name: str, function: ScoreFunction, quick_form: Any, **fields: Any)
         "needs": "every class",
         "response": "decision",
         "pooled": False,
+        "averages_targets": True,
         "quick_trial_tasks": _BINARY,
     }
     return _score(name, function, quick_form, **usual | fields)
@@ -79,6 +92,7 @@ def _classification_metrics() -> Iterator[Metric]:
         "accuracy",
         _plain(metrics.accuracy_score),
         quick.mean_of(np.equal),
+        tasks=_CLASSIFICATION + _MULTILABEL,
         needs="one value",
         counts_fold_variation=False,  # it is covered well without, as all rows weigh the same
     )
@@ -88,12 +102,14 @@ def _classification_metrics() -> Iterator[Metric]:
     yield _score(
         "matthews_corrcoef", _plain(metrics.matthews_corrcoef), quick.matthews, bounds=(-1, 1)
     )
-    yield _ranking("roc_auc", _by_class(metrics.roc_auc_score), ranking.roc_auc, tasks=_BINARY)
+    yield _ranking(
+        "roc_auc", _by_class(metrics.roc_auc_score), ranking.roc_auc, tasks=_BINARY + _MULTILABEL
+    )
     yield _ranking(
         "average_precision",
         _of_positive_class(metrics.average_precision_score),
         ranking.average_precision,
-        tasks=_BINARY,
+        tasks=_BINARY + _MULTILABEL,
         quick_trial_tasks=(),
     )
     for name, function, row_loss in [
@@ -130,7 +146,45 @@ def _class_count_metrics() -> Iterator[Metric]:
                 _plain(function, average=average),
                 partial(quick.share_correct, denominator, average),
                 needs="one value" if average == "micro" else "two values",
+                tasks=_CLASSIFICATION + _MULTILABEL,
+                by_target=name,
+                averages_targets=average == "macro",
             )
+        yield _score(
+            f"{name}_samples",
+            _plain(function, average="samples"),
+            tasks=_MULTILABEL,
+            by_target=name,
+        )
+
+
+def _likelihood_ratio(position: int) -> ScoreFunction:
+    def score(task: Task, y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None) -> float:
+        ratios = metrics.class_likelihood_ratios(
+            y == task.positive,
+            predicted == task.positive,
+            sample_weight=weight,
+            labels=[False, True],
+            replace_undefined_by=1.0,
+        )
+        return ratios[position]
+
+    return score
+
+
+def _likelihood_ratios() -> Iterator[Metric]:
+    for position, name in enumerate(["positive_likelihood_ratio", "negative_likelihood_ratio"]):
+        yield _score(
+            name, _likelihood_ratio(position), loss=bool(position), bounds=(0, inf), tasks=_BINARY
+        )
+
+
+def _survival_metrics() -> Iterator[Metric]:
+    tasks = ("survival",)
+    yield _score("concordance_index", survival.concordance_index, tasks=tasks, pooled=False)
+    yield _loss(
+        "integrated_brier_score", survival.integrated_brier_score, tasks=tasks, response="survival"
+    )
 
 
 def _predicted_positive(task: Task, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -155,7 +209,11 @@ def _multiclass_aucs() -> Iterator[Metric]:
 
 
 def _regression_metrics() -> Iterator[Metric]:
-    explained: dict[str, Any] = {"bounds": (-inf, 1), "tasks": _REGRESSION}
+    explained: dict[str, Any] = {
+        "bounds": (-inf, 1),
+        "tasks": _ANY_REGRESSION,
+        "averages_targets": True,
+    }
     yield _score("r2", _plain(metrics.r2_score), quick.r2, mean_is_best_constant=True, **explained)
     yield _score(
         "explained_variance",
@@ -190,10 +248,13 @@ def _regression_metrics() -> Iterator[Metric]:
     for function, row_loss in [
         (metrics.mean_absolute_error, quick.absolute_error),
         (metrics.mean_absolute_percentage_error, quick.absolute_percentage_error),
+    ]:
+        yield _loss(function.__name__, _plain(function), quick.mean_of(row_loss))
+    for function, row_loss in [
         (metrics.mean_poisson_deviance, quick.poisson_deviance),
         (metrics.mean_gamma_deviance, quick.gamma_deviance),
     ]:
-        yield _loss(function.__name__, _plain(function), quick.mean_of(row_loss))
+        yield _loss(function.__name__, _plain(function), quick.mean_of(row_loss), tasks=_REGRESSION)
     yield _loss(
         "median_absolute_error",
         _plain(metrics.median_absolute_error),
@@ -205,7 +266,12 @@ def _regression_metrics() -> Iterator[Metric]:
 BUILTIN_METRICS = {
     metric.name: metric
     for metric in chain(
-        _classification_metrics(), _class_count_metrics(), _multiclass_aucs(), _regression_metrics()
+        _classification_metrics(),
+        _class_count_metrics(),
+        _likelihood_ratios(),
+        _multiclass_aucs(),
+        _regression_metrics(),
+        _survival_metrics(),
     )
 }
 

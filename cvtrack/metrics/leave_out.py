@@ -6,7 +6,7 @@ from math import nan
 
 import numpy as np
 
-from cvtrack.data.dataset import take
+from cvtrack.data.containers import take
 from cvtrack.data.tasks.task import Task
 from cvtrack.metrics.metric import Metric
 from cvtrack.metrics.predictions import Predictions, equal_runs
@@ -47,13 +47,40 @@ def leave_out(
     metric: Metric, task: Task, tested: Predictions, units: Units, paired: bool = False
 ) -> np.ndarray:
     """Return a metric's value on all rows, and then without each unit."""
+    if task.parts and metric.averages_targets:
+        alone = metric_by_target(metric)
+        by_part = [
+            leave_out(alone, part, tested.of_part(task, position), units, paired)
+            for position, part in enumerate(task.parts)
+        ]
+        return np.mean(by_part, axis=0)
+
     response = tested.responses[metric.response]
     rows = TestedRows(task, tested.y, response, tested.weight, tested.fold, units, paired)
     with np.errstate(divide="ignore", invalid="ignore"):
-        if metric.quick_leave_out:
+        if metric.quick_leave_out and not task.parts:
             return metric.quick_leave_out(rows)
         masks = [np.full(len(rows.y), True), *(units.block != unit for unit in range(units.count))]
         return np.array([_value_on(metric, rows, mask) for mask in masks])
+
+
+def metric_by_target(metric: Metric) -> Metric:
+    """Return the metric that scores each of several targets alone."""
+    from cvtrack.metrics.builtin import BUILTIN_METRICS
+
+    return BUILTIN_METRICS.get(metric.by_target, metric)
+
+
+def score_folds(metric: Metric, task: Task, tested: Predictions) -> np.ndarray:
+    """Return a metric's value on each fold's predictions, or NaN where it is undefined."""
+    return np.array(
+        [
+            metric.value(task, fold.y, fold.responses, fold.weight)
+            if metric.is_defined_on(task, fold.y)
+            else nan
+            for fold in map(tested.take, equal_runs(tested.fold))
+        ]
+    )
 
 
 def quick_value(
@@ -66,6 +93,8 @@ def quick_value(
     if not task.is_one_of(metric.quick_trial_tasks):
         return nan
     if len(y) > _MAX_QUICK_TRIAL_ROWS or not np.isfinite(response).all():
+        return nan
+    if metric.response == "proba" and not 0 <= response.min() <= response.max() <= 1:
         return nan
     zeros = np.zeros(len(y), dtype=int)
     tested = Predictions(zeros, zeros, zeros, y, {metric.response: response}, weight)

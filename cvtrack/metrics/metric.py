@@ -1,7 +1,7 @@
 """What every metric must say about itself."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -55,6 +55,12 @@ class Metric:
     counts_fold_variation: bool = True
     """Whether its interval widens when folds differ more than their rows explain."""
     mean_is_best_constant: bool = False
+    by_target: str = ""
+    """Where there are several targets, the metric that scores each alone. By default, itself."""
+    averages_targets: bool = False
+    """Whether its value for several targets is the mean of those scores."""
+    builtin_name: str = ""
+    """The name of the metric that it is, if the user has given it another."""
 
     @property
     def sign(self) -> int:
@@ -72,14 +78,17 @@ class Metric:
     @property
     def has_positive_class(self) -> bool:
         """Whether it is about one class of two, so that it matters which is the positive one."""
-        return self.tasks == ("binary",)
+        return "binary" in self.tasks
+
+    def renamed(self, name: str) -> "Metric":
+        return replace(self, name=name, builtin_name=self.name)
 
     def suits(self, task: Task) -> bool:
         return not self.tasks or task.is_one_of(self.tasks)
 
     def is_defined_on(self, task: Task, y: np.ndarray) -> bool:
         """Return whether these encoded targets are varied enough for a value to mean anything."""
-        return len(np.unique(y)) >= task.values_needed(self.needs)
+        return task.has_variety(y, self.needs)
 
     def value(
         self, task: Task, y: np.ndarray, responses: Responses, weight: np.ndarray | None = None
@@ -96,4 +105,6 @@ class Metric:
 
         if BUILTIN_METRICS.get(self.name) is self:
             return builtin_metric, (self.name,)
+        if self.function and self.builtin_name:
+            return Metric.renamed, (BUILTIN_METRICS[self.builtin_name], self.name)
         return super().__reduce_ex__(protocol)

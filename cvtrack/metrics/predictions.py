@@ -1,19 +1,20 @@
 """One model's out-of-fold predictions, which are all that intervals, comparisons and plots need."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvtrack.data.dataset import Dataset, take
+from cvtrack.data.containers import take
+from cvtrack.data.dataset import Dataset
 from cvtrack.data.tasks.task import Response, Task
 
 Responses = dict[Response, np.ndarray]
 
-_BY_CLASS: tuple[Response, ...] = ("proba", "decision")
+_SCORES: tuple[Response, ...] = ("proba", "decision", "survival")
 _OPTIONAL = ("weight", "group", "time")
 
 
@@ -66,30 +67,52 @@ class Predictions:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, task: Task) -> "Predictions":
         """Read the table that `to_frame` gives."""
-        responses: Responses = {"prediction": task.encode(frame["prediction"])}
-        for response in _BY_CLASS:
-            columns = [f"{response}_{label}" for label in task.classes]
-            if columns and columns[0] in frame and frame[columns[0]].notna().all():
-                responses[response] = frame[columns].to_numpy()
+
+        def read(name: str, columns: list[str]) -> Any:
+            return frame[[f"{name}_{column}" for column in columns] or name]
+
+        predicted = read("prediction", task.columns("prediction"))
+        responses: Responses = {"prediction": task.encode_prediction(predicted)}
+        for response in _SCORES:
+            columns = task.columns(response)
+            if columns and f"{response}_{columns[0]}" in frame:
+                values = read(response, columns).to_numpy()
+                if not np.isnan(values[:, 0]).any():  # or else only another model has it
+                    responses[response] = values
         names = ("fold", "repeat", "row", *_OPTIONAL)
         arrays = {name: frame[name].to_numpy() for name in names if name in frame}
-        return cls(y=task.encode(frame["y"]), responses=responses, **arrays)
+        return cls(y=task.encode(read("y", task.target_columns)), responses=responses, **arrays)
 
     def to_frame(self, task: Task) -> pd.DataFrame:
         """Return a table with the user's labels, and columns such as `proba_LABEL`."""
-        columns = {
-            "fold": self.fold,
-            "repeat": self.repeat,
-            "row": self.row,
-            "y": task.decode(self.y),
-            "prediction": task.decode(self.responses["prediction"]),
-        }
-        for response in _BY_CLASS:
+        table: dict[str, Any] = {"fold": self.fold, "repeat": self.repeat, "row": self.row}
+
+        def add(name: str, values: Any, columns: list[str]) -> None:
+            if not columns:
+                table[name] = values
+                return
+            for column, (_, series) in zip(columns, pd.DataFrame(values).items(), strict=True):
+                table[f"{name}_{column}"] = series
+
+        add("y", task.decode(self.y), task.target_columns)
+        add(
+            "prediction",
+            task.decode_prediction(self.responses["prediction"]),
+            task.columns("prediction"),
+        )
+        for response in _SCORES:
             if response in self.responses:
-                for code, label in enumerate(task.classes):
-                    columns[f"{response}_{label}"] = self.responses[response][:, code]
+                add(response, self.responses[response], task.columns(response))
         optional = {name: values for name, values in self._arrays().items() if name in _OPTIONAL}
-        return pd.DataFrame(columns | optional)
+        return pd.DataFrame(table | optional)
+
+    def of_part(self, task: Task, position: int) -> "Predictions":
+        """Return the predictions of one among several targets."""
+        responses = {
+            name: task.part_response(name, values[:, position])
+            for name, values in self.responses.items()
+        }
+        return replace(self, y=self.y[:, position], responses=responses)
 
     @property
     def weight_or_ones(self) -> np.ndarray:

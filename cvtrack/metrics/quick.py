@@ -1,6 +1,7 @@
 """Leave-out forms of the built-in metrics that need only one pass over the rows."""
 
 from collections.abc import Callable
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
@@ -55,11 +56,13 @@ def absolute_percentage_error(y: np.ndarray, predicted: np.ndarray) -> np.ndarra
 
 
 def poisson_deviance(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return 2 * (xlogy(y, y / predicted) - y + predicted)
+    deviance = 2 * (xlogy(y, y / predicted) - y + predicted)
+    return np.where((y >= 0) & (predicted > 0), deviance, nan)
 
 
 def gamma_deviance(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return 2 * (np.log(predicted / y) + y / predicted - 1)
+    deviance = 2 * (np.log(predicted / y) + y / predicted - 1)
+    return np.where((y > 0) & (predicted > 0), deviance, nan)
 
 
 def r2(rows: TestedRows) -> np.ndarray:

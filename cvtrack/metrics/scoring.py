@@ -20,6 +20,13 @@ _ABBREVIATIONS = {
     "rmse": "root_mean_squared_error",
     "mae": "mean_absolute_error",
     "auc": "roc_auc",
+    "c_index": "concordance_index",
+}
+# What those of scikit-learn's scorers suit that are not built in. The rest compare labellings.
+_SCORER_TASKS = {
+    "d2_absolute_error_score": ("regression", "multioutput"),
+    "max_error": ("regression",),
+    "top_k_accuracy": ("multiclass",),  # of two classes, the right one is always in the top two
 }
 _FIRST_ARGUMENTS_OF_METRICS = ("y_true", "y", "y1", "labels_true")
 
@@ -31,7 +38,9 @@ def resolve_metrics(scoring: Scoring | Sequence[Scoring]) -> tuple[Metric, ...]:
         named: Any = item.items() if isinstance(item, Mapping) else [(None, item)]
         for name, given in named:
             metrics.append(
-                _from_name(given) if isinstance(given, str) else _from_scorer(given, name)
+                _renamed(_from_name(given), name)
+                if isinstance(given, str)
+                else _from_scorer(given, name)
             )
     names = [metric.name for metric in metrics]
     if not names or len(set(names)) < len(names):
@@ -51,11 +60,12 @@ def check_suits(metric: Metric, task: Task) -> None:
     """Raise `InputError`, with metrics that would do, unless a metric suits the task."""
     if metric.suits(task):
         return
-    suitable = [name for name, other in BUILTIN_METRICS.items() if task.family in other.tasks]
+    suitable = [name for name, other in BUILTIN_METRICS.items() if other.suits(task)]
     variants = [name for name in suitable if name.startswith(metric.name)]
     raise InputError(
-        f"{metric.name} is for {' or '.join(metric.tasks)} targets, but the target "
-        f"{task.target_name!r} holds {task.description}. Use {', '.join(variants or suitable[:5])}."
+        f"{metric.builtin_name or metric.name} is for {' or '.join(metric.tasks)} targets, but "
+        f"the target {task.target_name!r} holds {task.description}. Use "
+        f"{', '.join(variants or suitable[:5])}."
     )
 
 
@@ -69,9 +79,17 @@ def _from_name(given: str) -> Metric:
     if name in BUILTIN_METRICS:
         return BUILTIN_METRICS[name]
     if scorer_name := _scikit_learn_names().get(name):
-        return Metric(name, loss=scorer_name != name, scorer=get_scorer(scorer_name))
+        tasks = _SCORER_TASKS.get(name, ("classification",))
+        return Metric(name, scorer_name != name, tasks=tasks, scorer=get_scorer(scorer_name))
     hint = did_you_mean(_ABBREVIATIONS.get(name.lower(), name), metric_names())
     raise OptionError(("scoring",), f"names no known metric: {given!r}. {hint}")
+
+
+def _renamed(metric: Metric, key: str | None) -> Metric:
+    """Return a known metric under the key that it has in a dict."""
+    if key is None or key.removeprefix("neg_") == metric.name:
+        return metric
+    return metric.renamed(_own_name(key))
 
 
 def _from_scorer(scorer: Scorer, name: str | None) -> Metric:
@@ -106,11 +124,13 @@ def _same_scorer(first: ScorerArguments, second: ScorerArguments | None) -> bool
 
 
 def _user_metric(name: str, scorer: Scorer, loss: bool) -> Metric:
+    return Metric(_own_name(name), loss, scorer=scorer)
+
+
+def _own_name(name: str) -> str:
     name = re.sub(r"[^\w.-]+", "_", name).strip("_")
     # A known name always means the known metric, in MLflow and to whoever loads the run.
-    if name in (*metric_names(), "score"):
-        name = f"custom_{name}"
-    return Metric(name, loss, scorer=scorer)
+    return f"custom_{name}" if name in (*metric_names(), "score") else name
 
 
 def _check_is_scorer(scorer: object) -> None:

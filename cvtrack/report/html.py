@@ -16,11 +16,13 @@ from cvtrack.report.sections.predictions import prediction_blocks
 from cvtrack.report.sections.provenance import provenance_blocks
 from cvtrack.report.sections.search import search_blocks
 from cvtrack.report.sections.splits import split_blocks
+from cvtrack.report.sections.targets import target_blocks
 from cvtrack.report.summary import overview
 from cvtrack.report.svg import draw
 
 _SECTIONS: dict[str, Callable[[Record], Iterator[Block]]] = {
     "Estimate": estimate_blocks,
+    "Targets": target_blocks,
     "Models compared": difference_blocks,
     "Folds": fold_blocks,
     "Splits": split_blocks,

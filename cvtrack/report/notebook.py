@@ -75,7 +75,7 @@ def rebuild_study(record: Record, fold: int, model: str | None) -> optuna.Study:
 def _to_optuna_trial(row: dict[str, Any]) -> optuna.trial.FrozenTrial:
     suggestions = suggestions_from_json(row["optuna"])
     scores = [name for name in row if name.startswith("inner_")] + ["projected_score"]
-    attributes = {name: row[name] for name in scores if isfinite(row[name])}
+    attributes = {name: row[name] for name in scores if isfinite(row[name])} | row["user_attrs"]
     if row["error"]:
         attributes["error"] = row["error"]
     return optuna.trial.create_trial(
@@ -84,4 +84,5 @@ def _to_optuna_trial(row: dict[str, Any]) -> optuna.trial.FrozenTrial:
         params={name: suggestion.value for name, suggestion in suggestions.items()},
         distributions={name: suggestion.distribution for name, suggestion in suggestions.items()},
         user_attrs=attributes,
+        constraints=row["constraints"],
     )

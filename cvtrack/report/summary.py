@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from math import isfinite
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cvtrack.common.text import count_of, describe_value, format_interval, format_number
 from cvtrack.config.model import BASELINE
-from cvtrack.evaluation.record import Finding, Record, SummaryRow
+from cvtrack.evaluation.record import Finding, Record, SummaryRow, TargetRow
 from cvtrack.metrics.differences import Difference
 from cvtrack.report.blocks import one_line
 
@@ -102,6 +103,25 @@ def summary_cells(record: Record) -> list[SummaryCells]:
             )
         )
     return cells
+
+
+def main_target_rows(record: Record) -> list[TargetRow]:
+    """Return the main model's score on each of several targets, under the first metric."""
+    rows = [row for row in record.info.targets if row.model == record.main_model]
+    return [row for row in rows if row.metric == rows[0].metric]
+
+
+def target_table(rows: Sequence[TargetRow]) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the cells of a table of those."""
+    cells = [
+        [
+            one_line(row.target),
+            format_number(row.estimate),
+            format_interval(row.low, row.high, row.estimate),
+        ]
+        for row in rows
+    ]
+    return ["target", rows[0].metric, "interval"], cells
 
 
 def fold_scores(record: Record, search: Any) -> list[str]:

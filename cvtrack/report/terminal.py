@@ -7,12 +7,15 @@ from math import isfinite
 from cvtrack.common.text import WIDTH, count_of, format_table, printable, wrap
 from cvtrack.evaluation.record import Record
 from cvtrack.report.analysis_text import analysis_sentences
+from cvtrack.report.blocks import MAX_TABLE_ROWS
 from cvtrack.report.summary import (
     fold_choice,
     fold_scores,
     format_params,
     headline,
+    main_target_rows,
     summary_cells,
+    target_table,
     troubles,
 )
 
@@ -27,6 +30,7 @@ def result_text(record: Record, run_id: str, url: str) -> str:
     paragraphs = [
         "\n".join([info.name, headline(record), method, *map(wrap, map(str, info.differences))]),
         format_table(header, summary_cells(record)),
+        _target_table(record),
         _fold_table(record),
         _lines(analysis_sentences(record)),
         _lines(map(str, info.findings)),
@@ -38,6 +42,13 @@ def result_text(record: Record, run_id: str, url: str) -> str:
 
 def _lines(sentences: Iterable[str]) -> str:
     return "\n".join(map(wrap, sentences))
+
+
+def _target_table(record: Record) -> str:
+    rows = main_target_rows(record)
+    if len(rows) > MAX_TABLE_ROWS:
+        return f"The scores of all {len(rows):,} targets are in `Result.targets` and in --json."
+    return format_table(*target_table(rows)) if rows else ""
 
 
 def _fold_table(record: Record) -> str:

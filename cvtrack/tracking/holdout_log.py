@@ -55,7 +55,7 @@ def marks_of(data: Dataset) -> list[str]:
     One is for the order of the rows. Others pair the labels with the groups or times, since those
     set the same rows aside in any order.
     """
-    labels = _ranks(data.y)
+    labels = _ranks(data.one_target)
     roles = [role for role in (data.groups, data.time) if role is not None]
     paired = [np.sort(_ranks(role) * len(data) + labels) for role in roles]
     return [short_hash(ranks.astype("<i8").tobytes()) for ranks in (labels, *paired)]

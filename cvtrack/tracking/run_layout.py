@@ -131,6 +131,8 @@ class RunLayout:
 
         if self._track == "trials":
             tags = parent.tags | {"cvtrack.state": result.state}
+            if not trial.is_feasible:
+                tags["cvtrack.feasible"] = "false"
             if result.error:
                 tags["cvtrack.error"] = result.error
             yield Node(
@@ -207,6 +209,9 @@ def estimate_metrics(record: Record, model: str) -> dict[str, float]:
                 f"mean_inner_{row.metric}": row.inner_score,
                 f"optimism_{row.metric}": row.optimism,
             }
+    for part in record.info.targets:
+        if part.model == model:
+            values[f"target/{safe_key(part.target)[:100]}/{part.metric}"] = part.estimate
     return {name: value for name, value in values.items() if isfinite(value)}
 
 
@@ -222,6 +227,8 @@ def _evaluation_params(evaluation: Evaluation) -> dict[str, Any]:
         "sampler": evaluation.sampler_name,
         "outer": plan.description,
         "inner": plan.folds[0].inner_description,
+        "metadata": ", ".join(evaluation.data.metadata) or None,
+        "enqueue": sum(map(len, evaluation.enqueue.values())) or None,
         "n_rows": len(evaluation.data),
         "n_folds": len(plan.folds),
     }

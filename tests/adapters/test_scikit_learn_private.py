@@ -75,7 +75,7 @@ def test_no_other_package_reaches_for_private_names():
     found = []
     for path in (ROOT / "cvtrack").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+            if isinstance(node, ast.Attribute) and re.match("_(?!replace)[a-z]", node.attr):
                 is_own = f"def {node.attr}(" in path.read_text() or ast.unparse(node.value) in ("self", "os")
                 found += [] if is_own else [path]
             elif isinstance(node, ast.ImportFrom) and re.search(r"[. ]_[a-z]", ast.unparse(node)):

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multiclass import OneVsRestClassifier
+from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 import cvtrack
 from cvtrack.data.dataset import make_dataset
@@ -17,13 +19,16 @@ from cvtrack.engine.search.baseline import best_baseline
 from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.predictions import Predictions
 from cvtrack.report.html import report_html
+from tests.support.tasks import LABELS, QUANTITIES, SURVIVAL, X
 
-X = np.random.default_rng(0).normal(size=(150, 3))
-SIGNAL = X[:, 0] + np.random.default_rng(1).normal(scale=0.3, size=150)
+SIGNAL = QUANTITIES["height"].to_numpy()
 EXAMPLES = {
     "binary": (LogisticRegression(), np.where(SIGNAL > 0.5, "ill", "well")),
     "multiclass": (LogisticRegression(), pd.cut(SIGNAL, [-9, -0.5, 0.5, 9], labels=["low", "mid", "top"])),
     "regression": (Ridge(), SIGNAL * 10),
+    "multioutput": (Ridge(), QUANTITIES),
+    "multilabel": (OneVsRestClassifier(LogisticRegression()), LABELS),
+    "survival": (CoxPHSurvivalAnalysis(), SURVIVAL),
 }
 
 pytestmark = pytest.mark.parametrize("kind", TASKS, ids=lambda kind: kind.name)
@@ -42,7 +47,7 @@ def data(kind):
 def test_its_example_is_recognised(kind, data):
     assert type(data.task) is kind
     assert data.task.is_one_of([kind.name])
-    assert data.task.is_one_of([kind.family])
+    assert data.strata.shape == (len(data),)
     assert data.task.description
 
 
@@ -67,7 +72,7 @@ def test_predictions_survive_storage(model, data):
 @pytest.mark.parametrize("can_rank", [False, True])
 def test_its_metrics_suit_it(data, can_rank):
     assert BUILTIN_METRICS[data.task.default_metric(can_rank)].suits(data.task)
-    assert BUILTIN_METRICS[data.task.row_metric].suits(data.task)
+    assert not data.task.row_metric or BUILTIN_METRICS[data.task.row_metric].suits(data.task)
 
 
 def test_its_baseline_ignores_the_features(data):
@@ -80,7 +85,8 @@ def test_all_its_rows_make_a_sound_split(data):
     rows = np.arange(len(data))
     assert data.task.training_problem(data, rows, "outer", None) is None
     assert data.task.test_problem(data, rows, "outer", "a metric", "two values") is None
-    assert "a metric" in data.task.test_problem(data, rows[:1], "outer", "a metric", "two values")
+    variety = "every class" if data.task.family == "classification" else "two values"
+    assert "a metric" in data.task.test_problem(data, rows[:1], "outer", "a metric", variety)
 
 
 def test_it_is_evaluated_stored_drawn_served_and_reproduced(kind, model, store):

@@ -6,14 +6,17 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from optuna.distributions import FloatDistribution
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
+from cvtrack.data.dataset import make_dataset
 from cvtrack.exceptions import InputError
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, logistic, numbered
 from tests.support.running import untracked
+from tests.support.tasks import LABELS, QUANTITIES, SURVIVAL
 
 SPIES = Pipeline([("step", SpyStep()), ("model", SpyModel())])
 SHIFT = {"model__shift": FloatDistribution(-1, 1)}
@@ -59,6 +62,49 @@ def test_no_step_is_applied_to_a_row_group_or_earlier_time_that_it_was_fitted_on
         assert all(set(train) | set(test) <= set(split.train) for train, test in split.inner)
     sealed = set(result.record.plan.holdout.positions())
     assert not any(sealed & set(rows) for _, *both in SEEN for rows in both if rows is not None)
+
+
+class AnyTargetSpy(BaseEstimator):
+    """Checks that its targets and metadata belong to its rows, and predicts like the baseline."""
+
+    def __init__(self, task=None, codes=None, shift=0.0):
+        self.task, self.codes, self.shift = task, codes, shift
+
+    def fit(self, X, y, row):
+        assert np.array_equal(X[:, -1], row)
+        assert np.array_equal(self.task.encode(y), self.codes[row])
+        self.rows_, self.baseline_ = row, self.task.default_baseline().fit(X, y)
+        return self
+
+    def predict(self, X):
+        SEEN.append(("apply model", self.rows_, X[:, -1].astype(int)))
+        return self.baseline_.predict(X)
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+@pytest.mark.parametrize(
+    ("y", "family"), [(QUANTITIES, "regression"), (LABELS, "classification"), (SURVIVAL, "survival")]
+)
+def test_every_task_keeps_targets_and_metadata_on_their_own_side(y, family, role):
+    row = np.arange(len(y))
+    values, data = np.random.default_rng(0).permutation(row) // 3, make_dataset(row, y, family)
+
+    def scorer(model, X, y, row):
+        assert np.array_equal(X[:, -1], row)
+        return 0.0
+
+    SEEN.clear()
+    model = Pipeline([("step", SpyStep()), ("model", AnyTargetSpy(data.task, data.codes))])
+    arguments = {"space": SHIFT, "trials": 3, "outer": 3, "inner": 2, "holdout": 0.1, role: values}
+    scoring = [data.task.default_metric(False), scorer]
+    result = untracked(model, numbered(row), y, task=family, scoring=scoring, metadata={"row": row}, **arguments)
+    assert set(result.trials["state"]) == {"COMPLETE"}
+    checked = [(fitted, used) for _, fitted, used in SEEN if used is not None and not np.array_equal(fitted, used)]
+    assert checked
+    for fitted, used in checked:
+        assert not set(values[fitted]) & set(values[used])
+        assert role != "time" or values[fitted].max() < values[used].min()
+        assert not {*fitted, *used} & set(result.record.plan.holdout.positions())
 
 
 def of_fold(result, fold):

@@ -1,8 +1,21 @@
-"""Tasks to test metrics on."""
+"""Tasks to test metrics on, and targets of each kind."""
+
+import numpy as np
+import pandas as pd
 
 from cvtrack.data.tasks.binary import Binary
 from cvtrack.data.tasks.multiclass import Multiclass
 from cvtrack.data.tasks.regression import Regression
+
+X, _NOISE = np.random.default_rng(0).normal(size=(2, 150, 3))
+_SIGNAL = X + _NOISE / 2
+QUANTITIES = pd.DataFrame({"height": _SIGNAL[:, 0], "weight": _SIGNAL[:, 1] * 10})
+LABELS = pd.DataFrame(_SIGNAL > [0, 0.3, 1.2], columns=["sport", "news", "rare"]).astype(int)
+_EVENT_TIME, _END_OF_STUDY = 100 * np.exp(-_SIGNAL[:, 0]), 200 * np.exp(_NOISE[:, 1])
+SURVIVAL = np.array(
+    list(zip(_EVENT_TIME < _END_OF_STUDY, np.minimum(_EVENT_TIME, _END_OF_STUDY), strict=True)),
+    dtype=[("died", bool), ("days", float)],
+)
 
 
 def task_with(n_classes, positive=1):

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from cvtrack.adapters.generators import global_generators_borrowed
+from cvtrack.adapters.pipelines import is_pairwise
 from cvtrack.api.holdout.result import Holdout
 from cvtrack.api.holdout.second_table import holdout_data
 from cvtrack.api.public import public_function
@@ -18,7 +20,6 @@ from cvtrack.api.reproduce.find_data import find_data, stored_data, stored_table
 from cvtrack.api.reproduce.stored_run import StoredRun, fetch_stored
 from cvtrack.common.errors import describe_error
 from cvtrack.common.messages import logger, verbosity
-from cvtrack.common.seeds import global_generators_borrowed
 from cvtrack.common.types import Estimator, Features, FilePath, RowValues, Scoring
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.tables.load import Table
@@ -43,6 +44,7 @@ def holdout(
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
+    metadata: Mapping[str, Any] | None = None,
     data: FilePath | None = None,
     table: FilePath | None = None,
     scoring: Scoring | None = None,
@@ -59,6 +61,7 @@ def holdout(
         groups: As it was given to `run`.
         time: As it was given to `run`.
         sample_weight: As it was given to `run`.
+        metadata: As it was given to `run`.
         data: The path of the evaluated table, in place of `X` and `y`. By default, where the run
             read it.
         table: The path of the second table that the option `holdout` names, if it has moved.
@@ -100,9 +103,19 @@ def holdout(
                     "This evaluation sealed a fraction of its own rows. Leave the second table out."
                 )
             whole = stored_data(
-                stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=data
+                stored,
+                X,
+                y,
+                groups=groups,
+                time=time,
+                sample_weight=sample_weight,
+                metadata=metadata,
+                data=data,
             )
-            held_out = whole.take(record.plan.holdout.positions())
+            whole = replace(whole, is_pairwise=is_pairwise(stored.result.model))
+            held_out = whole.take(
+                record.plan.holdout.positions(), record.plan.final.train.positions()
+            )
             marks = []  # the evaluation's own tag has them
         else:
             if X is not None or y is not None:

@@ -1,7 +1,6 @@
 """A second table as the holdout. It is read like the training table, and must not overlap it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -41,12 +40,12 @@ def holdout_data(
     )
     if (unknown := task.unknown_targets(second.y)).any():
         raise InputError(
-            f"The second table has the label {second.y[unknown].tolist()[0]!r}, which the "
-            "training table has not. Spell it as it is there, or remove those rows."
+            f"The second table has the label {second.y[unknown].to_numpy().tolist()[0]!r}, which "
+            "the training table has not. Spell it as it is there, or remove those rows."
         )
-    data = make_dataset(X, second.y, second.family, columns=training.columns, **second.roles)
+    data = make_dataset(X, second.y, task, columns=training.columns, **second.roles)
     _check_no_overlap(training, second, data)
-    return replace(data, task=task)
+    return data
 
 
 def _column_types(training: Table) -> dict[str, ColumnType]:
@@ -57,8 +56,9 @@ def _column_types(training: Table) -> dict[str, ColumnType]:
             types[str(column.name)] = column.kind
         elif column.value_type in ("boolean", "string"):
             types[str(column.name)] = "category"
-    if describe_column(training.y).value_type == "string":
-        types[str(training.y.name)] = "category"
+    for name, values in pd.DataFrame(training.y).items():
+        if describe_column(values).value_type == "string":
+            types[str(name)] = "category"
     return types
 
 
@@ -91,7 +91,7 @@ def _check_no_overlap(training: Table, second: Table, data: Dataset) -> None:
         )[0]
     if data.time is not None:
         trained = make_dataset(
-            training.X, training.y, training.family, columns=training.columns, time=training.time
+            training.X, training.y, data.task, columns=training.columns, time=training.time
         ).time
         if trained is None or (trained.dtype.kind == "M") != (data.time.dtype.kind == "M"):
             raise InputError(
@@ -119,7 +119,8 @@ def _check_no_shared_rows(training: Table, data: Dataset) -> None:
     With few possible rows, some are alike by chance. The training table shows how often.
     """
     features = pd.util.hash_pandas_object(pd.concat([training.X, data.X]), index=False)
-    labels = pd.factorize(pd.concat([training.y, data.y]))[0].astype(np.uint64)
+    targets = np.concatenate([data.task.encode(training.y), data.codes])
+    labels = np.unique(targets, axis=0, return_inverse=True)[1].astype(np.uint64)
     rows = pd.Series(features.to_numpy() + labels)
     trained, held_out = rows[: len(training.y)], rows[len(training.y) :]
     n_shared = int(held_out.isin(trained).sum())

@@ -34,7 +34,11 @@ def experiment_schema(columns: Sequence[str] = ()) -> Schema:
     }
     shapes = {
         "data": _any_of({"type": "string"}, _ref("function")),
-        "target": column,
+        "target": _any_of(
+            _one_or_many(column),
+            _object_with({"event": column, "duration": column}, "event", "duration"),
+        ),
+        "metadata": {"type": "object", "additionalProperties": column},
         **dict.fromkeys(("groups", "time", "sample_weight"), optional),
         "drop": _one_or_many(column),
         "read": _read_options(),

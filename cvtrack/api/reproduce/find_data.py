@@ -1,7 +1,6 @@
 """A stored run's data, from the user's own copy, checked against the run's fingerprint."""
 
-from collections.abc import Sized
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from cvtrack.common.types import Features, FilePath, RowValues
 from cvtrack.common.validation import validate
 from cvtrack.config.options import ExperimentFile
 from cvtrack.data.columns import describe_features
+from cvtrack.data.containers import length_of, own_form
 from cvtrack.data.dataset import Dataset, make_dataset
 from cvtrack.data.fingerprint import data_changes, fingerprint
 from cvtrack.data.tables.load import Table
@@ -30,6 +30,7 @@ def stored_data(
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
+    metadata: Mapping[str, Any] | None = None,
     data: FilePath | None = None,
 ) -> Dataset:
     """Return a run's data: from `X` and `y`, or the table at `data`, or where the run read it."""
@@ -38,8 +39,13 @@ def stored_data(
 
     arguments: dict[str, Any]
     if X is not None:
-        roles = {"groups": groups, "time": time, "sample_weight": sample_weight}
-        has_all_rows = isinstance(y, Sized) and len(y) == stored.facts["data"]["rows"]
+        roles = {
+            "groups": groups,
+            "time": time,
+            "sample_weight": sample_weight,
+            "metadata": metadata,
+        }
+        has_all_rows = length_of(own_form(y)) == stored.facts["data"]["rows"]
         arguments = {"X": X, "y": y, **(uploaded_roles(stored) if has_all_rows else {})}
         arguments |= {role: values for role, values in roles.items() if values is not None}
         if isinstance(X, pd.DataFrame):
@@ -52,10 +58,10 @@ def stored_data(
         arguments = {"X": table.X, "y": table.y, "columns": table.columns, **table.roles}
 
     task = stored.result.record.info.task
-    dataset = make_dataset(**arguments, family=task.family)
+    dataset = make_dataset(**arguments, task=task)
     if changes := data_changes(stored.facts["data"], fingerprint(dataset)):
         raise ChangedDataError(stored.run_id, changes)
-    return replace(dataset, task=task)
+    return dataset
 
 
 def stored_table(stored: StoredRun, data: Any) -> Table:

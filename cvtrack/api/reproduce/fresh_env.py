@@ -19,7 +19,14 @@ from cvtrack.tracking.provenance.changes import minor_version
 from cvtrack.tracking.provenance.environment import ALWAYS_USED
 from cvtrack.tracking.provenance.requirement import cvtrack_requirement
 
-_KNOWN_PACKAGES = {*ALWAYS_USED, "lightgbm", "xgboost", "xgboost-cpu"}
+_KNOWN_PACKAGES = {
+    *ALWAYS_USED,
+    "imbalanced-learn",
+    "lightgbm",
+    "scikit-survival",
+    "xgboost",
+    "xgboost-cpu",
+}
 _PIN = re.compile(r"([a-z0-9][a-z0-9-]*)==\d[\w.+!]*", re.ASCII)
 _FROM_URL = re.compile(r"cvtrack @ (git\+)?(https?|ssh)://\S+")
 

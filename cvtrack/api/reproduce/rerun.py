@@ -50,6 +50,7 @@ def reproduce(
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
+    metadata: Mapping[str, Any] | None = None,
     data: FilePath | None = None,
     model: Models | None = None,
     space: SearchSpace | None = None,
@@ -71,6 +72,7 @@ def reproduce(
         groups: As it was given to `run`. It can be left out if every row was tested.
         time: As for `groups`.
         sample_weight: As for `groups`.
+        metadata: As it was given to `run`.
         data: The path of a table, in place of `X` and `y`. By default, the file that the run read.
         model: Your own model, in place of the stored one.
         space: The search space that goes with `model`.
@@ -117,7 +119,14 @@ def reproduce(
         with stored.modules_importable(), config_context(**_sklearn_config(stored)):
             path = None if isinstance(data, dict) else data
             dataset = stored_data(
-                stored, X, y, groups=groups, time=time, sample_weight=sample_weight, data=path
+                stored,
+                X,
+                y,
+                groups=groups,
+                time=time,
+                sample_weight=sample_weight,
+                metadata=metadata,
+                data=path,
             )
             is_all_in_file = X is None and not stored.is_from_python and not substitutes
             evaluation = _prepare_again(stored, dataset, is_all_in_file)
@@ -165,14 +174,21 @@ def _prepare_again(stored: StoredRun, data: Dataset, is_all_in_file: bool) -> Ev
     roles: dict[str, Any] = {
         role: None if values is None else pd.Series(values) for role, values in data.roles.items()
     }
-    table = Table(data.X, data.y, **roles, family=data.task.family, columns=data.columns)
+    table = Table(
+        data.given_X,
+        data.given_y,
+        **roles,
+        family=data.task.family,
+        columns=data.columns,
+        metadata=data.metadata,
+    )
     with source.errors_located():
         file = validate(ExperimentFile, source.settings)
         evaluation = prepare_table(source, file, table, stored.result.record.plan)
     role_names = {role: source.settings[role] for role in ROLES if role in source.settings}
     return replace(
         evaluation,
-        data=replace(data, role_names=role_names),
+        data=replace(data, role_names=role_names, is_pairwise=evaluation.data.is_pairwise),
         source=source if is_all_in_file else None,
     )
 

@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.api.reproduce.stored_run import StoredRun
-from cvtrack.data.dataset import make_dataset
-from cvtrack.data.fingerprint import ROLE_TITLES, ColumnHash, hash_column
+from cvtrack.data.containers import to_container
+from cvtrack.data.dataset import ROLES, make_dataset
+from cvtrack.data.fingerprint import ColumnHash, hash_column, role_title
 from cvtrack.data.tables.formats import pandas_readings
 from cvtrack.exceptions import ChangedDataError, InputError
 
@@ -44,13 +45,30 @@ def restore_objects(stored: StoredRun, path: Path) -> dict[str, Any]:
             features.append(finder.find(f"Column {name!r}", name, "X", ColumnHash(*hashed)))
         else:
             features.append(finder.find(f"Column {position} of X", None, "X", ColumnHash(*hashed)))
-    roles = {
-        role: finder.find(ROLE_TITLES[role], stored.settings.get(role), role, ColumnHash(*hashed))
-        for role, hashed in hashes["roles"].items()
-    }
+    roles = {}
+    for role, hashed in hashes["roles"].items():
+        name = role.partition(" ")[2] or stored.settings.get(role)
+        roles[role] = finder.find(role_title(role), name, role, ColumnHash(*hashed))
     if finder.problems:
         raise ChangedDataError(stored.run_id, finder.problems, _REMEDY)
-    return {"X": _assemble_features(features, hashes), "y": roles.pop("target"), **roles}
+
+    def named(kind: str) -> dict[str, Any]:
+        prefix = f"{kind} "
+        return {role.removeprefix(prefix): roles[role] for role in roles if role.startswith(prefix)}
+
+    X = _assemble_features(features, hashes)
+    y = roles["target"] if "target" in roles else pd.DataFrame(named("target"))
+    if containers := stored.facts.get("containers"):  # format 1 does not have them
+        if isinstance(X, pd.DataFrame | pd.Series):
+            X = to_container(X, containers["X"])
+        if y.ndim == 1 or containers["y"].endswith("2"):  # a structured array is made by its task
+            y = to_container(y, containers["y"])
+    return {
+        "X": X,
+        "y": y,
+        "metadata": named("metadata"),
+        **{role: roles.get(role) for role in ROLES},
+    }
 
 
 def uploaded_roles(stored: StoredRun) -> dict[str, np.ndarray]:
@@ -119,7 +137,7 @@ class _ColumnFinder:
 
 
 def _digest_in_role(values: pd.Series, role: str) -> str:
-    if role in ("X", "target"):
+    if role not in ROLES:
         return hash_column(values).digest
     rows = np.arange(len(values))
     roles: dict[str, Any] = {role: values}

@@ -6,14 +6,14 @@ from typing import Any
 
 from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
+from cvtrack.adapters.imbalanced_learn import pipeline_for
 from cvtrack.common.errors import did_you_mean
 from cvtrack.common.types import Estimator, ModelFunction
 from cvtrack.common.validation import KeyPath
 from cvtrack.config.builtin_models import BUILTIN_MODELS, Tunable, builtin_model, with_preprocessing
 from cvtrack.config.model import check_paths
-from cvtrack.config.space import Choices, make_space, prefixed
+from cvtrack.config.space import Choices, all_choices, make_space, prefixed
 from cvtrack.config.yaml.load_objects import RANGE_KEYS, ObjectBuilder, check_keys, like_default
 from cvtrack.data.dataset import Dataset
 from cvtrack.exceptions import InputError, OptionError
@@ -98,7 +98,7 @@ class ModelBuilder:
                 estimator, step_space = self._object(settings, step_where)
                 built.append((name, estimator))
                 space |= prefixed(name, step_space)
-        return Pipeline(built), space
+        return pipeline_for(built, [*(step for _, step in built), *all_choices(space)]), space
 
     def _object(self, given: Any, where: KeyPath) -> Tunable:
         """Return an object, and the space of whatever is tuned in it, however deep."""

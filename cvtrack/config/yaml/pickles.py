@@ -51,7 +51,6 @@ def from_pickle_text(text: str, X: object, path: KeyPath) -> Any:
         raise OptionError(
             path,
             f"is a pickle that does not load here ({describe_error(error)}). Use the Python "
-            "version "
-            "and packages that it was stored with, and put the modules that it needs in this "
-            "folder.",
+            "version and packages that it was stored with, and put the modules that it needs in "
+            "this folder.",
         ) from error

@@ -3,14 +3,19 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.model_selection import PredefinedSplit
 
 from cvtrack.common.seeds import derive_seed
-from cvtrack.data.dataset import Dataset, take
+from cvtrack.data.containers import length_of, take, take_each
+from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.holdout import draw_holdout
 from cvtrack.data.splits.plan import (
     FINAL,
@@ -62,13 +67,14 @@ def _fold(number: int, repeat: int, split: TrainTest, seed: int) -> Fold:
 
 def _outer_folds(outer: SplitRule, data: Dataset, rows: np.ndarray, seed: int) -> Iterator[Fold]:
     times_tested = np.zeros(len(data), dtype=int)
+    scored = data.labelled(rows)
     repeat = 1
     splits = _draw("outer", outer, data, rows, partial(derive_seed, seed, "outer"), MAX_FOLDS)
     for number, (split, split_seed) in enumerate(splits, 1):
         yield _fold(number, repeat, split, split_seed)
         # A repeat ends when every row has been tested once, whichever splitter drew it.
         times_tested[split[1]] += 1
-        if (times_tested[rows] == 1).all():
+        if (times_tested[scored] == 1).all():
             times_tested[:] = 0
             repeat += 1
 
@@ -77,11 +83,16 @@ def _with_inner_folds(fold: Fold, inner: SplitRule, data: Dataset, seed: int, li
     if not fold.train.size:  # the audit explains this better
         return fold
     seed_of_repeat = partial(derive_seed, seed, "inner", fold.number)
-    splits = _draw(
-        f"inner ({fold.name})", inner, data, fold.train.positions(), seed_of_repeat, limit
-    )
+    # A bootstrap sample holds rows several times. All copies of one must stay on one side.
+    rows = fold.train.positions()
+    distinct = pd.unique(rows)
+    splits = _draw(f"inner ({fold.name})", inner, data, distinct, seed_of_repeat, limit)
+
+    def with_copies(train: np.ndarray) -> np.ndarray:
+        return train if len(distinct) == len(rows) else rows[np.isin(rows, train)]
+
     inner_folds = tuple(
-        InnerFold(RowSet.of(train), RowSet.of(test), turn, split_seed)
+        InnerFold(RowSet.of(with_copies(train)), RowSet.of(test), turn, split_seed)
         for turn, ((train, test), split_seed) in enumerate(splits)
     )
     return replace(
@@ -111,7 +122,7 @@ def _with_other_folds_as_inner(folds: list[Fold], folds_per_repeat: int) -> Iter
     @cache
     def train_without(first: int, second: int) -> RowSet:
         train = folds[first].train.positions()
-        return RowSet.of(train[~np.isin(train, folds[second].test.positions())])
+        return RowSet.of(train[np.isin(train, folds[second].train.positions())])
 
     for i, fold in enumerate(folds):
         start = i - i % folds_per_repeat
@@ -142,11 +153,16 @@ def _draw(
     for repeat in range(1, repeats + 1):
         splitter, seed = seeded_splitter(rule, data, seed_of_repeat(repeat))
         try:
-            for split in _split(splitter, data, rows, limit // repeats):
+            for train, test in _split(splitter, data, rows, limit // repeats):
+                split = train, data.labelled(test)
+                if len(test) and not len(split[1]):
+                    continue  # there is nothing to score
                 count += 1
                 if count > limit:
                     raise ValueError(f"There are more than {limit:,} of them, which is the limit.")
                 yield split, seed
+        except InputError:
+            raise
         except (ValueError, TypeError, IndexError) as error:
             remedy = "Use fewer folds, or a scheme that suits the data."
             if "'groups'" in str(error):
@@ -167,19 +183,55 @@ def _split(splitter: Any, data: Dataset, rows: np.ndarray, limit: int) -> Iterat
             yield _as_positions(train, len(data)), _as_positions(test, len(data))
         return
 
+    splitter = _for_rows(splitter, data, rows)
     groups = take(data.groups, rows)
     arguments: tuple[Any, ...]
     if isinstance(splitter, ForwardSplit):
         arguments = take(data.time, rows), groups
     elif type(splitter).__module__.startswith("sklearn."):
         # These only count the rows of X, and are quicker with codes than with labels.
-        arguments = rows, data.codes[rows], groups
+        arguments = rows, data.strata[rows], groups
         if (count := splitter.get_n_splits(*arguments)) > limit:
             raise ValueError(f"That is {count:,} splits, and the limit is {limit:,}.")
     else:
-        arguments = take(data.X, rows), data.labels(rows), take(data.group_labels, groups)
+        arguments = data.features(rows), data.labels(rows), take(data.group_labels, groups)
     for train, test in _split_quietly(splitter, arguments):
         yield rows[train], rows[test]
+
+
+def _for_rows(splitter: Any, data: Dataset, rows: np.ndarray) -> Any:
+    """Return a splitter for some rows alone, if it was built on one value for each row."""
+    n_rows = len(data)
+    if isinstance(splitter, PredefinedSplit):
+        if len(splitter.test_fold) != n_rows:
+            raise _wrong_length(len(splitter.test_fold), n_rows)
+        return PredefinedSplit(splitter.test_fold[rows])
+    if hasattr(splitter, "__dict__"):
+        _check_length(splitter, data)
+        state = take_each(vars(splitter), rows, n_rows)
+        splitter = copy(splitter)
+        vars(splitter).update(state)
+    return splitter
+
+
+def _check_length(splitter: Any, data: Dataset) -> None:
+    """Refuse a splitter whose positions run to the end of its own values, and not of the rows."""
+    lengths = set(map(length_of, vars(splitter).values())) - {None}
+    if not lengths or len(data) in lengths:
+        return
+    groups = None if data.groups is None else take(data.group_labels, data.groups)
+    arguments = data.given_X, data.given_y, groups
+    sides = chain.from_iterable(_split_quietly(deepcopy(splitter), arguments))
+    n_reached = max((np.max(side, initial=-1) + 1 for side in sides), default=0)
+    if n_reached in lengths:
+        raise _wrong_length(n_reached, len(data))
+
+
+def _wrong_length(n_values: int, n_rows: int) -> InputError:
+    return InputError(
+        f"The splitter was built on {n_values:,} values, but `X` has {n_rows:,} rows. Build it on "
+        "one value for each row."
+    )
 
 
 def _split_quietly(splitter: Any, arguments: tuple[Any, ...]) -> Iterator[Any]:
@@ -213,6 +265,8 @@ def _as_positions(given: Any, n_rows: int) -> np.ndarray:
 def _describe(rule: SplitRule, data: Dataset) -> str:
     if isinstance(rule, list):
         return "explicit splits"
+    if isinstance(rule, PredefinedSplit):  # whose own text lists its values
+        return f"PredefinedSplit with {rule.get_n_splits()} folds"
     splitter, _ = seeded_splitter(rule, data, 0)
     text = " ".join(repr(splitter).split())
     text = re.sub(r"random_state=[^,]*, | object at 0x\w+", "", text)[:200]

@@ -17,7 +17,7 @@ from cvtrack.exceptions import OptionError
 class SetAside(NamedTuple):
     rows: np.ndarray
     too_near: np.ndarray
-    """The other rows that cannot be trained on: those in the gap, or of the same groups."""
+    """The other rows that go unused: those in the gap, of the same groups, or unlabelled."""
 
 
 def draw_holdout(data: Dataset, fraction: object, gap: Span | None = None) -> SetAside:
@@ -38,7 +38,9 @@ def draw_holdout(data: Dataset, fraction: object, gap: Span | None = None) -> Se
         if data.time is not None:
             wanted = "earlier rows" if data.groups is None else "earlier rows of other groups"
         raise OptionError(("holdout",), f"leaves no {wanted} to train on. Seal less, or remove it.")
-    if len(np.unique(data.codes[holdout.rows])) < 2:
+    scored = data.labelled(holdout.rows)
+    holdout = SetAside(scored, np.union1d(holdout.too_near, np.setdiff1d(holdout.rows, scored)))
+    if not data.task.has_variety(data.codes[scored], "two values"):
         raise OptionError(
             ("holdout",),
             f"seals {len(holdout.rows):,} of {len(data):,} rows, without two different values of "
@@ -77,7 +79,7 @@ def shuffled_strata(data: Dataset, seed: int) -> tuple[np.ndarray, list[np.ndarr
         unit_of_row = np.unique(data.groups, return_inverse=True)[1]
     stratum_of_unit = np.zeros(unit_of_row.max() + 1, dtype=int)
 
-    codes, values = pd.factorize(data.y, sort=True)
+    codes, values = pd.factorize(data.one_target, sort=True)
     has_fractions = values.dtype.kind == "f" and (values % 1 != 0).any()
     if len(values) <= MAX_CLASSES and not has_fractions:
         rank_by_size = np.argsort(np.argsort(np.bincount(codes), kind="stable"))

@@ -152,10 +152,9 @@ def _to_columns(
 def _ragged_row_error(length: int, width: int, number: int) -> InputError:
     return InputError(
         f"Row {number:,} has {length:,} cell(s), but the header has {width:,}. Give every column "
-        "a name and every "
-        "row a cell for it, put quotes around cells that hold the separator, and delete any "
-        "notes below the table. "
-        f"If the separator was mistaken, give it, as in {show_read_option('separator', ';')}."
+        "a name and every row a cell for it, put quotes around cells that hold the separator, "
+        "and delete any notes below the table. If the separator was mistaken, give it, as in "
+        f"{show_read_option('separator', ';')}."
     )
 
 

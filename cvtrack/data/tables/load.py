@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,6 +27,7 @@ from cvtrack.data.tables.roles import (
     infer_family,
     merge_labels,
     note_spellings,
+    role_of,
     why_ignored,
 )
 from cvtrack.data.tasks.task import Family
@@ -50,7 +51,8 @@ class ColumnSummary:
 @dataclass(frozen=True, eq=False)
 class Table:
     X: pd.DataFrame
-    y: pd.Series
+    y: Any
+    """A Series or, for several target columns, a DataFrame."""
     groups: pd.Series | None
     time: pd.Series | None
     sample_weight: pd.Series | None
@@ -61,38 +63,44 @@ class Table:
     """Every column of the file."""
     notes: tuple[str, ...] = ()
     """What was decided on the user's behalf. They can quote cells, so they are never uploaded."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def roles(self) -> dict[str, Any]:
-        """The `groups`, `time` and `sample_weight`, as keyword arguments."""
-        return {role: getattr(self, role) for role in ROLES}
+        """The `groups`, `time`, `sample_weight` and `metadata`, as keyword arguments."""
+        return {role: getattr(self, role) for role in (*ROLES, "metadata")}
 
 
 def load_table(
     source: Path | pd.DataFrame,
     *,
-    target: str,
+    target: str | Sequence[str] | Mapping[str, str],
     groups: str | None = None,
     time: str | None = None,
     sample_weight: str | None = None,
+    metadata: Mapping[str, str] | None = None,
     drop: Sequence[str] = (),
     family: Family | None = None,
     read: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
 ) -> Table:
     """Read a table, and give each column its role. A DataFrame keeps its names and types."""
     notes: list[str] = []
+    targets = _target_columns(target)
+    if isinstance(target, Mapping):
+        family = family or "survival"
     if isinstance(source, pd.DataFrame):
         grid, names, n_rows = None, [str(name) for name in source.columns], len(source)
     else:
-        grid = read_file(Path(source), target, read)
+        grid = read_file(Path(source), next(iter(targets.values())), read)
         names = [
             tidy_name(name) or f"Unnamed: {position}" for position, name in enumerate(grid.names)
         ]
         n_rows = len(grid.rows)
         notes += grid.notes
 
-    asked: dict[Role, str | None] = {
-        "target": target,
+    asked = {
+        **targets,
+        **{f"metadata {name}": column for name, column in (metadata or {}).items()},
         "groups": groups,
         "time": time,
         "sample_weight": sample_weight,
@@ -110,28 +118,35 @@ def load_table(
         frame = pd.DataFrame(source).set_axis(names, axis=1).drop(columns=list(dropped))
         values = _from_frame(frame, roles, read, notes)
     else:
-        numeric: list[Role] = (
-            ["sample_weight", "target"] if family == "regression" else ["sample_weight"]
-        )
+        numeric = ["sample_weight", "target duration", *(targets if family == "regression" else ())]
         types = declared | {roles[role]: "number" for role in numeric if role in roles}
         values = _from_grid(replace(grid, names=names), roles, dropped, types, read, notes)
 
-    target = roles["target"]
-    y = values[target] = _checked_target(values[target], declared.get(target), notes)
-    family = family or infer_family(y, notes)
+    for key in targets:
+        if key != "target event":  # every row may have the event
+            name = roles[key]
+            values[name] = _checked_target(values[name], declared.get(name), notes)
+    y = (
+        pd.DataFrame({roles[key]: values[roles[key]] for key in targets})
+        if len(targets) > 1
+        else values[roles["target"]]
+    )
+    family = family or _family_of(y, notes)
 
-    role_of = {name: role for role, name in roles.items()}
+    role_by_name = {name: role_of(key) for key, name in roles.items()}
     columns = {
-        name: _with_role(values[name].rename(name), role_of.get(name), declared.get(name), notes)
+        name: _with_role(
+            values[name].rename(name), role_by_name.get(name), declared.get(name), notes
+        )
         for name in names
         if name not in dropped
     }
     features = {name: column for name, column in columns.items() if column.role == "feature"}
     if not features:
         raise InputError(
-            f"No column is left to predict {y.name!r} from. A role column is never a feature: to "
-            "use the time as one, add a copy of it. Check `drop` or, if the file has more columns, "
-            f"use {show_read_option('separator', 'space')}."
+            f"No column is left to predict {roles[next(iter(targets))]!r} from. A role column is "
+            "never a feature: to use the time as one, add a copy of it. Check `drop` or, if the "
+            f"file has more columns, use {show_read_option('separator', 'space')}."
         )
     by_role = {role: values[name] for role, name in roles.items()}
     return Table(
@@ -149,11 +164,28 @@ def load_table(
             for name in names
         ),
         notes=tuple(notes),
+        metadata={name: by_role[f"metadata {name}"] for name in metadata or ()},
     )
 
 
+def _target_columns(target: str | Sequence[str] | Mapping[str, str]) -> dict[str, str]:
+    """Return each target column under its key among the roles."""
+    if isinstance(target, str):
+        return {"target": target}
+    if isinstance(target, Mapping):
+        return {f"target {part}": target[part] for part in ("event", "duration")}
+    return {f"target {position}": name for position, name in enumerate(target)}
+
+
+def _family_of(y: Any, notes: list[str]) -> Family:
+    if y.ndim == 1:
+        return infer_family(y, notes)
+    is_labels = (y.nunique() == 2).all() or any(dtype.kind not in "iuf" for dtype in y.dtypes)
+    return "classification" if is_labels else "regression"
+
+
 def _from_frame(
-    frame: pd.DataFrame, roles: dict[Role, str], read: ReadOptions, notes: list[str]
+    frame: pd.DataFrame, roles: dict[str, str], read: ReadOptions, notes: list[str]
 ) -> dict[str, pd.Series]:
     for name, values in frame.items():
         if values.dtype.kind == "f" and (infinite := values.isin([np.inf, -np.inf])).any():
@@ -169,7 +201,7 @@ def _from_frame(
 
 def _from_grid(
     grid: Grid,
-    roles: dict[Role, str],
+    roles: dict[str, str],
     dropped: set[str],
     types: Mapping[str, Any],
     read: ReadOptions,
@@ -217,7 +249,7 @@ def _from_grid(
 
 
 def _convert_role(
-    cells: Cells, roles: dict[Role, str], types: Mapping[str, Any], context: FileContext
+    cells: Cells, roles: dict[str, str], types: Mapping[str, Any], context: FileContext
 ) -> Cells:
     is_time = cells.name == roles.get("time")
     if cells.name == roles.get("groups") and not is_time and cells.name not in types:

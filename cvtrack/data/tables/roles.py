@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import pandas as pd
 import pyarrow as pa
@@ -53,19 +54,30 @@ def find_column(asked: str, names: Sequence[str], option: str) -> str:
 
 
 def assign_roles(
-    names: Sequence[str], asked: dict[Role, str | None], drop: Sequence[str]
-) -> dict[Role, str]:
-    """Return the column of each role. Two can share one, as when days are groups and time."""
+    names: Sequence[str], asked: Mapping[str, str | None], drop: Sequence[str]
+) -> dict[str, str]:
+    """Return the column of each role. Two can share one, as when days are groups and time.
+
+    Where a role has several columns, each key is the role, a space, and a name of its own.
+    """
     roles = {
-        role: find_column(name, names, role) for role, name in asked.items() if name is not None
+        key: find_column(name, names, role_of(key))
+        for key, name in asked.items()
+        if name is not None
     }
     dropped = [("drop", find_column(name, names, "drop")) for name in drop]
-    for option, name in [*roles.items(), *dropped]:
-        if name == roles["target"] and option != "target":
+    targets = {name: key for key, name in roles.items() if role_of(key) == "target"}
+    for key, name in [*roles.items(), *dropped]:
+        if targets.get(name, key) != key:
             raise InputError(
-                f"{name!r} is the target, and `{option}` names it too. Take it out of one of them."
+                f"{name!r} is the target, and `{role_of(key)}` names it too. Take it out of one "
+                "of them."
             )
     return roles
+
+
+def role_of(key: str) -> Role:
+    return cast(Role, key.partition(" ")[0])
 
 
 def why_ignored(name: str, values: pd.Series) -> str | None:

@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype, is_float_dtype
 from sklearn.dummy import DummyClassifier
 
 from cvtrack.common.types import Estimator
-from cvtrack.data.tasks.task import Merit, Response, Task, Variety
+from cvtrack.data.tasks.task import Merit, Response, Task, Variety, check_varies
 from cvtrack.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -47,10 +47,11 @@ class Multiclass(Task):
 
     @classmethod
     def accepts(cls, y: pd.Series) -> bool:
-        return y.nunique() > 2
+        return True
 
     @classmethod
     def from_target(cls, name: str, y: pd.Series, positive: object) -> Self:
+        check_varies(name, y)
         if is_float_dtype(y) and len(fractions := y[y % 1 != 0]):
             raise InputError(
                 f"Classification needs labels, but the target {name!r} holds fractions such as "
@@ -77,6 +78,9 @@ class Multiclass(Task):
     def prediction_type(self) -> str:
         return _LABEL_TYPES.get(infer_dtype(self.classes), "double")
 
+    def columns(self, response: Response) -> list[str]:
+        return list(map(str, self.classes)) if response in ("proba", "decision") else []
+
     def encode(self, values: Any) -> np.ndarray:
         """Return the code of each label, or -1 for one that is not a class."""
         classes, labels = pd.Index(self.classes), pd.Index(values)
@@ -90,9 +94,8 @@ class Multiclass(Task):
     def decode(self, codes: np.ndarray) -> Any:
         return pd.Index(self.classes).take(codes).array
 
-    def encode_output(
-        self, response: Response, output: np.ndarray, estimator: Estimator
-    ) -> np.ndarray:
+    def encode_output(self, response: Response, output: Any, estimator: Estimator) -> np.ndarray:
+        output = np.asarray(output)
         if response == "prediction":
             labels = output.ravel()
             codes = self.encode(labels)

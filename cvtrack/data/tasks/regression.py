@@ -8,7 +8,7 @@ from pandas.api.types import is_numeric_dtype
 from sklearn.dummy import DummyRegressor
 
 from cvtrack.common.types import Estimator
-from cvtrack.data.tasks.task import Merit, Response, Task, Variety
+from cvtrack.data.tasks.task import Merit, Response, Task, Variety, check_varies
 from cvtrack.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Regression(Task):
 
     @classmethod
     def from_target(cls, name: str, y: pd.Series, positive: object) -> Self:
+        check_varies(name, y)
         if not is_numeric_dtype(y):
             raise InputError(
                 f"Regression needs numbers, but the target {name!r} holds values such as "
@@ -41,20 +42,14 @@ class Regression(Task):
     def description(self) -> str:
         return "a quantity"
 
-    @property
-    def prediction_type(self) -> str:
-        return "double"
-
     def encode(self, values: Any) -> np.ndarray:
         return np.asarray(values, dtype=float)
 
     def decode(self, codes: np.ndarray) -> Any:
         return codes
 
-    def encode_output(
-        self, response: Response, output: np.ndarray, estimator: Estimator
-    ) -> np.ndarray:
-        return self.encode(output.ravel())
+    def encode_output(self, response: Response, output: Any, estimator: Estimator) -> np.ndarray:
+        return self.encode(np.asarray(output).ravel())
 
     def default_metric(self, can_rank: bool) -> str:
         return "root_mean_squared_error"

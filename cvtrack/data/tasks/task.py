@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.common.types import Estimator
+from cvtrack.exceptions import InputError
 
 if TYPE_CHECKING:
     from cvtrack.data.dataset import Dataset
 
-Family = Literal["classification", "regression"]
+Family = Literal["classification", "regression", "survival"]
 """What the option `task` takes. Each family has one or more tasks."""
 
-Response = Literal["prediction", "proba", "decision"]
+Response = Literal["prediction", "proba", "decision", "survival"]
 """A kind of output of a fitted estimator.
 
 `prediction` has one encoded target a row. `proba` and `decision` have a column for each class.
 `decision` is from `decision_function` where the estimator has one, and else its probabilities.
+`survival` has the chance of no event by each of the task's horizons.
 """
 
 Variety = Literal["one value", "two values", "every class"]
@@ -43,24 +45,30 @@ class Task(ABC):
     """The labels, sorted as scikit-learn sorts them. A label's code is its position."""
     positive: int | None = None
     """The code of the positive class, if there is one."""
+    parts: tuple["Task", ...] = ()
+    """Where there are several targets, the task of each alone."""
+    horizons: tuple[float, ...] = ()
+    """The times at which survival curves are stored and scored."""
+    has_unlabelled_rows: bool = False
+    """Whether some rows have no target, and the code -1. They are trained on, and never scored."""
 
     name: ClassVar[str]
     family: ClassVar[Family]
     stratified: ClassVar[bool]
-    """Whether folds are drawn to have equal shares of each code."""
+    """Whether folds are drawn to have equal shares of each of the `strata`."""
     min_distinct_values: ClassVar[int]
     """How many different targets an estimator needs, to be fitted at all."""
     row_metric: ClassVar[str]
-    """A metric that has a value on any rows, however few."""
+    """A metric that has a value on any rows, however few. It is empty if there is none."""
 
     @classmethod
     @abstractmethod
-    def accepts(cls, y: pd.Series) -> bool:
+    def accepts(cls, y: Any) -> bool:
         """Return whether this is the task, among those of its family, for such a target."""
 
     @classmethod
     @abstractmethod
-    def from_target(cls, name: str, y: pd.Series, positive: object) -> Self:
+    def from_target(cls, name: str, y: Any, positive: object) -> Self:
         """Return the task for a target, or raise `InputError` if its values do not suit it."""
 
     @property
@@ -73,9 +81,22 @@ class Task(ABC):
         """What the target holds, such as "3 classes"."""
 
     @property
-    @abstractmethod
     def prediction_type(self) -> str:
         """The type of a prediction, as an MLflow signature names it."""
+        return "double"
+
+    def columns(self, response: Response) -> list[str]:
+        """Return the names of a response's columns. There are none if it is one value a row."""
+        return []
+
+    @property
+    def target_columns(self) -> list[str]:
+        """The same, for the targets."""
+        return self.columns("prediction")
+
+    def for_estimators(self, y: Any) -> Any:
+        """Return the user's `y` as estimators get it, unchanged wherever they can take it."""
+        return y
 
     def is_one_of(self, names: Collection[str]) -> bool:
         """Return whether `names` holds the name of this task or of its family."""
@@ -93,10 +114,26 @@ class Task(ABC):
     def decode(self, codes: np.ndarray) -> Any:
         """Return encoded targets as the user gave them."""
 
+    def encode_prediction(self, values: Any) -> np.ndarray:
+        return self.encode(values)
+
+    def decode_prediction(self, codes: np.ndarray) -> Any:
+        return self.decode(codes)
+
+    def strata(self, codes: np.ndarray) -> np.ndarray:
+        """Return one number for each row, by which splits are balanced."""
+        return codes
+
+    def single_targets(self, codes: np.ndarray) -> list[tuple["Task", np.ndarray]]:
+        """Return each column of a target that has several, as a task with its codes, to check."""
+        return [(part, codes[:, position]) for position, part in enumerate(self.parts)]
+
+    def part_response(self, response: Response, values: np.ndarray) -> np.ndarray:
+        """Return one target's column of a response, in the form that its own task has."""
+        return values
+
     @abstractmethod
-    def encode_output(
-        self, response: Response, output: np.ndarray, estimator: Estimator
-    ) -> np.ndarray:
+    def encode_output(self, response: Response, output: Any, estimator: Estimator) -> np.ndarray:
         """Return an estimator's output in the form that `Response` describes."""
 
     def stored_responses(self, estimator: Estimator) -> set[Response]:
@@ -107,9 +144,13 @@ class Task(ABC):
     def default_metric(self, can_rank: bool) -> str:
         """Return the metric to use when none is named. `can_rank` says if rows can be ranked."""
 
-    @abstractmethod
     def row_scores(self, codes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Return the value of `row_metric` on each row alone."""
+        raise NotImplementedError
+
+    def has_variety(self, codes: np.ndarray, variety: Variety) -> bool:
+        """Return whether some encoded targets are as varied as a metric needs."""
+        return len(np.unique(codes)) >= self.values_needed(variety)
 
     def values_needed(self, variety: Variety) -> int:
         """Return how many different targets some rows must hold to have this variety."""
@@ -149,3 +190,15 @@ class Task(ABC):
         Noise would beat a weaker one. `codes` are the targets of all training rows, and `sample`
         has enough of those rows to compare estimators on.
         """
+
+    def wrap_single(self, estimator: Estimator) -> Estimator:
+        """Return an estimator for all of its `parts`, made of one that takes a single target."""
+        return estimator
+
+
+def check_varies(name: str, y: pd.Series) -> None:
+    if y.nunique() < 2:
+        raise InputError(
+            f"The target {name!r} is {y.tolist()[0]!r} in every row. Give rows with at least two "
+            "values."
+        )

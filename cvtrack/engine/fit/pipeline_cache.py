@@ -1,21 +1,24 @@
 """Fitting a pipeline so that its leading steps are fitted and applied once for each split."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from pickle import PickleBuffer
 from time import perf_counter
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 from cachetools import RRCache
 
-from cvtrack.adapters.pipelines import final_step
-from cvtrack.adapters.weights import asks_for_weights, weight_argument
+from cvtrack.adapters.arguments import asks_for_weights, fit_arguments, weight_argument
+from cvtrack.adapters.generators import reseed
+from cvtrack.adapters.label_codes import needs_label_codes, with_label_codes
+from cvtrack.adapters.pipelines import final_step, is_plain_pipeline
+from cvtrack.adapters.registry import takes_unlabelled_rows
 from cvtrack.common.pickling import pickle_by_name
-from cvtrack.common.seeds import reseed
 from cvtrack.common.types import Estimator
-from cvtrack.data.dataset import take
+from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import RowSet
 from cvtrack.engine.fit.common_levels import keep_common_levels
 from cvtrack.engine.fit.internal_cv.fit_step import fit_step
@@ -39,6 +42,9 @@ class PrefixCache:
             max_bytes, random.Random(0).choice, lambda value: max(min_entry_bytes, _n_bytes(value))
         )
 
+    def clear(self) -> None:
+        self._entries.clear()
+
     def get(self, key: tuple[str, ...], make: Callable[[], _Value], keep: bool) -> _Value:
         """Return the cached value, or else make it. A new one is cached only if `keep` is set."""
         if key in self._entries:
@@ -60,39 +66,54 @@ class CachedPipeline:
         self, estimator: Estimator, fit: Fit, context: FitContext, cache: PrefixCache
     ) -> None:
         self.estimator = estimator
-        self.last_step = final_step(estimator)
         self.prefix_seconds = 0.0
+        self.train_rows = fit.train.positions()
+        self._train_key = fit.train.key
+        if context.data.task.has_unlabelled_rows and not takes_unlabelled_rows(estimator):
+            self.train_rows = context.data.labelled(self.train_rows)
+            self._train_key += " labelled"
         self._context = context
         self._cache = cache
         self._prefixes = fit.candidate.prefixes
-        self._train_key = fit.train.key
-        self._train_rows = fit.train.positions()
         self._is_repeated = fit.purpose == "trial"
+
+    @property
+    def last_step(self) -> Estimator:
+        return final_step(self.estimator)
 
     def fit(self) -> None:
         steps, X = self._fit_prefix(len(self._prefixes))
         if steps:
             self.estimator.steps[: len(steps)] = steps
-        self._fit_one(self.last_step, "fit", X, is_weighted=True)
+        name = self.estimator.steps[-1][0] if is_plain_pipeline(self.estimator) else None
+        arguments = self._arguments(name, self.last_step, is_weighted=True)
+        if must_encode_labels(self.estimator, self._context.data, [self.train_rows]):
+            self.estimator = with_label_codes(self.estimator)
+        self._fit_one(self.last_step, "fit", X, arguments)
+
+    def scored(self, rows: RowSet) -> np.ndarray:
+        """Return those of some rows that can be scored."""
+        return self._context.data.labelled(rows.positions())
 
     def transform(self, rows: RowSet) -> Any:
-        """Return those rows as the last step takes them."""
+        """Return the `scored` rows as the last step takes them."""
         return self._apply_prefix(len(self._prefixes), rows)
 
     def _fit_prefix(self, depth: int) -> tuple[_Steps, Any]:
         """Return the fitted steps of a prefix, and their output for the training rows."""
         if not depth:
-            return [], take(self._context.data.X, self._train_rows)
+            return [], self._context.data.features(self.train_rows)
 
         def make() -> tuple[_Steps, Any]:
             earlier_steps, X = self._fit_prefix(depth - 1)
             start = perf_counter()
-            for step in _transformers(self._steps_added_at(depth)):
+            for name, step in _transformers(self._steps_added_at(depth)):
+                arguments = self._arguments(name, step, asks_for_weights(step))
                 # `fit_transform` may give something else than `transform` would.
                 if hasattr(step, "fit_transform"):
-                    X = self._fit_one(step, "fit_transform", X, asks_for_weights(step))
+                    X = self._fit_one(step, "fit_transform", X, arguments)
                 else:
-                    X = self._fit_one(step, "fit", X, asks_for_weights(step)).transform(X)
+                    X = self._fit_one(step, "fit", X, arguments).transform(X)
             self.prefix_seconds += perf_counter() - start
             return earlier_steps + self._steps_added_at(depth), X
 
@@ -102,12 +123,12 @@ class CachedPipeline:
 
     def _apply_prefix(self, depth: int, rows: RowSet) -> Any:
         if not depth:
-            return take(self._context.data.X, rows.positions())
+            return self._context.data.features(self.scored(rows), self.train_rows)
 
         def make() -> Any:
             X = self._apply_prefix(depth - 1, rows)
             start = perf_counter()
-            for step in _transformers(self._steps_added_at(depth)):
+            for _, step in _transformers(self._steps_added_at(depth)):
                 reseed(self._context.seed)
                 X = step.transform(X)
             self.prefix_seconds += perf_counter() - start
@@ -120,21 +141,44 @@ class CachedPipeline:
         start = self._prefixes[depth - 2].n_steps if depth > 1 else 0
         return self.estimator.steps[start : self._prefixes[depth - 1].n_steps]
 
+    def _arguments(self, name: str | None, step: Estimator, is_weighted: bool) -> dict[str, Any]:
+        """Return the weights and the metadata that a step's `fit` gets."""
+        data = self._context.data
+        keys = fit_arguments(step, data.metadata, name)
+        metadata = data.metadata_of(self.train_rows) if keys else {}
+        arguments = {argument: metadata[key] for argument, key in keys.items()}
+        if is_weighted and data.weight is not None:
+            arguments[weight_argument(step) or "sample_weight"] = data.weight[self.train_rows]
+        return arguments
+
     def _fit_one(
-        self, step: Estimator, method: Literal["fit", "fit_transform"], X: Any, is_weighted: bool
+        self,
+        step: Estimator,
+        method: Literal["fit", "fit_transform"],
+        X: Any,
+        arguments: dict[str, Any],
     ) -> Any:
-        weight = self._context.data.weight
-        weights = {}
-        if is_weighted and weight is not None:
-            weights[weight_argument(step) or "sample_weight"] = weight[self._train_rows]
         keep_common_levels(step, X)
         reseed(self._context.seed)
-        return fit_step(step, method, X, weights, self._train_rows, self._context)
+        return fit_step(step, method, X, arguments, self.train_rows, self._context)
 
 
-def _transformers(steps: _Steps) -> list[Estimator]:
+def must_encode_labels(
+    estimator: Estimator, data: Dataset, training_sets: Iterable[np.ndarray]
+) -> bool:
+    """Return whether an estimator takes only label codes, and some training set has others."""
+    if not data.task.classes or not needs_label_codes(estimator):
+        return False
+    for rows in training_sets:
+        labels = [data.task.classes[code] for code in np.unique(data.codes[data.labelled(rows)])]
+        if labels != list(range(len(labels))):
+            return True
+    return False
+
+
+def _transformers(steps: _Steps) -> _Steps:
     """Return the steps that are not None or "passthrough"."""
-    return [step for _, step in steps if step is not None and not isinstance(step, str)]
+    return [(name, step) for name, step in steps if step is not None and not isinstance(step, str)]
 
 
 def _n_bytes(value: object) -> int:

@@ -4,7 +4,7 @@ import pickle
 import threading
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from math import isfinite, nan
 from time import perf_counter
@@ -13,26 +13,43 @@ from typing import Any
 from sklearn import config_context
 
 from cvtrack.adapters.pipelines import predictor_of
-from cvtrack.adapters.registry import adapter_for
+from cvtrack.adapters.registry import adapter_for, adapters_with_state
 from cvtrack.common.errors import USER_ERRORS, describe_error
 from cvtrack.common.pickling import pickle_by_name
-from cvtrack.data.dataset import take
+from cvtrack.data.containers import take
 from cvtrack.data.splits.plan import RowSet
+from cvtrack.data.tasks.task import Response
 from cvtrack.engine.fit.pipeline_cache import CachedPipeline, PrefixCache
-from cvtrack.engine.fit.scoring import predict, predict_at_sizes, responses_needed, score
+from cvtrack.engine.fit.scoring import (
+    metric_value,
+    predict,
+    predict_at_sizes,
+    responses_needed,
+    score,
+)
 from cvtrack.engine.messages import Fit, FitContext, Outcome
 from cvtrack.metrics.leave_out import quick_value
+from cvtrack.metrics.metric import Metric
 from cvtrack.metrics.predictions import Responses
 
 
 def run_fit(fit: Fit, context: FitContext, cache: PrefixCache) -> Outcome:
     """Fit and score a candidate. Its errors and warnings go into the outcome, unraised."""
-    start = perf_counter()
-    with _recorded_warnings() as messages, config_context(**context.sklearn_config):
+    start, stateful = perf_counter(), adapters_with_state()
+    with (
+        _recorded_warnings() as messages,
+        config_context(**context.sklearn_config),
+        ExitStack() as held,
+    ):
+        for adapter in stateful:
+            held.enter_context(adapter.threads_held(context.threads))
         try:
             outcome = _fit_and_score(fit, context, cache)
         except USER_ERRORS as error:
             outcome = Outcome([], error=describe_error(error))
+    if adapters_with_state() != stateful:  # the fit imported a library, which was not yet seeded
+        cache.clear()
+        return run_fit(fit, context, cache)
     return replace(outcome, seconds=perf_counter() - start, warnings=list(messages))
 
 
@@ -91,17 +108,16 @@ def _score_trial(
 ) -> list[float]:
     """Return the first metric at each ensemble size or, without sizes, its one value."""
     metric, data, seed = context.metrics[0], context.data, context.seed
-    positions = rows.positions()
     if not metric.function:
-        return [score(metric, pipeline.estimator, {}, data, positions, seed)]
+        return [_score_on(metric, pipeline, context, rows, {})]
+
+    positions = pipeline.scored(rows)
     X, y, weight = pipeline.transform(rows), data.codes[positions], take(data.weight, positions)
     values = []
     for output in predict_at_sizes(pipeline.last_step, metric.response, X, data.task, seed, sizes):
         value = quick_value(metric, data.task, y, output, weight) if context.prune else nan
         if not isfinite(value):
-            value = score(
-                metric, pipeline.estimator, {metric.response: output}, data, positions, seed
-            )
+            value = metric_value(metric, data.task, y, {metric.response: output}, weight)
         values.append(value)
     return values
 
@@ -110,17 +126,32 @@ def _score_refit(
     pipeline: CachedPipeline, context: FitContext, rows: RowSet, to_store: bool
 ) -> tuple[list[float], Responses]:
     """Return every metric's value, and the responses. Those `to_store` include what plots need."""
-    data, seed = context.data, context.seed
-    kinds = responses_needed(context.metrics)
+    task, predictor = context.data.task, pipeline.last_step
+    kinds, for_plots = responses_needed(context.metrics), set[Response]()
     if to_store:
-        kinds |= data.task.stored_responses(pipeline.last_step)
-    responses = predict(pipeline.last_step, kinds, pipeline.transform(rows), data.task, seed)
-    positions = rows.positions()
-    values = [
-        score(metric, pipeline.estimator, responses, data, positions, seed)
-        for metric in context.metrics
-    ]
-    return values, responses
+        kinds.add("prediction")
+        for_plots = task.stored_responses(predictor)
+    responses = predict(predictor, kinds, pipeline.transform(rows), task, context.seed, for_plots)
+    return [
+        _score_on(metric, pipeline, context, rows, responses) for metric in context.metrics
+    ], responses
+
+
+def _score_on(
+    metric: Metric,
+    pipeline: CachedPipeline,
+    context: FitContext,
+    rows: RowSet,
+    responses: Responses,
+) -> float:
+    data, positions = context.data, pipeline.scored(rows)
+    if metric.scorer:
+        return score(
+            metric, pipeline.estimator, {}, data.take(positions, pipeline.train_rows), context.seed
+        )
+    return metric_value(
+        metric, data.task, data.codes[positions], responses, take(data.weight, positions)
+    )
 
 
 def _threshold(pipeline: CachedPipeline, context: FitContext) -> float | None:

@@ -1,17 +1,20 @@
 """Predicting with a fitted estimator, and scoring it."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 
+from cvtrack.adapters.arguments import call_scorer, scorer_keywords, with_positive_class
+from cvtrack.adapters.generators import reseed
+from cvtrack.adapters.pipelines import predictor_of
 from cvtrack.adapters.registry import adapter_for
-from cvtrack.common.seeds import reseed
 from cvtrack.common.types import Estimator
-from cvtrack.data.dataset import Dataset, take
+from cvtrack.data.dataset import Dataset
 from cvtrack.data.tasks.task import Response, Task
 from cvtrack.metrics.metric import Metric
 from cvtrack.metrics.predictions import Responses
@@ -20,6 +23,7 @@ RESPONSE_METHODS: dict[Response, tuple[str, ...]] = {
     "prediction": ("predict",),
     "proba": ("predict_proba",),
     "decision": ("decision_function", "predict_proba"),
+    "survival": ("predict_survival_function",),
 }
 """The methods that give each response. The first that an estimator has is used."""
 
@@ -28,25 +32,35 @@ def score_estimator(
     fitted: Estimator, metrics: Sequence[Metric], data: Dataset, seed: int
 ) -> tuple[list[float], Responses]:
     """Return each metric's value on all rows of `data`, and the responses that those rest on."""
-    responses = predict(fitted, responses_needed(metrics), data.X, data.task, seed)
-    rows = np.arange(len(data))
-    return [score(metric, fitted, responses, data, rows, seed) for metric in metrics], responses
+    responses = predict(fitted, responses_needed(metrics), data.given_X, data.task, seed)
+    return [score(metric, fitted, responses, data, seed) for metric in metrics], responses
 
 
 def responses_needed(metrics: Iterable[Metric]) -> set[Response]:
     return {metric.response for metric in metrics if metric.function}
 
 
-def predict(predictor: Estimator, kinds: set[Response], X: Any, task: Task, seed: int) -> Responses:
-    """Return those responses for `X`, calling each method of the predictor only once."""
+def predict(
+    predictor: Estimator,
+    kinds: set[Response],
+    X: Any,
+    task: Task,
+    seed: int,
+    optional: Collection[Response] = (),
+) -> Responses:
+    """Return those responses for `X`, and any of the `optional` ones that can be had.
+
+    Each method of the predictor is called only once.
+    """
     by_method: dict[str, np.ndarray] = {}
     responses: Responses = {}
-    for kind in sorted(kinds, reverse=True):
+    for kind in sorted({*kinds, *optional}, reverse=True):
         method = _method_for(predictor, kind)
-        if method not in by_method:
-            # A predictor may work in place, so each call gets its own copy.
-            [by_method[method]] = predict_at_sizes(predictor, kind, deepcopy(X), task, seed)
-        responses[kind] = by_method[method]
+        with nullcontext() if kind in kinds else suppress(Exception):
+            if method not in by_method:
+                # A predictor may work in place, so each call gets its own copy.
+                [by_method[method]] = predict_at_sizes(predictor, kind, deepcopy(X), task, seed)
+            responses[kind] = by_method[method]
     return responses
 
 
@@ -59,30 +73,34 @@ def predict_at_sizes(
     if sizes and (ensemble := adapter_for(predictor).ensemble(predictor)):
         outputs = ensemble.staged_outputs(predictor, method, X, sizes)
     else:
-        outputs = iter([getattr(predictor, method)(X)])
+        outputs = iter([adapter_for(predictor_of(predictor)).output(predictor, method, X)])
     for output in outputs:
-        yield task.encode_output(kind, np.asarray(output), predictor)
+        yield task.encode_output(kind, output, predictor)
 
 
 def score(
-    metric: Metric,
-    fitted: Estimator,
-    responses: Responses,
-    data: Dataset,
-    rows: np.ndarray,
-    seed: int,
+    metric: Metric, fitted: Estimator, responses: Responses, data: Dataset, seed: int
 ) -> float:
-    """Return a metric's value on some rows: from their responses, or else from its scorer."""
-    weight = take(data.weight, rows)
+    """Return a metric's value on all rows of `data`: from their responses, or by its scorer."""
     if metric.scorer:
-        weights = {} if weight is None else {"sample_weight": weight}
+        keys = scorer_keywords(metric.scorer, data.metadata)
+        keywords = {keyword: data.metadata[key] for keyword, key in keys.items()}
+        if data.weight is not None:
+            keywords["sample_weight"] = data.weight
+        scorer = with_positive_class(metric.scorer, data.task.positive_label)
         reseed(seed)
-        value = metric.scorer(fitted, take(data.X, rows), data.labels(rows), **weights)
-        return metric.sign * float(value)
+        X, y = deepcopy(data.given_X), deepcopy(data.given_y)
+        return metric.sign * call_scorer(scorer, fitted, X, y, keywords)
+    return metric_value(metric, data.task, data.codes, responses, data.weight)
+
+
+def metric_value(
+    metric: Metric, task: Task, y: np.ndarray, responses: Responses, weight: np.ndarray | None
+) -> float:
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
-        if len(rows) == 1:  # under leave-one-out, it is the pooled value that counts
+        if len(y) == 1:  # under leave-one-out, it is the pooled value that counts
             warnings.simplefilter("ignore")
-        return metric.value(data.task, data.codes[rows], responses, weight)
+        return metric.value(task, y, responses, weight)
 
 
 def _method_for(predictor: Estimator, kind: Response) -> str:

@@ -7,8 +7,8 @@ from math import inf
 import numpy as np
 from sklearn.base import clone
 
+from cvtrack.adapters.generators import global_generators_borrowed
 from cvtrack.common.errors import USER_ERRORS, Terminated
-from cvtrack.common.seeds import global_generators_borrowed
 from cvtrack.common.types import Estimator
 from cvtrack.data.dataset import Dataset
 from cvtrack.engine.fit.scoring import score_estimator
@@ -21,6 +21,7 @@ def best_baseline(metric: Metric, data: Dataset, rows: np.ndarray) -> Estimator:
     """Return the unfitted baseline that does best under a metric, on those training rows."""
     if metric.response != "prediction" or metric.mean_is_best_constant:
         return data.task.default_baseline()
+    rows = data.labelled(rows)
     sample = data.take(np.random.RandomState(0).permutation(rows)[:_MAX_SAMPLE_ROWS])
     with global_generators_borrowed():
         return data.task.best_baseline(data.codes[rows], sample, partial(_merit, metric))
@@ -29,7 +30,9 @@ def best_baseline(metric: Metric, data: Dataset, rows: np.ndarray) -> Estimator:
 def _merit(metric: Metric, baseline: Estimator, sample: Dataset) -> float:
     try:
         with warnings.catch_warnings(action="ignore"):
-            fitted = clone(baseline).fit(sample.X, sample.y, sample_weight=sample.weight)
+            fitted = clone(baseline).fit(
+                sample.given_X, sample.given_y, sample_weight=sample.weight
+            )
             [value], _ = score_estimator(fitted, [metric], sample, seed=0)
     except Terminated:
         raise

@@ -9,19 +9,20 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from cvtrack.adapters import scikit_learn_private
-from cvtrack.adapters.pipelines import is_plain_pipeline, predictor_of
+from cvtrack.adapters.pipelines import estimators_in, is_plain_pipeline, predictor_of
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.hashing import short_hash
 from cvtrack.common.pickling import pickle_by_name
 from cvtrack.common.seeds import derive_seed
 from cvtrack.common.text import describe_value, is_plain
 from cvtrack.common.types import Estimator
-from cvtrack.config.model import Model
+from cvtrack.config.model import BASELINE, Model
 from cvtrack.config.options import Procedure
 from cvtrack.config.space import all_dimensions
 from cvtrack.data.dataset import Dataset
 from cvtrack.engine.fit.internal_cv.adapt import adapt_internal_cv
 from cvtrack.engine.messages import Candidate, Prefix
+from cvtrack.engine.search.inputs import check_input
 
 
 def make_candidate(
@@ -32,10 +33,13 @@ def make_candidate(
     data: Dataset,
 ) -> Candidate:
     """Change `estimator` in place, and pack it. `suggested` is its params as Optuna saw them."""
+    if model.name != BASELINE:
+        check_input(estimator, data)
     _set_positive_class(estimator, data)
     adapt_internal_cv(estimator, data)
     params = estimator.get_params(deep=True)
     estimator.set_params(**_seeds_and_threads(estimator, params, procedure))
+    _add_missing_params(estimator, params, procedure)
     _pin_transform_output(params.values())
 
     # The key is not a hash of the pickle, which can differ between processes: a resumed evaluation
@@ -60,11 +64,20 @@ def _seeds_and_threads(
         owner_path, _, name = path.rpartition("__")
         owner = params.get(owner_path, estimator)
         adapter = adapter_for(owner)
-        if adapter.is_seed_param(name) and value is None:
+        if adapter.is_seed_param(owner, name) and value is None:
             changes[path] = derive_seed(procedure.seed, "estimator", path)
         elif adapter.is_thread_param(owner, name, value):
             changes[path] = procedure.threads
     return changes
+
+
+def _add_missing_params(estimator: Estimator, params: dict[str, Any], procedure: Procedure) -> None:
+    to_be_fitted = {id(part) for part, _ in estimators_in(estimator)}  # so nothing that is frozen
+    for path, part in {"": estimator, **params}.items():
+        if id(part) in to_be_fitted:
+            seed = derive_seed(procedure.seed, "estimator", path)
+            if missing := adapter_for(part).missing_params(part, seed, procedure.threads):
+                part.set_params(**missing)
 
 
 def _pin_transform_output(parts: Iterable[Any]) -> None:
@@ -98,8 +111,8 @@ def _prefixes(model: Model, estimator: Estimator) -> tuple[Prefix, ...]:
     tuned_steps = {path.partition("__")[0] for path, _ in all_dimensions(model.space)}
     steps = estimator.steps
     prefixes, digest = [], ""
-    for n_steps, (_, step) in enumerate(steps[:-1], 1):
-        digest = short_hash(digest.encode() + pickle_by_name(step).content, 32)
+    for n_steps, (name, step) in enumerate(steps[:-1], 1):
+        digest = short_hash(f"{digest} {name}".encode() + pickle_by_name(step).content, 32)
         next_name = steps[n_steps][0]
         if model.function or next_name in tuned_steps or n_steps == len(steps) - 1:
             prefixes.append(Prefix(n_steps, digest))

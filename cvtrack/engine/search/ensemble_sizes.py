@@ -39,8 +39,8 @@ def ensemble_sizes(estimator: Estimator, sampling: Sampling, n_rows: int) -> Ens
     path = ensemble.size_param
     if is_plain_pipeline(estimator):
         path = f"{estimator.steps[-1][0]}__{path}"
-    # A grid visits each size anyway.
-    allowed = None if sampling.sampler == "grid" else sampling.model.space.get(path)
+    # A grid visits each size anyway, and the user's own sampler may have constraints on the size.
+    allowed = sampling.model.space.get(path) if sampling.sampler in ("tpe", "random") else None
     if isinstance(allowed, IntDistribution):
         smaller = {_round_down(int(size * share), allowed) for share in _SHARES}
     elif isinstance(allowed, Choices) and not allowed.under:

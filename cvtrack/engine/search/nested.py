@@ -140,6 +140,11 @@ class NestedSearch:
         runner = SearchRunner(search, sampling, context)
         await runner.run()
         if runner.best is None:
+            if any(trial.result.state == "COMPLETE" for trial in runner.trials):
+                raise FitError(
+                    f"No trial of {search.model} in {fold.name} met its constraints, so there is "
+                    "no estimate. Loosen them, run more trials, or `enqueue` one that meets them."
+                )
             raise _all_failed(
                 search.model, f"in {fold.name}", [trial.result.error for trial in runner.trials]
             )

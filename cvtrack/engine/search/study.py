@@ -3,25 +3,28 @@
 import asyncio
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import nan
 from typing import Any
 
 import optuna
 from optuna.trial import TrialState
 
+from cvtrack.adapters.pipelines import with_params
 from cvtrack.common.errors import USER_ERRORS, describe_error
 from cvtrack.config.options import Procedure
 from cvtrack.config.samplers import Sampling
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import RowSet
 from cvtrack.engine.events import Callbacks, FinishedTrial, Search, State, TrialResult
+from cvtrack.engine.fit.pipeline_cache import must_encode_labels
 from cvtrack.engine.messages import Candidate
 from cvtrack.engine.search.candidates import make_candidate
 from cvtrack.engine.search.ensemble_sizes import EnsembleSizes, ensemble_sizes
 from cvtrack.engine.search.pruning import TrialPlan, TrialRunner
 from cvtrack.engine.workers.health import HOPELESS_TRIALS
 from cvtrack.engine.workers.scheduler import Scheduler
+from cvtrack.exceptions import FitError
 from cvtrack.metrics.metric import Metric
 
 
@@ -105,7 +108,9 @@ class SearchRunner:
             return trial, tasks.create_task(self._without_estimator(trial, error))
 
         sizes = EnsembleSizes()
-        if context.procedure.prune and context.metric.function:
+        training_sets = (inner.train.positions() for inner in fold.inner)
+        may_resize = context.procedure.prune and context.metric.function
+        if may_resize and not must_encode_labels(estimator, context.data, training_sets):
             sizes = ensemble_sizes(
                 estimator, sampling, max(inner.train.size for inner in fold.inner)
             )
@@ -131,30 +136,30 @@ class SearchRunner:
         )
         result = await runner.run(to_beat)
         resized = {} if result.size is None else {plan.sizes.path: result.size}
-        return _Tried(params | resized, result, estimator.set_params(**resized), resized)
+        return _Tried(params | resized, result, with_params(estimator, resized), resized)
 
     async def _finish(self, asked: optuna.Trial, task: asyncio.Task[_Tried]) -> None:
         """Wait for a trial, record it, and tell Optuna."""
         tried = await task
         result, sign = tried.result, self._context.metric.sign
-        best_score = self.best.result.score if self.best else nan
-        is_best = result.state == "COMPLETE" and (
-            not self.best or sign * result.score > sign * best_score
-        )
+        self._tell(asked, result)  # first, as that is when a sampler works out its constraints
         trial = FinishedTrial(
             self._search,
             number=len(self.trials),
             params=tried.params,
             result=result,
-            best_score=result.score if is_best else best_score,
+            best_score=self.best.result.score if self.best else nan,
             suggested=asked.params | tried.resized,
             distributions=asked.distributions,
+            constraints=self._study.get_trials(deepcopy=False)[asked.number].constraints,
+            user_attrs=asked.user_attrs,
         )
-        self.trials.append(trial)
-        if is_best:
+        is_better = not self.best or sign * result.score > sign * trial.best_score
+        if result.state == "COMPLETE" and trial.is_feasible and is_better:
+            trial = replace(trial, best_score=result.score)
             self.best, self._best_estimator = trial, tried.estimator
+        self.trials.append(trial)
         self._context.callbacks.on_event(trial)
-        self._tell(asked, result)
 
     def _tell(self, asked: optuna.Trial, result: TrialResult) -> None:
         try:
@@ -165,8 +170,11 @@ class SearchRunner:
                 self._study.tell(
                     asked, result.score if result.state == "COMPLETE" else result.projected
                 )
-        except RuntimeError as error:
+        except Exception as error:
             # An exhaustive sampler calls `Study.stop` at its end, which raises outside `optimize`.
-            if "Study.stop" not in str(error):
-                raise
-            self._is_exhausted = True
+            if isinstance(error, RuntimeError) and "Study.stop" in str(error):
+                self._is_exhausted = True
+            elif not result.error:  # a `constraints_func` may lack what a failed trial never set
+                raise FitError(
+                    f"The sampler failed on a trial. Fix the cause: {describe_error(error)}"
+                ) from error

@@ -155,6 +155,5 @@ def _check_installation(client: Any, address: str) -> None:
     if mismatches:
         raise InputError(
             f"The Dask worker at {address} could give other numbers: it has "
-            f"{'; '.join(mismatches)}. "
-            "Install the same versions there."
+            f"{'; '.join(mismatches)}. Install the same versions there."
         )

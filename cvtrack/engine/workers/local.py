@@ -12,7 +12,7 @@ import loky
 import psutil
 from threadpoolctl import ThreadpoolController
 
-from cvtrack.common.seeds import global_generators_borrowed
+from cvtrack.adapters.generators import global_generators_borrowed
 from cvtrack.engine.fit.pipeline_cache import PrefixCache
 from cvtrack.engine.fit.run_fit import run_fit
 from cvtrack.engine.messages import Fit, FitContext, Outcome

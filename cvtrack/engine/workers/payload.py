@@ -71,7 +71,6 @@ def _sending() -> Iterator[None]:
     except Exception as error:
         raise InputError(
             "A model, a scorer or the data cannot be sent to the workers. "
-            f"{describe_error(error)}. "
-            "Your own code is sent as it is in memory, with the module variables that it uses. "
-            "Create that object inside `fit`, or pass n_jobs=0."
+            f"{describe_error(error)}. Your own code is sent as it is in memory, with the module "
+            "variables that it uses. Create that object inside `fit`, or pass n_jobs=0."
         ) from error

@@ -233,8 +233,8 @@ class Scheduler:
                 if attempt == MAX_ATTEMPTS:
                     raise FitError(
                         f"A worker could not start: {describe_error(error)} Check that your "
-                        "scorers "
-                        "and data can be pickled and that there is enough memory, or try n_jobs=0."
+                        "scorers and data can be pickled and that there is enough memory, or try "
+                        "n_jobs=0."
                     ) from error
         queue.is_ready = True
         self._dispatch_soon()

@@ -57,7 +57,7 @@ def learning_curve(
 
 def smaller_splits(evaluation: Evaluation, share: float) -> Iterator[TrainTest]:
     """Yield each outer fold with part of its training rows: stratified, by group, or latest."""
-    data = replace(evaluation.data, X=None)
+    data = evaluation.data.without_features()
     for fold in evaluation.plan.folds:
         train = fold.train.positions()
         seed = derive_seed(evaluation.options.seed, "learning curve", fold.number)

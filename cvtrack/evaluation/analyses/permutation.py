@@ -3,13 +3,14 @@
 from contextlib import closing
 from dataclasses import replace
 from math import nan
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cvtrack.common.messages import logger
 from cvtrack.common.seeds import derive_seed
-from cvtrack.data.dataset import take
+from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.draw import draw_plan
 from cvtrack.engine.events import Callbacks
 from cvtrack.engine.journal import Journal
@@ -70,10 +71,7 @@ def permuted(evaluation: Evaluation, number: int) -> Evaluation:
     for _ in range(_MAX_DRAWS):
         donors = np.arange(len(data))
         donors[rows] = rows[draw_donors(without_holdout, random)]
-        # A weight goes with its label, since it is often made from it.
-        relabelled = replace(
-            data, y=data.y.take(donors).reset_index(drop=True), weight=take(data.weight, donors)
-        )
+        relabelled = _relabelled(data, donors)
         try:
             if data.time is None and not isinstance(evaluation.outer, list):
                 # Folds that are stratified for the real labels would make all others score worse.
@@ -88,6 +86,19 @@ def permuted(evaluation: Evaluation, number: int) -> Evaluation:
         f"`permutation_test` found no permuted labels that suit the splits in {_MAX_DRAWS} draws. "
         f"{problem}"
     )
+
+
+def _relabelled(data: Dataset, donors: np.ndarray) -> Dataset:
+    """Return the data with other rows' labels. Weights and metadata go with their labels."""
+    moved = data.with_targets_of(donors)
+
+    def in_place_of(old: Any, new: Any) -> Any:  # or code that aligns by index would undo the move
+        return new.set_axis(old.index) if isinstance(old, pd.DataFrame | pd.Series) else new
+
+    metadata = {
+        name: in_place_of(data.metadata[name], value) for name, value in moved.metadata.items()
+    }
+    return replace(moved, given_y=in_place_of(data.given_y, moved.given_y), metadata=metadata)
 
 
 def _score(

@@ -59,4 +59,4 @@ def _donors_by_group(
 
 
 def _has_one_label_per_group(data: Dataset) -> bool:
-    return bool(pd.Series(data.codes).groupby(data.groups).nunique().max() == 1)
+    return bool(pd.DataFrame(data.codes).groupby(data.groups).nunique().max(axis=None) == 1)

@@ -66,8 +66,8 @@ class Evidence:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        """All rows outside the holdout, in the order of `time` or else of the input."""
-        return self.plan.final.train.positions()
+        """The labelled rows outside the holdout, in the order of `time` or else of the input."""
+        return self.data.labelled(self.plan.final.train.positions())
 
     @cached_property
     def sample(self) -> np.ndarray:

@@ -50,7 +50,7 @@ def edge_of_range(record: Record) -> Iterator[Finding]:
     """Find the final model's parameters whose score still improves at an end of their range."""
     model = record.final["model"]
     trials = record.trials_of(model)
-    trials = trials[trials["state"] != "FAIL"]
+    trials = trials[(trials["state"] != "FAIL") & trials["feasible"].astype(bool)]
     merits = record.metrics[0].sign * trials["score"].fillna(trials["projected_score"]).to_numpy(
         dtype=float
     )

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from cvtrack.common.text import join_words
 from cvtrack.data.columns import describe_column
-from cvtrack.data.dataset import take
+from cvtrack.data.containers import take
 
 MISSING = np.inf
 """Unlike NaN, it equals itself, and it sorts last."""

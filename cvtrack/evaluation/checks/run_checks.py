@@ -1,9 +1,11 @@
 """Which checks there are, in the order in which their findings are shown."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cvtrack.data.tasks.task import Task
 from cvtrack.evaluation.checks.duplicates import duplicate_rows
@@ -18,19 +20,23 @@ from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Finding, Record
 
 _WITH_SCALE = tuple(TARGET_SCALES)
+_MAX_CHECKED_TARGETS = 20
+_MAX_ALIKE = 3
 
 
 class Check(NamedTuple):
     find: Callable[[Any], Iterator[Finding]]
     tasks: tuple[str, ...] = ()
     """The names of the tasks or families that it suits. Empty if it suits all."""
+    reads_features: bool = False
+    """Whether it looks into the columns of `X`, which a precomputed matrix does not have."""
 
 
 DATA_CHECKS = (
-    Check(target_leak, _WITH_SCALE),
-    Check(duplicate_rows, _WITH_SCALE),
-    Check(repeated_entities, _WITH_SCALE),
-    Check(time_order, _WITH_SCALE),
+    Check(target_leak, _WITH_SCALE, reads_features=True),
+    Check(duplicate_rows, _WITH_SCALE, reads_features=True),
+    Check(repeated_entities, _WITH_SCALE, reads_features=True),
+    Check(time_order, _WITH_SCALE, reads_features=True),
     Check(small_sample),
     Check(rare_class, ("classification",)),
 )
@@ -41,8 +47,22 @@ RESULT_CHECKS = (Check(no_better_than_baseline), Check(edge_of_range), Check(fai
 
 
 def check_data(evaluation: Evaluation) -> list[Finding]:
-    """Return what the data and the splits show."""
-    return _run(DATA_CHECKS, Evidence(evaluation.data, evaluation.plan), evaluation.data.task)
+    """Return what the data and the splits show. Each of several targets is checked alone."""
+    data, plan = evaluation.data, evaluation.plan
+    checks = [check for check in DATA_CHECKS if not (check.reads_features and data.is_pairwise)]
+    findings = _run(checks, Evidence(data, plan), data.task)
+
+    seen = set(findings)
+    for task, codes in data.task.single_targets(data.codes)[:_MAX_CHECKED_TARGETS]:
+        alone = replace(data, y=pd.Series(task.decode(codes)), task=task)
+        for finding in _run(checks, Evidence(alone, plan), task):
+            n_alike = sum(other.code == finding.code for other in findings)
+            if finding not in seen and n_alike < _MAX_ALIKE:
+                seen.add(finding)
+                findings.append(
+                    Finding(finding.code, f"For {task.target_name!r}: {finding.message}")
+                )
+    return findings
 
 
 def check_results(record: Record) -> list[Finding]:

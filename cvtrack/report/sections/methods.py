@@ -62,8 +62,7 @@ def _tuning(record: Record) -> Iterator[str]:
             trials += " for each tuned model"
         yield (
             "Within the training rows of each outer fold, hyperparameters were chosen by "
-            f"{sampler} "
-            f"in {trials}, on the mean {record.main_summary.metric} over "
+            f"{sampler} in {trials}, on the mean {record.main_summary.metric} over "
             f"{_inner_folds(record.plan)}."
         )
         if (tuned["state"] == "PRUNED").any():

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvtrack.common.text import join_sentences, shorten
 from cvtrack.config.model import BASELINE
-from cvtrack.data.dataset import take
+from cvtrack.data.containers import take
 from cvtrack.evaluation.record import Record
 from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.predictions import Predictions
@@ -28,11 +28,16 @@ from cvtrack.report.plot import (
 )
 from cvtrack.report.sections.classes import binary_plots, multiclass_plots
 from cvtrack.report.sections.quantities import regression_plots
+from cvtrack.report.sections.survival import survival_plots
+from cvtrack.report.sections.targets import multilabel_plots, multioutput_plots
 
 PLOTS_BY_TASK = {
     "binary": binary_plots,
     "multiclass": multiclass_plots,
     "regression": regression_plots,
+    "multioutput": multioutput_plots,
+    "multilabel": multilabel_plots,
+    "survival": survival_plots,
 }
 """A task that is not listed gets only the plots over time and by group."""
 
@@ -54,7 +59,7 @@ def prediction_blocks(record: Record) -> Iterator[Block]:
     if tested.time is not None:
         yield _time_plot(record, tested, tested.time)
     if tested.group is not None:
-        yield _group_plot(record, tested, tested.group)
+        yield from _group_plots(record, tested, tested.group)
 
 
 def _scores_on(record: Record, tested: Predictions, parts: list[np.ndarray]) -> np.ndarray | None:
@@ -127,13 +132,15 @@ def _baseline_steps(record: Record, times_by_fold: list[np.ndarray]) -> Line:
     )
 
 
-def _group_plot(record: Record, tested: Predictions, group: np.ndarray) -> Plot:
+def _group_plots(record: Record, tested: Predictions, group: np.ndarray) -> Iterator[Plot]:
     metric, task = record.metrics[0], record.info.task
     codes = np.unique(group)
     scores, score_label, note = None, score_axis(metric), None
     if len(codes) <= _MAX_PARTS:
         scores = _scores_on(record, tested, [np.flatnonzero(group == code) for code in codes])
     if scores is None:
+        if not task.row_metric:
+            return
         if task.row_metric != metric.name:
             note = f"Shown as {task.row_metric}, which every group has, however small."
         metric = BUILTIN_METRICS[task.row_metric]
@@ -144,7 +151,7 @@ def _group_plot(record: Record, tested: Predictions, group: np.ndarray) -> Plot:
         )
     worst_first = metric.sign * np.sort(metric.sign * scores)
     shown = even_positions(len(scores), _MAX_POINTS // 3)
-    return Plot(
+    yield Plot(
         "groups",
         "Score by group",
         x=Axis(f"{len(scores):,} groups, from worst to best", "count"),

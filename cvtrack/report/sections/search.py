@@ -117,7 +117,10 @@ def _model_blocks(record: Record, model: str, max_trials: int) -> Iterator[Block
 
 
 def _history_plot(name: str, title: str, trials: pd.DataFrame, metric: Metric) -> Plot:
-    folds, scores = trials["fold"].to_numpy(), trials["score"].to_numpy(dtype=float)
+    folds, scores = (
+        trials["fold"].to_numpy(),
+        trials["score"].where(trials["feasible"]).to_numpy(dtype=float),
+    )
     numbers = np.unique(folds)
     lines: list[Line] = []
     for fold in reversed(numbers[:_MAX_SEARCHES]):  # the final search is drawn last, on top

@@ -50,7 +50,7 @@ def write_model(folder: Path, model: Model, estimator: Estimator, X: Any, task: 
     )
     (folder / "code").mkdir()
     shutil.copyfile(pyfunc_loader.__file__, folder / "code" / f"{_LOADER_MODULE}.py")
-    _write_environment(folder, {*_ALWAYS_NEEDED, library, *pickled.packages})
+    _write_environment(folder, {*_ALWAYS_NEEDED, library, layout["library"], *pickled.packages})
 
     mlflow.pyfunc.add_to_model(
         model, _LOADER_MODULE, code="code", conda_env="conda.yaml", python_env="python_env.yaml"

@@ -14,14 +14,15 @@ from mlflow.types.schema import AnyType
 from pandas.api.types import infer_dtype
 from scipy import sparse
 
-from cvtrack.common.seeds import global_generators_borrowed
+from cvtrack.adapters.generators import global_generators_borrowed
 from cvtrack.common.types import Estimator
 from cvtrack.config.preprocessing import MIN_LEVEL_ROWS
 from cvtrack.data.columns import describe_column
+from cvtrack.data.containers import describe_container, own_form, to_container
 from cvtrack.data.tasks.task import Task
 from cvtrack.tracking.model.pyfunc_loader import METHODS
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 
 Layout = dict[str, Any]
 
@@ -30,10 +31,18 @@ _NUMERIC_LOOKING = r"(?i)\s*(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|true|false
 
 def describe_model(X: Any, task: Task) -> tuple[ModelSignature, Layout]:
     """Return the signature and the layout. Of the rows, they keep only the categories' levels."""
-    inputs, layout = _describe_inputs(X)
+    inputs, layout = _describe_inputs(own_form(X))
+    layout |= {
+        "library": describe_container(X).split()[0],
+        "targets": [part.target_name for part in task.parts],
+        "horizons": task.horizons,
+    }
+    outputs: list[Any] = [
+        ColSpec(part.prediction_type, part.target_name) for part in task.parts or [task]
+    ]
     model_signature = ModelSignature(
         inputs=inputs,
-        outputs=Schema([ColSpec(task.prediction_type, task.target_name)]),
+        outputs=Schema(outputs),
         params=ParamSchema([ParamSpec("method", "string", "predict")]),
     )
     return model_signature, {"version": LAYOUT_VERSION, **layout}
@@ -44,6 +53,7 @@ def drop_rare_levels(layout: Layout, X: Any, estimator: Estimator) -> None:
 
     They stay only where the model reads a column's codes, as each code depends on all the levels.
     """
+    container, X = describe_container(X), own_form(X)
     if not isinstance(X, pd.DataFrame):
         return
     is_common = {
@@ -52,16 +62,20 @@ def drop_rare_levels(layout: Layout, X: Any, estimator: Estimator) -> None:
         if column["kind"] == "category"
     }
     positions = [position for position in is_common if not is_common[position].all()]
-    if positions and _reads_codes(estimator, X, positions):
+    if positions and _reads_codes(estimator, X, container, positions):
         positions = [
-            position for position in positions if not _reads_codes(estimator, X, [position])
+            position
+            for position in positions
+            if not _reads_codes(estimator, X, container, [position])
         ]
     for position in positions:
         column = layout["columns"][position]
         column["categories"] = list(compress(column["categories"], is_common[position]))
 
 
-def _reads_codes(estimator: Estimator, X: pd.DataFrame, positions: list[int]) -> bool:
+def _reads_codes(
+    estimator: Estimator, X: pd.DataFrame, container: str, positions: list[int]
+) -> bool:
     """Return whether the model's output changes when these columns' levels are reversed."""
     method = next(
         getattr(estimator, name) for name in reversed(METHODS) if hasattr(estimator, name)
@@ -75,7 +89,8 @@ def _reads_codes(estimator: Estimator, X: pd.DataFrame, positions: list[int]) ->
         global_generators_borrowed(),
         warnings.catch_warnings(action="ignore"),
     ):
-        return not np.array_equal(method(X.copy()), method(reordered))
+        outputs = [method(to_container(table, container)) for table in (X.copy(), reordered)]
+        return not np.array_equal(*outputs)
     return True
 
 

@@ -6,14 +6,17 @@ floats. So the signature checks only the names, and this gives each column its t
 
 import json
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
 LAYOUT_FILE = "inputs.json"
 METHODS = ("predict", "predict_proba", "decision_function")
+_SURVIVAL = "predict_survival_function"
 _OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _TRUTH = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 
@@ -28,15 +31,34 @@ class ServedModel:
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> Any:
         method = (params or {}).get("method", "predict")
-        offered = [name for name in METHODS if hasattr(self.estimator, name)]
+        offered = [name for name in (*METHODS, _SURVIVAL) if hasattr(self.estimator, name)]
         if method not in offered:
             raise _bad_request(
                 f"This model has no method {method!r}. Choose from: {', '.join(offered)}."
             )
         answers = getattr(self.estimator, method)(_restore(data, self.layout))
+        if method == _SURVIVAL:
+            return _at_horizons(answers, self.layout["horizons"])
+        if targets := self.layout["targets"]:
+            return _by_target(answers, targets)
         if method == "predict_proba":
             return pd.DataFrame(answers, columns=[str(label) for label in self.estimator.classes_])
         return answers
+
+
+def _at_horizons(curves: Any, horizons: list[float]) -> pd.DataFrame:
+    """Return each row's chance of no event by each of the times that it was evaluated at."""
+    rows = [np.append(1, curve.y)[np.searchsorted(curve.x, horizons, "right")] for curve in curves]
+    return pd.DataFrame(rows, columns=[f"{time:g}" for time in horizons])
+
+
+def _by_target(answers: Any, targets: list[str]) -> pd.DataFrame:
+    """Return a column for each target. Of two probabilities, it holds that of having the label."""
+    if isinstance(answers, list):
+        answers = np.column_stack([matrix[:, -1] for matrix in answers])
+    return pd.DataFrame(
+        answers.toarray() if sparse.issparse(answers) else np.asarray(answers), columns=targets
+    )
 
 
 def _load_pyfunc(path: str) -> ServedModel:
@@ -58,11 +80,20 @@ def _restore(data: Any, layout: dict[str, Any]) -> Any:
         _column(data.iloc[:, place], column) for place, column in enumerate(layout["columns"])
     ]
     if form == "series":
-        return columns[0]
+        return _in_library(columns[0], layout["library"])
     if form == "list":
         return columns[0].tolist()
     table = pd.concat(columns, axis=1)
-    return table.to_numpy() if form == "array" else table
+    return table.to_numpy() if form == "array" else _in_library(table, layout["library"])
+
+
+def _in_library(table: Any, library: str) -> Any:
+    """Return a pandas object as one of the library whose tables the model was fitted on."""
+    if library == "polars":
+        return import_module("polars").from_pandas(table)
+    if library == "pyarrow":
+        return import_module("pyarrow").Table.from_pandas(table, preserve_index=False)
+    return table
 
 
 def _column(values: pd.Series, column: dict[str, Any]) -> pd.Series:

@@ -52,6 +52,7 @@ def _titled_facts(facts: Facts) -> dict[str, str]:
     return {
         "The sampler": facts["sampler"],
         "The gap": facts["gap"],
+        "The hash of `enqueue`": facts.get("enqueue"),
         "Python": minor_version(facts["python"]),
         "The platform": facts["platform"],
     }
@@ -105,4 +106,8 @@ def _changed_models(before: list[Facts], after: list[Facts]) -> Iterator[str]:
 def _changed_scoring(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     if list(before) != list(after):
         return [f"The metrics were {', '.join(before)}, and are {', '.join(after)}."]
-    return [f"The scorer {name} has changed." for name in before if before[name] != after[name]]
+    return [
+        f"The scorer {name} has changed."
+        for name in before
+        if after[name] not in (None, before[name])
+    ]

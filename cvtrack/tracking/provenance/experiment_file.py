@@ -90,7 +90,9 @@ def _settings_from_objects(evaluation: Evaluation) -> dict[str, Any]:
         **evaluation.options.model_dump(include=STORED_KEYS),
         **{role: data.role_names.get(role, role) for role in roles},
         "data": DATA_PLACEHOLDER,
-        "target": data.task.target_name,
+        "target": _target_config(data),
+        "metadata": {name: name for name in data.metadata},
+        "enqueue": _object_config(evaluation.enqueue, data),
         "holdout": evaluation.holdout,
         "outer": _splits_config(evaluation.outer, evaluation),
         "inner": _splits_config(evaluation.inner, evaluation),
@@ -98,6 +100,13 @@ def _settings_from_objects(evaluation: Evaluation) -> dict[str, Any]:
         "scoring": [_metric_config(metric, data) for metric in evaluation.metrics],
         "models": {model.name: _checked_model_config(model, data) for model in evaluation.models},
     }
+
+
+def _target_config(data: Dataset) -> Any:
+    if data.y.ndim == 1:
+        return data.task.target_name
+    columns = list(data.y.columns)
+    return columns if data.task.parts else dict(zip(data.task.target_columns, columns, strict=True))
 
 
 def _first_faithful(
@@ -139,6 +148,8 @@ def _metric_config(metric: Metric, data: Dataset) -> Any:
         return [rebuilt.name, rebuilt.scorer]
 
     name, scorer = metric.name, metric.scorer
+    if metric.builtin_name:
+        return {name: metric.builtin_name}
     if not scorer:
         return name
     writers = [
@@ -196,7 +207,7 @@ def _pickled(value: Any, data: Dataset) -> dict[str, str]:
     if reason := data_within(value, data, pickled=True):
         return {"withheld": reason}
     try:
-        text = to_pickle_text(value, data.X)
+        text = to_pickle_text(value, data.given_X)
     except Exception as error:
         return {"withheld": f"it cannot be pickled ({type(error).__name__})"}
     return {"pickle": text} if len(text) < _MAX_CHARACTERS else {"withheld": _TOO_LARGE}

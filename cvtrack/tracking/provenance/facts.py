@@ -15,6 +15,7 @@ from cvtrack.common.packages import versions_of
 from cvtrack.common.text import is_plain, redact
 from cvtrack.config.model import Model
 from cvtrack.config.space import Choices, Dimension, Space
+from cvtrack.data.containers import describe_container
 from cvtrack.data.fingerprint import fingerprint
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.data.splits.splitters import format_span, gap_of
@@ -27,7 +28,7 @@ from cvtrack.tracking.provenance.objects import PARAMS_WITHOUT_EFFECT, hash_obje
 from cvtrack.tracking.provenance.requirement import cvtrack_requirement
 from cvtrack.tracking.provenance.secrets import is_secret
 
-PROVENANCE_FORMAT = 1
+PROVENANCE_FORMAT = 2
 
 _DISPLAY_SETTINGS = ("display", "print_changed_only")
 _MAX_SHOWN_LENGTH = 60
@@ -43,6 +44,11 @@ def gather_facts(evaluation: Evaluation) -> Facts:
     return {
         "format": PROVENANCE_FORMAT,
         "data": fingerprint(evaluation.data),
+        "containers": {
+            "X": describe_container(evaluation.data.given_X),
+            "y": describe_container(evaluation.data.given_y),
+        },
+        "enqueue": hash_object(evaluation.enqueue) if evaluation.enqueue else None,
         "source": _data_source(evaluation),
         "splits": _hash_splits(evaluation.plan),
         "gap": format_span(gap) if isinstance(gap, int | timedelta) else None,
@@ -53,7 +59,7 @@ def gather_facts(evaluation: Evaluation) -> Facts:
             for model, form in zip(evaluation.models, forms, strict=True)
         ],
         "scoring": [
-            [metric.name, metric.scorer and hash_object(metric.scorer)]
+            [metric.builtin_name or metric.name, metric.scorer and hash_object(metric.scorer)]
             for metric in evaluation.metrics
         ],
         "sampler": _describe(evaluation.sampler),

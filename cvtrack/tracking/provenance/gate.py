@@ -15,6 +15,7 @@ from optuna.distributions import CategoricalDistribution
 from cvtrack.common.text import HIDDEN, describe_value, is_plain
 from cvtrack.config.model import Model
 from cvtrack.config.space import all_choices
+from cvtrack.data.containers import length_of, own_form
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.engine.events import FinishedSearch, FinishedTrial
@@ -128,7 +129,12 @@ class Gate:
         )
 
     def _table(self, table: pd.DataFrame) -> pd.DataFrame:
-        cleaners = {"params": self.params, "error": self.message, "optuna": self._suggestions}
+        cleaners = {
+            "params": self.params,
+            "user_attrs": self.params,
+            "error": self.message,
+            "optuna": self._suggestions,
+        }
         return table.assign(
             **{name: table[name].map(clean) for name, clean in cleaners.items() if name in table}
         )
@@ -243,6 +249,8 @@ def _users_objects(evaluation: Evaluation) -> list[Any]:
         [(model.function, model.example, dict(model.space)) for model in evaluation.models],
         [metric.scorer for metric in evaluation.metrics],
         evaluation.sampler,
+        evaluation.enqueue,
+        {name: value for name, value in evaluation.data.metadata.items() if is_plain(value)},
         [rule for rule in (evaluation.outer, evaluation.inner) if hasattr(rule, "split")],
         str(evaluation.options.tracking_uri),
         str(evaluation.options.cluster),
@@ -272,7 +280,11 @@ def _text_cells(data: Dataset) -> Iterator[str]:
     columns: list[Any] = [column for _, column in X.items()] if isinstance(X, pd.DataFrame) else [X]
     if isinstance(X, pd.DataFrame | pd.Series):
         columns.append(X.index)
-    for column in (*columns, data.index, data.group_labels):
+    by_row = [own_form(value) for value in data.metadata.values() if length_of(value) == len(data)]
+    columns += [value if isinstance(value, list) else np.asarray(value) for value in by_row]
+    if isinstance(data.given_y, pd.DataFrame | pd.Series):
+        columns.append(data.given_y.index)
+    for column in (*columns, data.group_labels):
         if isinstance(column, list):
             yield from map(str, column)
         elif column is not None and column.dtype.kind not in "biufcmM":

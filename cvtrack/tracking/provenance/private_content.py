@@ -49,7 +49,7 @@ def data_within(value: Any, data: Dataset, pickled: bool = False) -> str | None:
     }
     n_groups = None if data.groups is None else int(data.groups.max()) + 1
     for name, part, owner in walk(value, pickled):
-        if part is data.X and isinstance(owner, FunctionType):  # which a pickle leaves out
+        if part is data.given_X and isinstance(owner, FunctionType):  # which a pickle leaves out
             continue
         if isinstance(part, bytes | bytearray):  # which is how other libraries' tables pickle
             may_be_data = len(part) > MAX_LABELS

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from cvtrack.adapters.pipelines import estimators_in, final_step, has_internal_cv
+from cvtrack.adapters.pipelines import estimators_in, has_internal_cv
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.types import Estimator
 from cvtrack.data.dataset import Dataset
@@ -20,17 +20,14 @@ def adapt_internal_cv(estimator: Estimator, data: Dataset) -> None:
     """Change an estimator in place, or raise `InputError` if that cannot make it sound."""
     if not data.has_dependent_rows:
         return
-    last = final_step(estimator)
     for part, params in estimators_in(estimator):
         if changes := adapter_for(part).params_for_dependent_rows(part):
             part.set_params(**changes)
-        for problem in _problems(part, params | changes, part is last, data):
+        for problem in _problems(part, params | changes, data):
             raise InputError(f"{type(part).__name__} {problem}")
 
 
-def _problems(
-    estimator: Estimator, params: dict[str, Any], is_last: bool, data: Dataset
-) -> Iterator[str]:
+def _problems(estimator: Estimator, params: dict[str, Any], data: Dataset) -> Iterator[str]:
     """Yield each problem, as the rest of a sentence that starts with the estimator's name."""
     adapter = adapter_for(estimator)
     roles = " and ".join(
@@ -41,16 +38,12 @@ def _problems(
             f"with probability=True calibrates on a split of its own, which ignores {roles}. "
             "Remove that parameter, and wrap the model in CalibratedClassifierCV."
         )
-    if adapter.stops_early(params):
-        can_watch = adapter.takes_watched_rows(estimator)
-        alternative = (
-            "make it the pipeline's last step" if can_watch else "use HistGradientBoosting"
+    if adapter.stops_early(estimator) and not adapter.takes_watched_rows(estimator):
+        yield (
+            f"stops early on a split that cannot follow {roles}. Switch early stopping off and "
+            "tune the number of rounds, or use HistGradientBoosting."
         )
-        if not (is_last and can_watch):
-            yield (
-                f"stops early on a split that cannot follow {roles} here. Switch early stopping "
-                f"off and tune the number of rounds, or {alternative}."
-            )
+
     for path in _searched_paths(params):
         if _could_split(estimator, path):
             yield (

@@ -1,24 +1,28 @@
-"""Fitting one step of a pipeline so that the splits it draws for itself follow groups and time.
+"""Fitting one step of a pipeline, with control of the rows that it sets aside for itself.
 
-Estimators are recognised by their parameters, not by their classes. Anything with a `cv` gets a
-splitter of ours for the length of one fit. That splitter's module is imported only on need, since
-it brings pydantic into the worker.
+For the length of that fit, and at any depth inside the step:
+
+- under groups or time, anything with a `cv` gets a splitter of ours;
+- anything that stops early gets rows to watch;
+- a pipeline with a sampler keeps each row's weight and metadata with that row.
+
+The code for those is imported only on need, since it brings pydantic into the worker.
 """
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from sklearn import config_context
 
-from cvtrack.adapters.adapter import WatchedRows
+from cvtrack.adapters.imbalanced_learn import has_sampler
 from cvtrack.adapters.pipelines import estimators_in, has_internal_cv
 from cvtrack.adapters.registry import adapter_for
-from cvtrack.adapters.scikit_learn_private import take_rows
 from cvtrack.common.seeds import derive_seed
 from cvtrack.common.types import Estimator
-from cvtrack.data.dataset import Dataset, take
+from cvtrack.data.dataset import Dataset
 from cvtrack.engine.messages import FitContext
 
 
@@ -26,76 +30,70 @@ def fit_step(
     step: Estimator,
     method: Literal["fit", "fit_transform"],
     X: Any,
-    weights: dict[str, np.ndarray],
+    arguments: dict[str, Any],
     rows: np.ndarray,
     context: FitContext,
 ) -> Any:
-    """Call a step's method and return the result. `X` and `weights` belong to those `rows`."""
-    data = context.data
-    if method == "fit" and _must_be_given_watched_rows(step, data):
-        return _fit_watching(step, X, weights.get("sample_weight"), rows, context)
-    with _internal_splitters(step, rows, context, is_weighted=bool(weights)):
-        return getattr(step, method)(X, data.labels(rows), **weights)
-
-
-def _must_be_given_watched_rows(step: Estimator, data: Dataset) -> bool:
-    adapter = adapter_for(step)
-    if data.has_dependent_rows and hasattr(step, "get_params"):
-        needs_rows = adapter.stops_early(step.get_params(deep=False))
-    else:  # its own random split will do, if it can make one
-        needs_rows = adapter.needs_watched_rows(step)
-    return needs_rows and adapter.takes_watched_rows(step)
-
-
-def _fit_watching(
-    step: Estimator, X: Any, weight: np.ndarray | None, rows: np.ndarray, context: FitContext
-) -> Estimator:
-    """Fit a predictor that stops early, with rows that we set aside for it to watch."""
-    from cvtrack.engine.fit.internal_cv.splitter import WATCHED_SHARE, single_split
-
-    data = _without_features(context.data, rows)
-    size = getattr(step, "validation_fraction", WATCHED_SHARE)
-    share = size if size < 1 else size / len(data)
-    train, test = single_split(data, share, _split_seed(context), context.gap, type(step).__name__)
-    watched = WatchedRows(take_rows(X, test), data.y.take(test), take(weight, test))
-    return adapter_for(step).fit_watching(
-        step, take_rows(X, train), data.y.take(train), take(weight, train), watched
-    )
+    """Call a step's method and return the result. `X` and `arguments` belong to those `rows`."""
+    with _rows_controlled(step, rows, context, has_arguments=bool(arguments)):
+        return getattr(step, method)(X, context.data.labels(rows), **arguments)
 
 
 @contextmanager
-def _internal_splitters(
-    step: Estimator, rows: np.ndarray, context: FitContext, is_weighted: bool
+def _rows_controlled(
+    step: Estimator, rows: np.ndarray, context: FitContext, has_arguments: bool
 ) -> Iterator[None]:
-    """Replace every `cv` inside a step, for the length of a block."""
-    owners = _with_internal_cv(step) if context.data.has_dependent_rows else []
-    if not owners:
+    data = context.data
+    parts = [part for part, _ in estimators_in(step)]
+    splitting = [part for part in parts if _splits_rows(part, data)]
+    watching = [part for part in parts if _must_watch(part, data)]
+    sampling = [part for part in parts if has_sampler(part)]
+    if not (splitting or watching or sampling):
         yield
         return
+
+    from cvtrack.engine.fit.internal_cv.own_fits import fit_replaced, fit_sampling, fit_watching
     from cvtrack.engine.fit.internal_cv.splitter import InternalSplitter, KnownRows
 
-    known = KnownRows(_without_features(context.data, rows), _split_seed(context), context.gap)
-    for owner in owners:
-        given = owner.get_params(deep=False)["cv"]
-        has_inner_splitters = len(_with_internal_cv(owner)) > 1
-        owner.set_params(
-            cv=InternalSplitter(given, type(owner).__name__, has_inner_splitters, known)
-        )
-    # With routing on, TargetEncoder insists on groups. Without weights there is nothing to route.
-    routing = nullcontext() if is_weighted else config_context(enable_metadata_routing=False)
-    with closing(known), routing:
+    known = KnownRows(
+        data.without_features().take(rows), derive_seed(context.seed, "own splits"), context.gap
+    )
+    with closing(known), ExitStack() as changes:
+        for owner in splitting:
+            _, *inside = (part for part, _ in estimators_in(owner))
+            is_split_again = any(
+                _splits_rows(part, data) or _must_watch(part, data) for part in inside
+            )
+            given = owner.get_params(deep=False)["cv"]
+            owner.set_params(
+                cv=InternalSplitter(given, type(owner).__name__, is_split_again, known)
+            )
+        if splitting and not has_arguments:
+            # With routing on, TargetEncoder insists on groups, and there is nothing else to route.
+            changes.enter_context(config_context(enable_metadata_routing=False))
+
+        for pipeline in sampling:
+            # The rows to watch must be set aside before the sampler sees them.
+            last = pipeline.steps[-1][1]
+            watching = [part for part in watching if part is not last]
+            changes.enter_context(
+                fit_replaced(pipeline, partial(fit_sampling, known, _must_watch(last, data)))
+            )
+        for watcher in watching:
+            changes.enter_context(fit_replaced(watcher, partial(fit_watching, known)))
         yield
 
 
-def _with_internal_cv(step: Estimator) -> list[Estimator]:
-    return [part for part, params in estimators_in(step) if has_internal_cv(params)]
+def _splits_rows(estimator: Estimator, data: Dataset) -> bool:
+    return data.has_dependent_rows and has_internal_cv(estimator.get_params(deep=False))
 
 
-def _split_seed(context: FitContext) -> int:
-    return derive_seed(context.seed, "own splits")
-
-
-def _without_features(data: Dataset, rows: np.ndarray) -> Dataset:
-    return Dataset(
-        None, data.y.take(rows), data.task, take(data.groups, rows), take(data.time, rows)
+def _must_watch(estimator: Estimator, data: Dataset) -> bool:
+    """Return whether we must set rows aside. Without groups or time, its own split will do."""
+    adapter = adapter_for(estimator)
+    needs_rows = adapter.stops_early if data.has_dependent_rows else adapter.needs_watched_rows
+    return (
+        hasattr(estimator, "get_params")
+        and needs_rows(estimator)
+        and adapter.takes_watched_rows(estimator)
     )

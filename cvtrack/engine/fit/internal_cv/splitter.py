@@ -13,7 +13,12 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from cvtrack.adapters.adapter import FitInput
+from cvtrack.adapters.registry import adapter_for
+from cvtrack.common.types import Estimator
+from cvtrack.data.containers import length_of
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.holdout import set_aside, shuffled_strata
 from cvtrack.data.splits.leaks import find_leaks
@@ -21,7 +26,6 @@ from cvtrack.data.splits.plan import TrainTest
 from cvtrack.data.splits.splitters import ForwardSplit
 
 DEFAULT_FOLDS = 5
-WATCHED_SHARE = 0.1
 _MAX_REORDERINGS = 20
 
 
@@ -46,11 +50,51 @@ class KnownRows:
         """Return the known lists of `n_rows` rows whose labels could be `y`."""
         return [rows for rows in self._by_size[n_rows] if self._could_be(rows, y)]
 
+    def find(self, given: FitInput) -> np.ndarray | None:
+        """Return the rows that a fit was given, if groups or time matter and the rows are known."""
+        if not self.data.has_dependent_rows:
+            return None
+        matches = self.matches(length_of(given.X) or 0, given.y)
+        return matches[0] if len(matches) == 1 else None
+
+    def data_of(self, given: FitInput, owner: str) -> tuple[np.ndarray, Dataset]:
+        """Return the rows that the estimator `owner` is about to split, and their data."""
+        rows = self.find(given)
+        if rows is None:
+            raise ValueError(
+                f"{owner} splits rows that something around it has resampled, so their groups and "
+                "times are unknown. Take it out of the resampling estimator, or use one without "
+                "`cv` or early stopping there."
+            )
+        return rows, self.data.take(rows)
+
+    def split_for_watching(self, estimator: Estimator, given: FitInput) -> TrainTest:
+        """Return the rows that an estimator which stops early trains on, and those it watches."""
+        owner = type(estimator).__name__
+        if self.data.has_dependent_rows:
+            _, data = self.data_of(given, owner)
+        else:  # a wrapper may have resampled the rows, but only their labels matter
+            labels = np.asarray(given.y)
+            is_one_target = labels.size == len(labels) and not labels.dtype.names
+            y = pd.Series(labels.ravel() if is_one_target else np.zeros(len(labels)))
+            data = Dataset(None, y, self.data.task)
+        size = adapter_for(estimator).watched_size(estimator)
+        return single_split(
+            data, size if size < 1 else size / len(data), self.seed, self.gap, owner
+        )
+
+    def note(self, rows: np.ndarray | None) -> None:
+        """Note rows that something further inside may be fitted on, if they are known."""
+        if rows is not None and not any(
+            np.array_equal(rows, known) for known in self._by_size[len(rows)]
+        ):
+            self._by_size[len(rows)].append(rows)
+
     def add(self, rows: np.ndarray, train: np.ndarray) -> np.ndarray:
         """Note `rows[train]`, and return `train`, reordered if its labels match another's."""
         random = np.random.RandomState(self.seed)
         for _ in range(_MAX_REORDERINGS):
-            alike = self.matches(len(train), self.data.codes[rows[train]])
+            alike = self.matches(len(train), self.data.labels(rows[train]))
             if any(np.array_equal(known, rows[train]) for known in alike):
                 return train
             if not alike:
@@ -60,32 +104,25 @@ class KnownRows:
         return train
 
     def _could_be(self, rows: np.ndarray, y: Any) -> bool:
-        seen = np.asarray(y)
-        if seen.shape not in ((len(rows),), (len(rows), 1)):
-            return True
-        return self.data.task.could_be_relabelled(self.data.codes[rows], seen.ravel())
+        seen, codes, task = np.asarray(y), self.data.codes[rows], self.data.task
+        if seen.shape in ((len(rows),), (len(rows), 1)):
+            return task.could_be_relabelled(codes, seen.ravel())
+        return seen.shape != codes.shape or np.array_equal(task.encode(seen), codes)
 
 
 class InternalSplitter:
     """Stands in for the `cv` that the estimator named `owner` was given."""
 
-    def __init__(self, given: Any, owner: str, has_inner_splitters: bool, known: KnownRows) -> None:
+    def __init__(self, given: Any, owner: str, is_split_again: bool, known: KnownRows) -> None:
         self._given = given
         self._owner = owner
-        self._has_inner_splitters = has_inner_splitters
+        self._is_split_again = is_split_again
         self._known = known
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[TrainTest]:
-        matches = self._known.matches(X.shape[0] if hasattr(X, "shape") else len(X), y)
-        if len(matches) != 1:
-            raise ValueError(
-                f"{self._owner} splits rows that something around it has resampled, so their "
-                "groups and times are unknown. Take it out of the resampling estimator, or use one "
-                "without `cv` there."
-            )
-        [rows] = matches
-        splits = self._draw(self._known.data.take(rows), X, y)
-        if self._has_inner_splitters:
+        rows, data = self._known.data_of(FitInput(X, y, {}), self._owner)
+        splits = self._draw(data, X, y)
+        if self._is_split_again:
             splits = [(self._known.add(rows, train), test) for train, test in splits]
         return iter(splits)
 
@@ -172,7 +209,9 @@ def _forward_splits(data: Dataset, n_folds: int, gap: Any) -> list[TrainTest]:
 
 
 def _is_usable(split: TrainTest, data: Dataset) -> bool:
-    return all(len(np.unique(data.codes[side])) >= data.task.min_distinct_values for side in split)
+    return all(
+        data.one_target.take(side).nunique() >= data.task.min_distinct_values for side in split
+    )
 
 
 def _too_few_rows(owner: str, data: Dataset) -> ValueError:

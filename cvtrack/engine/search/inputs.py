@@ -1,0 +1,39 @@
+"""Refusing an estimator that cannot be given the features, weights or metadata as they are."""
+
+from cvtrack.adapters.arguments import fit_arguments
+from cvtrack.adapters.imbalanced_learn import has_sampler, is_sampler, picks_rows
+from cvtrack.adapters.pipelines import estimators_in, is_pairwise
+from cvtrack.common.types import Estimator
+from cvtrack.data.containers import length_of
+from cvtrack.data.dataset import Dataset
+from cvtrack.exceptions import InputError
+
+
+def check_input(estimator: Estimator, data: Dataset) -> None:
+    """Raise `InputError` unless the estimator can be fitted on rows of this data."""
+    if is_pairwise(estimator) != data.is_pairwise:
+        raise InputError(
+            "Some of the estimators take a precomputed kernel or distance matrix, and others "
+            "take features. One `X` cannot be both, so evaluate them apart."
+        )
+    by_row = [key for key, value in data.metadata.items() if length_of(value) == len(data)]
+    if data.weight is not None or by_row:
+        for part, _ in estimators_in(estimator):
+            if has_sampler(part):
+                _check_samplers(part, by_row, is_weighted=data.weight is not None)
+
+
+def _check_samplers(pipeline: Estimator, keys: list[str], is_weighted: bool) -> None:
+    """Refuse a sampler that makes new rows, if a later step needs a value for each row."""
+    for position, (_, sampler) in enumerate(pipeline.steps):
+        if not is_sampler(sampler) or picks_rows(sampler):
+            continue
+        later = pipeline.steps[position + 1 :]
+        needed = ["sample_weight"] if is_weighted else []
+        needed += [key for name, step in later for key in fit_arguments(step, keys, name).values()]
+        if needed:
+            raise InputError(
+                f"{type(sampler).__name__} makes new rows, which have no `{needed[0]}`. Use a "
+                "sampler that only drops or repeats rows, such as RandomOverSampler, or leave "
+                "that out."
+            )
