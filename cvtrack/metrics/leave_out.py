@@ -1,5 +1,6 @@
 """A metric on all tested rows, and then without each unit in turn, as the jackknife needs it."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from math import nan
@@ -61,7 +62,8 @@ def leave_out(
         if metric.quick_leave_out and not task.parts:
             return metric.quick_leave_out(rows)
         masks = [np.full(len(rows.y), True), *(units.block != unit for unit in range(units.count))]
-        return np.array([_value_on(metric, rows, mask) for mask in masks])
+        with warnings.catch_warnings(action="ignore"):  # the fits have given each of these already
+            return np.array([_value_on(metric, rows, mask) for mask in masks])
 
 
 def metric_by_target(metric: Metric) -> Metric:

@@ -168,7 +168,8 @@ def test_every_known_metric_with_weights(kind):
     X, y = {"binary": labelled(), "classification": load_iris(return_X_y=True), "regression": measured()}[kind]
     model, y = (Ridge(), y + 20) if kind == "regression" else (LogisticRegression(C=0.01), y)
     suits = {"binary": ("binary", "classification")}.get(kind, (kind,))
-    names = [name for name, metric in BUILTIN_METRICS.items() if set(metric.tasks) <= set(suits) and "ovo" not in name]
+    names = [name for name, metric in BUILTIN_METRICS.items() if set(metric.tasks) & set(suits)]
+    names = [name for name in names if "ovo" not in name and "likelihood" not in name]  # scorers without weights
     weight = np.random.default_rng(0).uniform(0.1, 3, len(y))
     result = untracked(model, X, y, scoring=names, outer=2, sample_weight=weight)
     for (train, test), (_, fold) in zip(result.splits, result.folds.iterrows(), strict=True):

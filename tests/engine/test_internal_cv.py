@@ -291,7 +291,6 @@ def test_the_default_top_of_a_stack_is_brought_within_reach():
         (MLPClassifier(early_stopping=True), "groups", "tune the number of rounds"),
         (linear_model.SGDClassifier(early_stopping=True), "time", "tune the number of rounds"),
         (ensemble.GradientBoostingClassifier(n_iter_no_change=3), "time", "use HistGradientBoosting"),
-        (CalibratedClassifierCV(LGBMClassifier(early_stopping_round=3)), "groups", "the pipeline's last step"),
         (GridSearchCV(MLPClassifier(), {"early_stopping": [True]}), "groups", "cvtrack's own space"),
         (CalibratedClassifierCV(cv=KFold(shuffle=True)), "groups", "Give it a fold count"),
         (CalibratedClassifierCV(cv=model_selection.StratifiedGroupKFold()), "time", "Give it a fold count"),

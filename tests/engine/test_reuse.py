@@ -25,7 +25,7 @@ from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.leave_out import quick_value
 from tests.support.models import SEEN, SpyModel, SpyStep, labelled, measured, numbered
 from tests.support.running import untracked
-from tests.support.tasks import class_counts, task_with
+from tests.support.tasks import ONE_TARGET_METRICS, class_counts, task_with
 
 
 def assert_trials_are_scikit_learns(result, model, X, y, scoring):
@@ -220,7 +220,7 @@ def test_fits_in_this_process_keep_to_the_threads_option_and_leave_the_pools_as_
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize("name", BUILTIN_METRICS)
+@pytest.mark.parametrize("name", ONE_TARGET_METRICS)
 def test_quick_scores_are_scikit_learns(name):
     metric, rng = BUILTIN_METRICS[name], np.random.default_rng(0)
     for classes in class_counts(metric):

@@ -191,7 +191,7 @@ def test_the_baseline_is_not_beaten_by_its_own_folds():
         ({"model": SVC(), "scoring": "log_loss"}, "SVC does not give"),
         ({"model": KNeighborsClassifier(), "sample_weight": [1] * 120}, "cannot be fitted with weights"),
         ({"model": {"a": SVC(), "b": Ridge()}}, "Ridge is not for classification"),
-        ({"model": SVC(kernel="precomputed")}, "precomputed matrix"),
+        ({"model": SVC(kernel="precomputed")}, "precomputed kernel"),
         ({"scoring": make_scorer(mean_pinball_loss)}, "would pick the worst"),
         ({"scoring": "AUC"}, "Did you mean 'roc_auc'"),
         ({"model": {"baseline": SVC()}}, "cannot be named"),

@@ -11,7 +11,7 @@ from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.intervals import estimate
 from cvtrack.metrics.metric import Metric
 from cvtrack.metrics.predictions import Predictions, ScoredModel
-from tests.support.tasks import class_counts
+from tests.support.tasks import ONE_TARGET_METRICS, class_counts
 
 CUSTOM = Metric("profit", scorer=lambda estimator, X, y: 0.0)
 
@@ -42,7 +42,7 @@ def test_near_perfect_accuracy_keeps_a_wide_interval(simulate, interval, errors,
 @pytest.mark.filterwarnings("ignore")
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
-    name=st.sampled_from(sorted(BUILTIN_METRICS)),
+    name=st.sampled_from(ONE_TARGET_METRICS),
     n=st.integers(36, 160),
     n_folds=st.integers(1, 3),
     skill=st.sampled_from([0.2, 1, 30]),

@@ -43,6 +43,7 @@ def with_trials(record, n_trials, n_params):
     params = [{f"p{at}": it for at, it in enumerate(row)} for row in rng.random((len(trials), n_params)).tolist()]
     pruned, scores = rng.random(len(trials)) < 0.5, rng.random(len(trials))
     trials = trials.assign(
+        feasible=True,
         state=np.where(pruned, "PRUNED", "COMPLETE"),
         score=np.where(pruned, np.nan, scores),
         projected_score=np.where(pruned, scores, np.nan),

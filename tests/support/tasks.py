@@ -6,6 +6,7 @@ import pandas as pd
 from cvtrack.data.tasks.binary import Binary
 from cvtrack.data.tasks.multiclass import Multiclass
 from cvtrack.data.tasks.regression import Regression
+from cvtrack.metrics.builtin import BUILTIN_METRICS
 
 X, _NOISE = np.random.default_rng(0).normal(size=(2, 150, 3))
 _SIGNAL = X + _NOISE / 2
@@ -28,3 +29,6 @@ def task_with(n_classes, positive=1):
 def class_counts(metric, many=3):
     """The numbers of classes, among 0, 2 and `many`, that a metric suits."""
     return [count for count in (0, 2, many) if metric.suits(task_with(count))]
+
+
+ONE_TARGET_METRICS = sorted(name for name, metric in BUILTIN_METRICS.items() if class_counts(metric))
