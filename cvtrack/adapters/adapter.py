@@ -81,8 +81,12 @@ class Adapter:
         return nullcontext()
 
     def output(self, fitted: Estimator, method: str, X: Any) -> Any:
-        """Call a prediction method of its estimator, or of a pipeline that ends in one."""
+        """Call a prediction method of its estimator, or of a pipeline or search around one."""
         return getattr(fitted, method)(X)
+
+    def drops_weights(self, estimator: Estimator) -> bool:
+        """Return whether it hands weights only to an `estimator` whose `fit` names them."""
+        return False
 
     def is_semi_supervised(self, estimator: Estimator) -> bool:
         """Return whether it takes the label -1 for a row without a label."""

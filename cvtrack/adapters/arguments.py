@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from cvtrack.adapters.pipelines import estimators_in
-from cvtrack.adapters.scikit_learn_private import scorer_arguments, with_options
+from cvtrack.adapters.registry import adapter_for
+from cvtrack.adapters.scikit_learn_private import has_usual_clone, scorer_arguments, with_options
 from cvtrack.common.types import Estimator, Scorer
 
 
@@ -23,11 +24,23 @@ def weight_argument(estimator: Estimator) -> str | None:
             return argument
         return f"{name}__{argument}"
     if "sample_weight" in signature(estimator.fit).parameters:
-        return "sample_weight"
+        inner = left_unweighted(estimator)
+        return "sample_weight" if inner is None or weight_argument(inner) else None
     if takes_any_keyword(estimator.fit):
         inside = _wrapped(estimator)
         return "sample_weight" if inside is None else weight_argument(inside)
     return None
+
+
+def left_unweighted(wrapper: Estimator) -> Estimator | None:
+    """Return the estimator inside a wrapper, if the wrapper would fit it without its weights."""
+    if _is_routing() or not adapter_for(wrapper).drops_weights(wrapper):
+        return None
+    inner = wrapper.estimator
+    is_fitted_here = inner is not None and has_usual_clone(inner)
+    return (
+        inner if is_fitted_here and "sample_weight" not in signature(inner.fit).parameters else None
+    )
 
 
 def asks_for_weights(transformer: Estimator) -> bool:

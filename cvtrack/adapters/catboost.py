@@ -3,9 +3,8 @@
 from inspect import signature
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
 from cvtrack.adapters.adapter import Adapter, FitInput
+from cvtrack.adapters.pipelines import fitted_predictor
 from cvtrack.common.types import Estimator
 
 _POOL_ARGUMENTS = {"sample_weight": "weight", "baseline": "baseline"}
@@ -37,7 +36,7 @@ class CatBoostAdapter(Adapter):
         return estimator.is_fitted()
 
     def output(self, fitted: Estimator, method: str, X: Any) -> Any:
-        if isinstance(fitted, Pipeline):
+        if fitted_predictor(fitted) is not fitted:
             return super().output(fitted, method, X)
         return getattr(fitted, method)(X, thread_count=fitted.get_params().get("thread_count", -1))
 

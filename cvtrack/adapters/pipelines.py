@@ -60,3 +60,13 @@ def with_params(estimator: Estimator, params: Mapping[str, Any]) -> Estimator:
     if params:
         estimator.set_params(**params)
     return estimator
+
+
+def fitted_predictor(fitted: Estimator) -> Estimator:
+    """Return what makes a fitted model's predictions, inside any pipelines and searches."""
+    predictor = predictor_of(fitted)
+    return (
+        fitted_predictor(predictor.best_estimator_)
+        if hasattr(predictor, "best_estimator_")
+        else predictor
+    )

@@ -63,6 +63,9 @@ class ScikitLearnAdapter(Adapter):
             return False  # here, None means one job
         return super().is_thread_param(estimator, name, value)
 
+    def drops_weights(self, estimator: Estimator) -> bool:
+        return type(estimator).__name__ == "CalibratedClassifierCV"  # by name, to spare an import
+
     def is_semi_supervised(self, estimator: Estimator) -> bool:
         modules = [kind.__module__ for kind in type(estimator).__mro__]
         return any(module.startswith("sklearn.semi_supervised") for module in modules)

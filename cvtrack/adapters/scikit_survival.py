@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cvtrack.adapters.adapter import Adapter
-from cvtrack.adapters.pipelines import predictor_of
+from cvtrack.adapters.pipelines import fitted_predictor
 from cvtrack.adapters.scikit_learn_private import take_rows
 from cvtrack.common.types import Estimator
 
@@ -25,7 +25,7 @@ class ScikitSurvivalAdapter(Adapter):
         if method == "predict_survival_function":
             return _curves(fitted, X)
         output = super().output(fitted, method, X)
-        return output if predicts_risk(predictor_of(fitted)) else -output
+        return output if predicts_risk(fitted_predictor(fitted)) else -output
 
 
 def predicts_risk(estimator: Estimator) -> bool:

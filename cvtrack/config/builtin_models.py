@@ -28,6 +28,7 @@ Tunable = tuple[Estimator, dict[str, Any]]
 """An estimator and its space."""
 
 _MAX_BOOSTED_CLASSES = 5
+_MAX_SURVIVAL_FOREST_ROWS = 3_000
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,9 @@ def default_models(data: Dataset) -> tuple[str, ...]:
     # The cost of boosting rises with the number of outputs. A forest's trees serve all at once.
     task = data.task
     is_costly = max(len(task.classes), len(task.parts)) > _MAX_BOOSTED_CLASSES
-    can_boost = task.family in BUILTIN_MODELS["boosting"].builders
-    return "linear", "boosting" if can_boost and not is_costly else "forest"
+    if task.family not in BUILTIN_MODELS["boosting"].builders:
+        return ("linear", "forest") if len(data) <= _MAX_SURVIVAL_FOREST_ROWS else ("linear",)
+    return "linear", "forest" if is_costly else "boosting"
 
 
 def _logistic(data: Dataset) -> Tunable:

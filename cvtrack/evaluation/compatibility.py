@@ -14,7 +14,7 @@ from cvtrack.adapters.arguments import (
     takes_any_keyword,
     weight_argument,
 )
-from cvtrack.adapters.pipelines import is_plain_pipeline, predictor_of
+from cvtrack.adapters.pipelines import estimators_in, is_plain_pipeline, predictor_of
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.adapters.scikit_learn_private import scorer_arguments
 from cvtrack.common.errors import USER_ERRORS
@@ -44,7 +44,10 @@ _NEEDS = {
 
 def family_of(estimator: Estimator) -> Family | None:
     """Return the kind of task that an estimator says it is for."""
-    if adapter_for(predictor_of(estimator)).is_for_survival:
+    predictors = [
+        part for part, _ in estimators_in(predictor_of(estimator)) if hasattr(part, "predict")
+    ]
+    if any(adapter_for(part).is_for_survival for part in predictors):
         return "survival"
     if hasattr(estimator, "__sklearn_tags__"):
         if is_classifier(estimator):

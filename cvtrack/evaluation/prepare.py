@@ -225,6 +225,9 @@ def _notes(data: Dataset, models: Sequence[Model]) -> Iterator[str]:
 
 def _default_metric(data: Dataset, models: Sequence[Model], plan: SplitPlan) -> str:
     all_give_scores = all(can_give(model.example, "decision") for model in models)
-    test_sizes = {fold.test.size for fold in plan}
-    test_sizes |= {inner.test.size for fold in plan for inner in fold.inner}
-    return data.task.default_metric(can_rank=all_give_scores and 1 not in test_sizes)
+    tests = [
+        *(fold.test for fold in plan.folds),
+        *(inner.test for fold in plan for inner in fold.inner),
+    ]
+    can_rank = all(data.task.can_be_ranked(data.codes[rows.positions()]) for rows in tests)
+    return data.task.default_metric(can_rank=all_give_scores and can_rank)

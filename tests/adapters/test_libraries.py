@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
@@ -108,6 +109,9 @@ class Checking(ClassifierMixin, BaseEstimator):
     def predict(self, X):
         return np.ones(len(X), dtype=int)
 
+    def decision_function(self, X):
+        return X[:, 0] % 2.0
+
 
 @pytest.mark.parametrize("routing", [False, True])
 def test_weights_and_metadata_follow_their_rows_through_samplers(routing):
@@ -122,6 +126,27 @@ def test_weights_and_metadata_follow_their_rows_through_samplers(routing):
 def test_a_sampler_that_makes_rows_is_refused_by_name(given):
     with pytest.raises(InputError, match="SMOTE makes new rows"):
         prepare(make_pipeline(SMOTE(), Checking()), X, RARE, **given)
+
+
+@pytest.mark.parametrize("first", [StandardScaler(with_mean=False, with_std=False), RandomOverSampler()])
+def test_weights_reach_a_pipeline_inside_a_calibrator(first):
+    model = CalibratedClassifierCV(make_pipeline(first, Checking()), cv=2)
+    metadata = {"checking__offset": ROW * 2}
+    result = untracked(model, ROW[:, None], RARE, sample_weight=ROW + 1, metadata=metadata, scoring="accuracy")
+    assert not result.warnings
+    assert type(result.model.calibrated_classifiers_[0].estimator) is type(model.estimator)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "given", "cause"),
+    [
+        (CalibratedClassifierCV(KNeighborsClassifier()), Y, {"sample_weight": ROW}, "cannot be fitted with weights"),
+        (XGBClassifier(), Y + 1, {"metadata": {"base_margin": ROW}}, "takes `base_margin` only with the labels 0"),
+    ],
+)
+def test_what_a_wrapper_would_drop_is_refused(model, y, given, cause):
+    with pytest.raises(InputError, match=cause):
+        prepare(model, X, y, **given)
 
 
 def test_steps_can_hold_a_sampler(store):

@@ -27,6 +27,7 @@ QUICK = {
     "n_components": 1,
     "radius": 9.0,
     "max_subpopulation": 50,
+    "out_of_bounds": "clip",
 }
 
 
@@ -36,6 +37,8 @@ def make(kind):
     required = {"estimator": inner, "estimators": [("only", inner)]}
     parameters = inspect.signature(kind).parameters
     arguments = {name: value for name, value in required.items() if name in parameters}
+    if kind.__name__ in ("RANSACRegressor", "OrthogonalMatchingPursuitCV"):
+        return kind() if "Pursuit" in kind.__name__ else kind(random_state=0)
     return kind(**arguments, **{name: value for name, value in QUICK.items() if name in parameters})
 
 
@@ -70,10 +73,7 @@ def cases():
 @pytest.mark.parametrize(("model", "X", "y"), cases())
 def test_fold_scores_equal_scikit_learns(model, X, y):
     scoring = "accuracy" if is_classifier(model) else "r2"
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            expected = cross_val_score(model, X, y, cv=FOLDS, scoring=scoring, error_score="raise")
-    except (TypeError, ValueError):
-        pytest.skip("scikit-learn cannot score it either")
+    with warnings.catch_warnings(action="ignore"):
+        expected = cross_val_score(model, X, y, cv=FOLDS, scoring=scoring, error_score="raise")
     result = untracked(model, X, y, outer=FOLDS, scoring=scoring)
     np.testing.assert_allclose(result.folds["score"], expected, rtol=1e-9)

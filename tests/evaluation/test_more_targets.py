@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, r2_score
-from sklearn.model_selection import cross_val_score, cross_validate
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.multiclass import OneVsRestClassifier
 from sksurv import metrics as oracle
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis, IPCRidge
@@ -60,7 +60,7 @@ def test_every_metric_equals_scikit_learns(model, y, family):
     ("model", "y", "score"), [(Ridge(), QUANTITIES, r2_score), (RandomForestClassifier(5), LABELS, f1_score)]
 )
 def test_each_target_has_its_own_score(model, y, score):
-    result = untracked(model, X, y, outer=3)
+    result = untracked(model, X, y, outer=3, scoring="r2" if score is r2_score else "f1_macro")
     rows, tested = result.targets.query("model != 'baseline'"), result.predictions
     assert rows["target"].tolist() == list(y)
     np.testing.assert_allclose(
@@ -68,6 +68,12 @@ def test_each_target_has_its_own_score(model, y, score):
     )
     assert rows["estimate"].mean() == pytest.approx(result.score)
     assert "targets" in result.plots
+
+
+def test_labels_are_ranked_by_default_unless_a_fold_lacks_one():
+    with_rare = LABELS.assign(twice=(np.arange(len(X)) < 2).astype(int))
+    names = [prepare(RandomForestClassifier(), X, y).metrics[0].name for y in (LABELS, with_rare)]
+    assert names == ["roc_auc", "f1_macro"]
 
 
 def test_the_baseline_of_several_labels_is_not_beaten_by_noise():
@@ -106,9 +112,13 @@ def test_survival_metrics_equal_scikit_survivals(seed, n, n_times, digits):
         assert function(task, task.encode(y), response, copies.astype(float)) == pytest.approx(repeated)
 
 
-@pytest.mark.parametrize("model", [CoxPHSurvivalAnalysis(), CoxnetSurvivalAnalysis(), IPCRidge()], ids=type)
+@pytest.mark.parametrize(
+    "model",
+    [CoxPHSurvivalAnalysis(), CoxnetSurvivalAnalysis(), IPCRidge(), GridSearchCV(IPCRidge(), {"alpha": [1]}, cv=2)],
+    ids=type,
+)
 def test_concordance_equals_the_models_own_score(model):
-    """The second has no survival curves, and the third predicts a time."""
+    """The second has no survival curves, and the last two predict a time."""
     assert predicts_risk(model) != isinstance(model, IPCRidge)
     result = untracked(model, X, SURVIVAL)
     np.testing.assert_allclose(result.folds["score"], cross_val_score(model, X, SURVIVAL, cv=result.splits))

@@ -1,4 +1,4 @@
-"""An evaluation that was stored in format 1 must open whole for ever. Never regenerate the sample."""
+"""An evaluation that was stored in a released format must open whole for ever. Never regenerate a sample."""
 
 import json
 import shutil
@@ -12,6 +12,8 @@ from cvtrack.exceptions import InputError
 from cvtrack.report.html import report_html
 from cvtrack.tracking.model.files import read_model
 from tests.support.models import labelled
+from tests.support.tasks import SURVIVAL
+from tests.support.tasks import X as FEATURES
 
 SAMPLE = Path(__file__).with_name("format-1")
 
@@ -44,7 +46,11 @@ def test_it_loads(stored):
     assert "0.8134" in report_html(result.record, stored)
 
 
-def test_it_is_reproduced(stored):
+@pytest.mark.parametrize("scoring", ["roc_auc", "{ignored: roc_auc}"])
+def test_it_is_reproduced(stored, store, scoring):
+    settings = (SAMPLE / "experiment.yaml").read_text()
+    assert "scoring: [roc_auc" in settings
+    store.log_text(stored, settings.replace("scoring: [roc_auc", f"scoring: [{scoring}"), "experiment.yaml")
     X, y = labelled()
     again = cvtrack.reproduce(
         stored, X, np.array(["no", "yes"])[y], groups=np.arange(120) // 3, n_jobs=0, tolerance=1e-3
@@ -74,3 +80,14 @@ def test_a_newer_format_is_refused(stored, store, tmp_path):
     store.log_artifacts(stored, tmp_path / "newer", "cvtrack")
     with pytest.raises(InputError, match="newer cvtrack"):
         cvtrack.load(stored)
+
+
+def test_format_2_loads_and_is_reproduced(store):
+    """A survival evaluation, with a named metric and an enqueued trial."""
+    run_id = upload(SAMPLE.with_name("format-2"), store)
+    result = cvtrack.load(run_id)
+    assert (result.metric, round(result.score, 3)) == ("c", 0.894)
+    assert (result.trials["params"][0], result.trials["user_attrs"][0]) == ({"alpha": 3}, {})
+    assert result.predictions["y_event"].sum() == SURVIVAL["died"].sum()
+    assert "Survival by predicted risk" in report_html(result.record, run_id)
+    assert cvtrack.reproduce(run_id, FEATURES, SURVIVAL, n_jobs=0, tolerance=1e-3).verdict != "different"

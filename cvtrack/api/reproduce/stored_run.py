@@ -12,7 +12,7 @@ from cvtrack.api.result import Result
 from cvtrack.common.host import importable
 from cvtrack.common.validation import KeyPath
 from cvtrack.config.yaml.document import read_yaml
-from cvtrack.config.yaml.load_objects import ObjectBuilder
+from cvtrack.config.yaml.load_objects import KEYWORDS, ObjectBuilder
 from cvtrack.config.yaml.source import Source
 from cvtrack.config.yaml.trust_requirements import (
     TrustRequirement,
@@ -127,4 +127,16 @@ def fetch_stored(run_id: str, tracking_uri: str | None = None, trust: bool = Fal
             "source."
         )
     settings = {key: value for key, value in values.items() if key in STORED_KEYS}
+    if version == 1 and isinstance(settings.get("scoring"), list):
+        settings["scoring"] = _without_metric_keys(settings["scoring"])
     return StoredRun(result, settings, experiment, constraints, trust)
+
+
+def _without_metric_keys(scoring: list[Any]) -> list[Any]:
+    """Migrate the `scoring` of format 1, in which a key gave no name to a known metric."""
+    migrated = []
+    for item in scoring:
+        is_named = isinstance(item, dict) and KEYWORDS.isdisjoint(item)
+        for key, value in item.items() if is_named else [(None, item)]:
+            migrated.append(value if key is None or isinstance(value, str) else {key: value})
+    return migrated

@@ -100,7 +100,10 @@ class Multilabel(SeveralTargets):
         return self.parts[0].stored_responses(estimator)
 
     def default_metric(self, can_rank: bool) -> str:
-        return "f1_macro"  # unlike ROC AUC, it can be had where a fold lacks a rare label
+        return "roc_auc" if can_rank else "f1_macro"
+
+    def can_be_ranked(self, codes: np.ndarray) -> bool:
+        return self.has_variety(codes, "every class")  # among many labels, some are often rare
 
     def row_scores(self, codes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return (codes == predicted).all(axis=1)

@@ -144,6 +144,10 @@ class Task(ABC):
     def default_metric(self, can_rank: bool) -> str:
         """Return the metric to use when none is named. `can_rank` says if rows can be ranked."""
 
+    def can_be_ranked(self, codes: np.ndarray) -> bool:
+        """Return whether the default metric may be one that ranks these test rows."""
+        return len(codes) > 1
+
     def row_scores(self, codes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Return the value of `row_metric` on each row alone."""
         raise NotImplementedError

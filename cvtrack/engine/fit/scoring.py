@@ -11,7 +11,7 @@ from sklearn import config_context
 
 from cvtrack.adapters.arguments import call_scorer, scorer_keywords, with_positive_class
 from cvtrack.adapters.generators import reseed
-from cvtrack.adapters.pipelines import predictor_of
+from cvtrack.adapters.pipelines import fitted_predictor
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.types import Estimator
 from cvtrack.data.dataset import Dataset
@@ -73,7 +73,7 @@ def predict_at_sizes(
     if sizes and (ensemble := adapter_for(predictor).ensemble(predictor)):
         outputs = ensemble.staged_outputs(predictor, method, X, sizes)
     else:
-        outputs = iter([adapter_for(predictor_of(predictor)).output(predictor, method, X)])
+        outputs = iter([adapter_for(fitted_predictor(predictor)).output(predictor, method, X)])
     for output in outputs:
         yield task.encode_output(kind, output, predictor)
 

@@ -1,11 +1,14 @@
 """Refusing an estimator that cannot be given the features, weights or metadata as they are."""
 
+import numpy as np
+
 from cvtrack.adapters.arguments import fit_arguments
 from cvtrack.adapters.imbalanced_learn import has_sampler, is_sampler, picks_rows
-from cvtrack.adapters.pipelines import estimators_in, is_pairwise
+from cvtrack.adapters.pipelines import estimators_in, final_step, is_pairwise, predictor_of
 from cvtrack.common.types import Estimator
 from cvtrack.data.containers import length_of
 from cvtrack.data.dataset import Dataset
+from cvtrack.engine.fit.pipeline_cache import must_encode_labels
 from cvtrack.exceptions import InputError
 
 
@@ -15,6 +18,14 @@ def check_input(estimator: Estimator, data: Dataset) -> None:
         raise InputError(
             "Some of the estimators take a precomputed kernel or distance matrix, and others "
             "take features. One `X` cannot be both, so evaluate them apart."
+        )
+    last = final_step(estimator)
+    name = None if last is estimator else estimator.steps[-1][0]
+    keys = fit_arguments(last, data.metadata, name).values()
+    if keys and must_encode_labels(estimator, data, [np.arange(len(data))]):
+        raise InputError(
+            f"{type(predictor_of(estimator)).__name__} takes `{min(keys)}` only with the labels "
+            "0, 1, 2 and so on. Number the classes."
         )
     by_row = [key for key, value in data.metadata.items() if length_of(value) == len(data)]
     if data.weight is not None or by_row:

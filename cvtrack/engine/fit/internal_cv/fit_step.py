@@ -4,7 +4,8 @@ For the length of that fit, and at any depth inside the step:
 
 - under groups or time, anything with a `cv` gets a splitter of ours;
 - anything that stops early gets rows to watch;
-- a pipeline with a sampler keeps each row's weight and metadata with that row.
+- a pipeline with a sampler keeps each row's weight and metadata with that row;
+- a pipeline gets its weights, even from a wrapper that would drop them.
 
 The code for those is imported only on need, since it brings pydantic into the worker.
 """
@@ -17,6 +18,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn import config_context
 
+from cvtrack.adapters.arguments import left_unweighted
 from cvtrack.adapters.imbalanced_learn import has_sampler
 from cvtrack.adapters.pipelines import estimators_in, has_internal_cv
 from cvtrack.adapters.registry import adapter_for
@@ -47,12 +49,21 @@ def _rows_controlled(
     parts = [part for part, _ in estimators_in(step)]
     splitting = [part for part in parts if _splits_rows(part, data)]
     watching = [part for part in parts if _must_watch(part, data)]
+    is_weighted = has_arguments and data.weight is not None
     sampling = [part for part in parts if has_sampler(part)]
-    if not (splitting or watching or sampling):
+    unweighted = [
+        inner for part in parts if is_weighted and (inner := left_unweighted(part)) is not None
+    ]
+    if not (splitting or watching or sampling or unweighted):
         yield
         return
 
-    from cvtrack.engine.fit.internal_cv.own_fits import fit_replaced, fit_sampling, fit_watching
+    from cvtrack.engine.fit.internal_cv.own_fits import (
+        fit_replaced,
+        fit_sampling,
+        fit_watching,
+        fit_weighted,
+    )
     from cvtrack.engine.fit.internal_cv.splitter import InternalSplitter, KnownRows
 
     known = KnownRows(
@@ -81,6 +92,8 @@ def _rows_controlled(
             )
         for watcher in watching:
             changes.enter_context(fit_replaced(watcher, partial(fit_watching, known)))
+        for pipeline in unweighted:
+            changes.enter_context(fit_replaced(pipeline, fit_weighted, takes_weights=True))
         yield
 
 

@@ -1,8 +1,9 @@
-"""The fits that take the place of an estimator's own, when it stops early or holds a sampler."""
+"""The fits that take the place of an estimator's own, to control what it does with its rows."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
 from cvtrack.adapters.adapter import FitInput
+from cvtrack.adapters.arguments import weight_argument
 from cvtrack.adapters.imbalanced_learn import is_sampler, picked_rows
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.types import Estimator
@@ -22,18 +24,19 @@ _WATCHED_ARGUMENTS = {"eval_set", "eval_X", "X_val"}
 
 @contextmanager
 def fit_replaced(
-    estimator: Estimator, fit: Callable[[Estimator, FitInput], object]
+    estimator: Estimator, fit: Callable[[Estimator, FitInput], object], takes_weights: bool = False
 ) -> Iterator[None]:
     """Give an estimator and all its clones another `fit`, for the length of a block.
 
     They belong to a subclass until the block ends. So the wrappers around them, which clone them
-    and call `fit`, need not be known, and the fitted model holds nothing of ours.
+    and call `fit`, need not be known, and the fitted model holds nothing of ours. With
+    `takes_weights`, the signature shows them a parameter `sample_weight`.
     """
     kind: Any = type(estimator)
     instances = [estimator]
 
     def new(cls: Any, *arguments: Any, **keywords: Any) -> Any:
-        instances.append(object.__new__(cls))
+        instances.append(kind.__new__(cls))
         return instances[-1]
 
     @wraps(kind.fit)
@@ -45,6 +48,10 @@ def fit_replaced(
             self.__class__ = subclass
         return self
 
+    if takes_weights:
+        vars(other_fit)["__signature__"] = signature(
+            lambda self, X, y=None, sample_weight=None, **params: None
+        )
     members = {"__new__": new, "fit": other_fit, "__module__": kind.__module__}
     subclass = type(kind)(kind.__name__, (kind,), members)
     estimator.__class__ = subclass
@@ -101,6 +108,16 @@ def fit_sampling(known: KnownRows, stops_early: bool, pipeline: Estimator, given
         adapter_for(last).fit_watching(last, train, watched)
     else:
         last.fit(train.X, train.y, **train.arguments)
+
+
+def fit_weighted(pipeline: Estimator, given: FitInput) -> None:
+    """Fit a pipeline with `sample_weight` addressed to its last step."""
+    names = {"sample_weight": weight_argument(pipeline) or "sample_weight"}
+    pipeline.fit(
+        given.X,
+        given.y,
+        **{names.get(name, name): value for name, value in given.arguments.items()},
+    )
 
 
 def _rows_of(given: FitInput, rows: np.ndarray) -> FitInput:
