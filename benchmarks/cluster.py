@@ -54,10 +54,10 @@ def main() -> None:
     ):
         print("prune  open_trials  workers  fits  seconds  busy")
         for prune, open_trials in product((True, False), given.open_trials):
-            it = measure(client, given.seconds, prune=prune, open_trials=open_trials)
+            timing = measure(client, given.seconds, prune=prune, open_trials=open_trials)
             print(
-                f"{prune!s:5}  {open_trials:11}  {it.workers:7}  {it.fits_run:4}  {it.seconds:7.1f}  "
-                f"{it.estimator_share:4.0%}",
+                f"{prune!s:5}  {open_trials:11}  {timing.workers:7}  {timing.fits_run:4}  {timing.seconds:7.1f}  "
+                f"{timing.estimator_share:4.0%}",
                 flush=True,
             )
 

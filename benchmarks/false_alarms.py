@@ -96,7 +96,10 @@ def visits(X: pd.DataFrame, y: pd.Series, rng: np.random.Generator) -> Planted:
     """Up to 300 rows, each measured four times, with noise of 5% of each number's spread. No identifier."""
     rows = rng.permutation(np.repeat(rng.choice(len(y), min(len(y), 300), replace=False), 4))
     numbers = X.select_dtypes("number")
-    noisy = {name: it.iloc[rows].to_numpy() + rng.normal(0, 0.05 * it.std(), len(rows)) for name, it in numbers.items()}
+    noisy = {
+        name: value.iloc[rows].to_numpy() + rng.normal(0, 0.05 * value.std(), len(rows))
+        for name, value in numbers.items()
+    }
     return X.iloc[rows].assign(**noisy), y.iloc[rows]
 
 
@@ -127,9 +130,9 @@ def survey(title: str, found: dict[str, Table], fit: bool) -> None:
     counts: Counter[str] = Counter()
     for name, table in found.items():
         findings = unfitted(table.X, table.y, table.family) + (fitted(table) if fit else [])
-        counts.update({it.code for it in findings} or {"no finding"})
-        for it in findings:
-            print(f"  {name}: [{it.code}] {it.message[:90]}")
+        counts.update({finding.code for finding in findings} or {"no finding"})
+        for finding in findings:
+            print(f"  {name}: [{finding.code}] {finding.message[:90]}")
     print(f"{title}, {len(found)} tables: {dict(counts)}\n")
 
 
@@ -138,7 +141,7 @@ def plant(title: str, found: dict[str, Table]) -> None:
         missed = []
         for name, table in found.items():
             X, y = fault(table.X, table.y, np.random.default_rng(0))
-            if code not in {it.code for it in unfitted(X, y, table.family)}:
+            if code not in {finding.code for finding in unfitted(X, y, table.family)}:
                 missed.append(name.split()[0])
         print(f"{title}, {fault.__name__}: {len(found) - len(missed)} of {len(found)} caught. Missed: {missed}")
 

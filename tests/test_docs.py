@@ -45,7 +45,7 @@ def test_the_python_runs(page, store, monkeypatch, tmp_path):
         names["result"] = cvtrack.run(logistic(), X, y)
         names["run_id"] = names["result"].run_id
     exec(compile(code, page.name, "exec"), names)
-    results = [it for it in names.values() if isinstance(it, cvtrack.Result)]
+    results = [value for value in names.values() if isinstance(value, cvtrack.Result)]
     assert results
     assert all(np.isfinite(result.score) for result in results)
 

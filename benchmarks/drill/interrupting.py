@@ -35,7 +35,7 @@ def draw(rng: random.Random, kinds: Sequence[str], n_fits: int) -> list[Interrup
         late = kind != "worker killed" and rng.random() < 1 / 3
         fits, requests = (n_fits, rng.randrange(_UPLOAD_REQUESTS)) if late else (rng.randrange(1, n_fits - 4), 0)
         drawn.append(Interruption(kind, fits, requests, rng.random()))
-    return sorted(drawn, key=lambda it: (it.fits, it.requests))
+    return sorted(drawn, key=lambda given: (given.fits, given.requests))
 
 
 class Interrupter:
@@ -53,23 +53,25 @@ class Interrupter:
         """Until the evaluation is finished, resuming it whenever its process has ended."""
         self._job.allow(0)
         self._job.start()
-        for it in interruptions:
-            if self._reach(it):
-                self._strike(it)
+        for interruption in interruptions:
+            if self._reach(interruption):
+                self._strike(interruption)
         self._job.allow(None)
         self._until(lambda: False)
 
-    def _reach(self, it: Interruption) -> bool:
+    def _reach(self, interruption: Interruption) -> bool:
         def enough_fits() -> bool:
             fits = self._job.fits()
-            missing = it.fits - len(self._needed & {inputs for _, inputs in fits})
-            self._job.allow(None if it.fits == len(self._needed) else len(fits) + missing + 1)
+            missing = interruption.fits - len(self._needed & {inputs for _, inputs in fits})
+            self._job.allow(None if interruption.fits == len(self._needed) else len(fits) + missing + 1)
             return missing <= 0
 
         self._until(enough_fits)
-        if it.fits > len(self._needed) / 10:  # fits this short would otherwise put most moments before the run exists
+        if (
+            interruption.fits > len(self._needed) / 10
+        ):  # fits this short would otherwise put most moments before the run exists
             self._until(self._job.has_run)
-        goal = self._requests + it.requests
+        goal = self._requests + interruption.requests
         return self._until(lambda: self._requests >= goal)
 
     def _until(self, condition: Callable[[], bool]) -> bool:
@@ -91,24 +93,24 @@ class Interrupter:
             self._job.forget()
         self._job.start()
 
-    def _strike(self, it: Interruption) -> None:
+    def _strike(self, interruption: Interruption) -> None:
         job = self._job
-        if it.kind in self._waiting:
-            self._waiting[it.kind].append(it.size)
+        if interruption.kind in self._waiting:
+            self._waiting[interruption.kind].append(interruption.size)
             return
-        if it.kind == "worker killed":
+        if interruption.kind == "worker killed":
             seen = len(job.fits())
             job.allow(seen + 1)
-            if self._until(lambda: len(job.fits()) > seen or self._needed <= {it for _, it in job.fits()}):
-                self.struck[it.kind] += _send(job.fits()[-1][0], signal.SIGKILL)
+            if self._until(lambda: len(job.fits()) > seen or self._needed <= {value for _, value in job.fits()}):
+                self.struck[interruption.kind] += _send(job.fits()[-1][0], signal.SIGKILL)
             return
-        time.sleep(it.size / 20)
-        if it.kind == "Ctrl-C":
+        time.sleep(interruption.size / 20)
+        if interruption.kind == "Ctrl-C":
             _send(-job.process.pid, signal.SIGINT)
         else:
-            job.process.send_signal(signal.SIGTERM if it.kind == "SIGTERM" else signal.SIGKILL)
+            job.process.send_signal(signal.SIGTERM if interruption.kind == "SIGTERM" else signal.SIGKILL)
         if job.finish():
-            self.struck[it.kind] += 1
+            self.struck[interruption.kind] += 1
             self._restart()
 
     def _rule(self, request: str) -> Action:

@@ -118,7 +118,7 @@ class Job:
         return code
 
     def leftovers(self) -> list[str]:
-        return [it.name for it in [*self.folder.glob("home/journals/*"), *self.folder.glob("tmp/*")]]
+        return [item.name for item in [*self.folder.glob("home/journals/*"), *self.folder.glob("tmp/*")]]
 
     def close(self) -> None:
         for process in self.processes():

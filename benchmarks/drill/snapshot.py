@@ -27,7 +27,7 @@ def snapshot(client: MlflowClient, experiment_id: str) -> dict[str, Any]:
             result = cvtrack.load(run_id, tracking_uri=client.tracking_uri)
             for name in ("summary", "folds", "trials", "predictions"):
                 found[name] = getattr(result, name).drop(columns="seconds", errors="ignore").to_csv()
-    found["models"] = [(str(it.status), it.params) for it in client.search_logged_models([experiment_id])]
+    found["models"] = [(str(model.status), model.params) for model in client.search_logged_models([experiment_id])]
     return found
 
 
@@ -41,8 +41,10 @@ def _contents(client: MlflowClient, run: Run) -> dict[str, Any]:
     found["inputs and outputs"] = len(run.inputs.dataset_inputs), len(run.outputs.model_outputs)
     found |= {f"tag {key}": key in _ID_TAGS or value for key, value in run.data.tags.items()}
     for name in run.data.metrics:
-        found[f"metric {name}"] = sorted((it.step, it.value) for it in client.get_metric_history(run_id, name))
+        found[f"metric {name}"] = sorted((point.step, point.value) for point in client.get_metric_history(run_id, name))
     if run.data.tags["cvtrack.level"] not in ("trial", "inner_fold"):
-        folders = [None, *(it.path for it in client.list_artifacts(run_id) if it.is_dir)]
-        found["files"] = sorted(it.path for folder in folders for it in client.list_artifacts(run_id, folder))
+        folders = [None, *(artifact.path for artifact in client.list_artifacts(run_id) if artifact.is_dir)]
+        found["files"] = sorted(
+            artifact.path for folder in folders for artifact in client.list_artifacts(run_id, folder)
+        )
     return found

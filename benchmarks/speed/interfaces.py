@@ -49,7 +49,7 @@ def interfaces() -> None:
                 ("-c", f"import cvtrack; cvtrack.load('{run_id}')"),
             ):
                 done.append(timed(*start, folder=folder, MLFLOW_TRACKING_URI=f"sqlite:///{folder}/1.db"))
-        row(name, *(f"{it.seconds:.1f} s" for it in done))
+        row(name, *(f"{item.seconds:.1f} s" for item in done))
 
 
 def _slow(request: str) -> Action:

@@ -47,7 +47,7 @@ def timed(*arguments: object, folder: Path | None = None, watch_memory: bool = F
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
                 top = psutil.Process(process.pid)
-                peak = max(peak, sum(it.memory_full_info().pss for it in (top, *top.children(recursive=True))))
+                peak = max(peak, sum(item.memory_full_info().pss for item in (top, *top.children(recursive=True))))
             time.sleep(0.1)
         code = process.wait()
         seconds = time.perf_counter() - start

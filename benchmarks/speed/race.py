@@ -17,8 +17,8 @@ def race(jobs: Sequence[str] = TUNED_ON) -> None:
         seconds = {name: recipe(name, job).seconds for name in ("usual", "expert", "cached", "cvtrack")}
         best = min(seconds["expert"], seconds["cached"])
         ratios.append((best / seconds["cvtrack"], seconds["usual"] / seconds["cvtrack"]))
-        row(job, *(f"{it:.1f} s" for it in seconds.values()), *(f"{it:.2f}x" for it in ratios[-1]))
-    row("Geometric mean", *[""] * 4, *(f"{geometric_mean(it):.2f}x" for it in zip(*ratios, strict=True)))
+        row(job, *(f"{value:.1f} s" for value in seconds.values()), *(f"{ratio:.2f}x" for ratio in ratios[-1]))
+    row("Geometric mean", *[""] * 4, *(f"{geometric_mean(item):.2f}x" for item in zip(*ratios, strict=True)))
 
 
 def unseen(jobs: Sequence[str] = UNSEEN) -> None:
@@ -41,7 +41,7 @@ def quality(jobs: Sequence[str] = TUNED_ON) -> None:
             theirs, ours = (
                 [pool.submit(recipe, name, job, seed) for seed in seeds] for name in ("usual_score", "cvtrack_score")
             )
-            quality_row(job, *([float(it.result().output) for it in runs] for runs in (theirs, ours)))
+            quality_row(job, *([float(run.result().output) for run in runs] for runs in (theirs, ours)))
 
 
 def quality_row(job: str, theirs: Sequence[float], ours: Sequence[float]) -> None:

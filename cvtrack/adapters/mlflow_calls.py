@@ -7,7 +7,7 @@ run of `mlflow run`.
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from types import FunctionType
@@ -44,12 +44,19 @@ def mlflow_calls_skipped(function: ModelFunction, skipped: set[str]) -> Iterator
         return call
 
     with _ONE_AT_A_TIME, ExitStack() as undo:
-        for namespace in (vars(mlflow), getattr(function, "__globals__", {})):
+        for namespace in (vars(mlflow), *_namespaces(function)):
             for name, value in list(namespace.items()):
                 if _is_logging_function(value):
                     namespace[name] = stand_in(value)
                     undo.callback(namespace.__setitem__, name, value)
         yield
+
+
+def _namespaces(function: ModelFunction) -> Iterable[dict[str, Any]]:
+    """Return the globals of a function, and those of the functions that it could call by name."""
+    own = getattr(function, "__globals__", {})
+    helpers = [value.__globals__ for value in own.values() if type(value) is FunctionType]
+    return {id(namespace): namespace for namespace in (own, *helpers)}.values()
 
 
 def _is_logging_function(value: object) -> bool:

@@ -91,7 +91,7 @@ def _classification_metrics() -> Iterator[Metric]:
     yield _score(
         "accuracy",
         _plain(metrics.accuracy_score),
-        quick.mean_of(np.equal),
+        quick.mean_of(quick.is_correct),
         tasks=_CLASSIFICATION + _MULTILABEL,
         needs="one value",
         counts_fold_variation=False,  # it is covered well without, as all rows weigh the same
@@ -153,6 +153,7 @@ def _class_count_metrics() -> Iterator[Metric]:
         yield _score(
             f"{name}_samples",
             _plain(function, average="samples"),
+            partial(quick.share_correct, denominator, "samples"),
             tasks=_MULTILABEL,
             by_target=name,
         )

@@ -59,7 +59,7 @@ def leave_out(
     response = tested.responses[metric.response]
     rows = TestedRows(task, tested.y, response, tested.weight, tested.fold, units, paired)
     with np.errstate(divide="ignore", invalid="ignore"):
-        if metric.quick_leave_out and not task.parts:
+        if metric.quick_leave_out:
             return metric.quick_leave_out(rows)
         masks = [np.full(len(rows.y), True), *(units.block != unit for unit in range(units.count))]
         with warnings.catch_warnings(action="ignore"):  # the fits have given each of these already

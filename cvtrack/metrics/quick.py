@@ -24,6 +24,10 @@ def root_mean_of(row_value: RowValue) -> Callable[[TestedRows], np.ndarray]:
     return lambda rows: np.sqrt(rows.means(row_value(rows.y, rows.response)))
 
 
+def is_correct(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.equal(y, predicted).reshape(len(y), -1).all(axis=1)
+
+
 def log_loss(y: np.ndarray, proba: np.ndarray) -> np.ndarray:
     if proba.shape[1] == 2:
         of_true_class = np.where(y, proba[:, 1], 1 - proba[:, 1])
@@ -113,7 +117,18 @@ class ClassCounts(NamedTuple):
     correct: np.ndarray
 
 
+def _label_counts(rows: TestedRows) -> ClassCounts:
+    """Return, for each row and each of several labels, whether it has, got and rightly got it."""
+    return ClassCounts(rows.y, rows.response, rows.y * rows.response)
+
+
 def _class_counts(rows: TestedRows) -> ClassCounts:
+    if rows.task.parts:
+        by_label = (
+            [rows.units.sums(rows.weight * column) for column in flags.T]
+            for flags in _label_counts(rows)
+        )
+        return ClassCounts(*map(np.column_stack, by_label))
     n_classes = len(rows.task.classes)
     return ClassCounts(
         actual=rows.units.sums(rows.weight, rows.y, n_classes),
@@ -158,6 +173,9 @@ def share_correct(
     denominator: Callable[[ClassCounts], np.ndarray], average: str, rows: TestedRows
 ) -> np.ndarray:
     """Return a metric that divides each class's correct rows by some count, under an `average`."""
+    if average == "samples":
+        by_row = ClassCounts(*(flags.sum(axis=1) for flags in _label_counts(rows)))
+        return rows.means(_ratio(by_row.correct, denominator(by_row)))
     counts = _class_counts(rows)
     out_of = denominator(counts)
     if average == "micro":

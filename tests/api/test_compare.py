@@ -40,8 +40,8 @@ def test_a_feature_that_helps_is_shown_to(full):
     assert row.value == pytest.approx(without.score - full.score)
     assert row.better == f"full [{full.run_id[:8]}]"
     assert f"{row.better} beats without" in str(found)
-    assert [(it.estimate, (it.low, it.high)) for it in found.estimates] == [
-        (it.score, it.interval) for it in (without, full)
+    assert [(side.estimate, (side.low, side.high)) for side in found.estimates] == [
+        (item.score, item.interval) for item in (without, full)
     ]
 
 
@@ -61,7 +61,7 @@ def test_one_evaluation_gives_the_verdicts_that_it_printed(interval):
     result = evaluate(MODELS, interval=interval)
     found = compare(result)
     assert found.differences == result.record.info.differences
-    assert [it.name for it in found.estimates] == ["selected", *MODELS, "baseline"]
+    assert [side.name for side in found.estimates] == ["selected", *MODELS, "baseline"]
 
 
 def test_every_pair_of_runs_is_compared_and_counted(full):
@@ -72,7 +72,7 @@ def test_every_pair_of_runs_is_compared_and_counted(full):
 
 def test_a_metric_that_was_not_scored_comes_from_the_predictions(full):
     stump = evaluate(MODELS["stump"])
-    scores = [f1_score(it.predictions["y"], it.predictions["prediction"]) for it in (full, stump)]
+    scores = [f1_score(item.predictions["y"], item.predictions["prediction"]) for item in (full, stump)]
     assert compare(full, stump, metric="f1").differences[0].value == pytest.approx(scores[0] - scores[1])
     assert compare(evaluate(scoring="accuracy"), metric="roc_auc").differences == compare(full).differences
 
@@ -136,7 +136,7 @@ def test_stored_runs_compare_as_their_results_do(store):
     uri = store.tracking_uri
     options = {"groups": np.arange(200) // 2, "outer": 3, "n_jobs": 0, "track": "outer", "tracking_uri": uri}
     results = [cvtrack.run(MODELS["linear"], features, Y, **options) for features in (X, X[:, 1:])]
-    ids = [it.run_id for it in results]
+    ids = [result.run_id for result in results]
     printed = cli("compare", *ids, "--tracking-uri", uri, "--metric", "accuracy", "--json").stdout
     assert json.loads(printed) == compare(*results, metric="accuracy").to_dict()
     assert str(compare(ids[0], results[1], tracking_uri=uri)) == str(compare(*results))

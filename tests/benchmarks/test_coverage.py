@@ -14,7 +14,9 @@ def test_only_a_truth_inside_the_interval_counts_as_covered():
     assert real.truth["r2"] == pytest.approx(0.48, abs=0.08)
     missed = replace(real, truth=dict.fromkeys(real.truth, 99.0))
     rows = [
-        {"scenario": "s", "seed": seed} | row for seed, it in enumerate([real, missed]) for row in tables.outcomes(it)
+        {"scenario": "s", "seed": seed} | row
+        for seed, value in enumerate([real, missed])
+        for row in tables.outcomes(value)
     ]
     table = pd.DataFrame(rows)
     assert tables.cells(table).xs("jackknife")["coverage"].tolist() == [50] * 4

@@ -120,5 +120,5 @@ def test_the_own_code_in_the_docs_runs(store, monkeypatch):
     sys.modules.pop("my_code", None)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
-    assert (result["metric"], {it["model"] for it in result["folds"]}) == ("grams_off", {"shrunk", "trees"})
+    assert (result["metric"], {item["model"] for item in result["folds"]}) == ("grams_off", {"shrunk", "trees"})
     assert 0 < result["score"] < 500

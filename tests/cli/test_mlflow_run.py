@@ -38,5 +38,5 @@ def test_the_projects_environment_pins_every_dependency_and_never_cvtrack():
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     pins = dict(line.split("==") for line in lines if not line.startswith("#"))
     wanted = list(map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]))
-    assert set(pins) == {it.name for it in wanted}
-    assert all(pins[it.name] in it.specifier for it in wanted)
+    assert set(pins) == {item.name for item in wanted}
+    assert all(pins[item.name] in item.specifier for item in wanted)

@@ -31,12 +31,12 @@ def test_nothing_is_fitted_and_nothing_is_written(tmp_path, monkeypatch):
 def test_the_plan_is_what_then_runs(store):
     arguments = PENGUINS, "--target", "species", "--models", "linear", "--trials", 2, "--outer", 2, "--inner", 2
     plan, result = planned(*arguments), json.loads(cli("run", *arguments, "--n-jobs", 0, "--json").stdout)
-    assert [it["n_test"] for it in plan["splits"]] == [it["n_test"] for it in result["folds"]]
+    assert [item["n_test"] for item in plan["splits"]] == [item["n_test"] for item in result["folds"]]
     assert plan["n_runs"] == len(store.search_runs([store.experiment_id]))
 
 
 def test_groups_times_and_sealed_rows_are_shown():
-    assert sum(it["test_groups"] for it in planned(EXAMPLES / "grouped.yaml")["splits"]) == 312
+    assert sum(item["test_groups"] for item in planned(EXAMPLES / "grouped.yaml")["splits"]) == 312
     first = planned(EXAMPLES / "time_ordered.yaml")["splits"][0]
     assert (first["train_to"], first["test_from"]) == ("2013-02-26", "2013-03-06")
     plan = planned(PENGUINS, "--target", "species", "--holdout", 0.25)

@@ -155,7 +155,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [
         ("name: " + "[" * 5000, "not valid YAML"),
         ("#" * 1_000_001, "over 1,000,000 bytes"),
     ],
-    ids=lambda it: it[:30],
+    ids=lambda given: given[:30],
 )
 def test_a_mistake_names_its_key_and_line(load, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
@@ -172,4 +172,4 @@ def test_a_mistake_names_its_key_and_line(load, text, message):
 )
 def test_whole_ends_mean_what_the_parameter_takes(load, model, param, kind):
     [built] = load(f"models: {{{model}: {{params: {{{param}: {{low: 1, high: 4}}}}}}}}").models
-    assert [it for path, it in built.space.items() if path.endswith(param)] == [kind(1, 4)]
+    assert [value for path, value in built.space.items() if path.endswith(param)] == [kind(1, 4)]

@@ -81,7 +81,7 @@ def test_how_values_lie_in_memory_does_not_count():
     y, other = np.arange(len(X)) % 2, np.asfortranarray(X)
     other[5] = -np.nan
     assert of(X, y) == of(other, y)
-    assert [it[1:] for it in of(X, y)["features"]] == [it[1:] for it in of(pd.DataFrame(X), y)["features"]]
+    assert [item[1:] for item in of(X, y)["features"]] == [item[1:] for item in of(pd.DataFrame(X), y)["features"]]
     texts = pd.Series(["a", None, "bc", "d"])
     assert hash_column(texts[1:]) == hash_column(pd.concat([texts[1:2], pd.Series(["bc", "d"])]))
 
@@ -89,4 +89,4 @@ def test_how_values_lie_in_memory_does_not_count():
 def test_texts_do_not_run_together():
     columns = [["ab", "c"], ["a", "bc"], ["abc", ""], ["abc", None]]
     for dtype in ("str", object):
-        assert len({hash_column(pd.Series(it, dtype=dtype)) for it in columns}) == len(columns)
+        assert len({hash_column(pd.Series(column, dtype=dtype)) for column in columns}) == len(columns)

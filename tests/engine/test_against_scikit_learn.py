@@ -46,11 +46,11 @@ def assert_same(result, model, X, y, space, outer, inner, scoring, groups=None):
         return_train_score=True,
     )
     sign = -1 if str(scoring).startswith("neg_") else 1
-    assert list(result.folds["params"]) == [it.best_params_ for it in oracle["estimator"]]
+    assert list(result.folds["params"]) == [item.best_params_ for item in oracle["estimator"]]
     assert list(sign * result.folds["score"]) == pytest.approx(oracle["test_score"], abs=1e-9)
     assert list(sign * result.folds["train_score"]) == pytest.approx(oracle["train_score"], abs=1e-9)
     assert list(sign * result.folds["inner_score"]) == pytest.approx(
-        [it.best_score_ for it in oracle["estimator"]], abs=1e-9
+        [item.best_score_ for item in oracle["estimator"]], abs=1e-9
     )
     final = search.fit(X, y, **params)
     assert result.best_params == final.best_params_
@@ -80,7 +80,7 @@ def assert_same(result, model, X, y, space, outer, inner, scoring, groups=None):
         (ms.TimeSeriesSplit(2, max_train_size=18), ms.TimeSeriesSplit(2, test_size=4), {"time": np.arange(60)}),
         ([(np.arange(40)[::-1], np.arange(40, 60)), (np.arange(25, 60), np.arange(25))], ms.KFold(2), {}),
     ],
-    ids=lambda it: type(it).__name__,
+    ids=lambda given: type(given).__name__,
 )
 def test_every_scheme(outer, inner, roles):
     X, y = labelled(60)

@@ -207,7 +207,9 @@ class Downstream(Spy):
         return X[:, 0]
 
 
-@pytest.mark.parametrize("wrap", [lambda it: it, CalibratedClassifierCV, stack], ids=["bare", "calibrated", "stacked"])
+@pytest.mark.parametrize(
+    "wrap", [lambda given: given, CalibratedClassifierCV, stack], ids=["bare", "calibrated", "stacked"]
+)
 def test_target_encoding_of_the_patient_gives_no_label_away(wrap):
     model = wrap(make_pipeline(ColumnTransformer([("id", TargetEncoder(), [0])]), Downstream()))
     fit(model, X=PATIENT[:, None], groups=PATIENT)
@@ -260,7 +262,7 @@ def test_early_stopping_watches_other_patients_or_later_days(model, role):
     assert_apart(role, gap=3)
     [(train, watched)] = SEEN
     assert 0.08 < len(watched) / N < 0.13
-    weights = {name: np.ravel(it).tolist() for name, it in fitted.given_.items() if "weight" in name}
+    weights = {name: np.ravel(value).tolist() for name, value in fitted.given_.items() if "weight" in name}
     assert weights.pop("sample_weight") == (train + 1).tolist()
     assert list(weights.values()) == [(watched + 1).tolist()]
     assert (getattr(fitted, "n_iter_", None) or fitted.best_iteration) < 90
@@ -321,12 +323,12 @@ def test_the_final_model_holds_nothing_of_ours_and_is_the_same_on_any_workers():
     encode = ColumnTransformer([("ward", TargetEncoder(), ["ward"])], remainder="passthrough", n_jobs=2)
     model = CalibratedClassifierCV(make_pipeline(encode, linear_model.LogisticRegression()), cv=2)
     table = pd.DataFrame({"ward": PATIENT % 7, "marker": X[:, 1]})
-    names = [f"patient-{it}" for it in PATIENT]
+    names = [f"patient-{item}" for item in PATIENT]
     here, there = (untracked(model, table, Y, n_jobs, groups=names, outer=2) for n_jobs in (0, 2))
 
     pd.testing.assert_frame_equal(here.predictions, there.predictions)
     np.testing.assert_array_equal(here.model.predict_proba(table), there.model.predict_proba(table))
-    texts = [it for _, it, _ in pickletools.genops(pickle.dumps(there.model)) if isinstance(it, str)]
-    assert not [it for it in texts if "cvtrack" in it or "patient" in it]
+    texts = [value for _, value, _ in pickletools.genops(pickle.dumps(there.model)) if isinstance(value, str)]
+    assert not [text for text in texts if "cvtrack" in text or "patient" in text]
     assert there.model.cv == 2
     assert there.model.calibrated_classifiers_[0].estimator[0].named_transformers_["ward"].cv == 5

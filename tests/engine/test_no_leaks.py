@@ -50,7 +50,7 @@ def test_no_step_is_applied_to_a_row_group_or_earlier_time_that_it_was_fitted_on
         assume(False)
     outer_trains = [set(split.train) for split in result.splits]
     applied = [(fitted, used) for _, fitted, used in SEEN if used is not None]
-    checked = [it for it in applied if not (np.array_equal(*it) and set(it[0]) in outer_trains)]  # train scores
+    checked = [item for item in applied if not (np.array_equal(*item) and set(item[0]) in outer_trains)]  # train scores
     assert len(checked) > len(result.splits)
     for fitted, used in checked:
         assert not set(fitted) & set(used)
@@ -180,7 +180,7 @@ def test_any_number_of_workers_gives_the_same_trials_scores_and_model():
     arguments |= {"trials": 12, "outer": 3, "inner": 2}
     here, there = (untracked(model, numbered(X), y, n_jobs=n_jobs, **arguments) for n_jobs in (0, 3))
     for table in ("trials", "folds", "predictions"):
-        first, second = (getattr(it, table).drop(columns="seconds", errors="ignore") for it in (here, there))
+        first, second = (getattr(item, table).drop(columns="seconds", errors="ignore") for item in (here, there))
         pd.testing.assert_frame_equal(first, second, check_exact=True)
     assert np.array_equal(here.model.predict_proba(numbered(X)), there.model.predict_proba(numbered(X)))
     assert here.model["model"].n_jobs == 1

@@ -147,7 +147,7 @@ def test_the_first_members_of_an_ensemble_predict_as_a_smaller_fit(model):
     kind = adapter_for(model).ensemble(model)
     assert kind.is_exact(model, len(X))
     small, large = (clone(model).set_params(**{kind.size_param: size}).fit(X, y) for size in (4, 9))
-    for method in [it for it in ("predict", "predict_proba", "decision_function") if hasattr(small, it)]:
+    for method in [item for item in ("predict", "predict_proba", "decision_function") if hasattr(small, item)]:
         at_four, at_nine = kind.staged_outputs(large, method, X, (4, 9))
         assert np.array_equal(at_four, getattr(small, method)(X))
         assert np.array_equal(at_nine, getattr(large, method)(X))

@@ -200,7 +200,7 @@ def test_the_baseline_is_not_beaten_by_its_own_folds():
         ({"y": [np.nan] + [0, 1] * 59 + [1]}, "1 of 120 rows, first at position 0"),
         ({"y": np.linspace(0, 1, 120)}, "holds fractions"),
     ],
-    ids=lambda it: it if isinstance(it, str) else "",
+    ids=lambda given: given if isinstance(given, str) else "",
 )
 def test_bad_arguments_are_refused_with_their_cause(arguments, message):
     X, y = labelled()

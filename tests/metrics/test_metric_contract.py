@@ -88,6 +88,8 @@ def test_it_has_an_interval_from_its_function_alone(predictions, metric, task):
     plain = estimate(replace(metric, quick_leave_out=None, averages_targets=False), task, scored)
     assert plain.value == pytest.approx(quick.value)
     assert plain.low < plain.value < plain.high
+    if task.parts and metric.is_bounded and metric.pooled:  # `test_leave_out.py` has those of one target
+        assert (plain.low, plain.high) == pytest.approx((quick.low, quick.high))
 
 
 def test_it_is_found_by_name_and_reaches_workers_as_itself(metric, task):

@@ -68,7 +68,13 @@ def many_classes():
     rng = np.random.default_rng(0)
     y = np.arange(600) % 30
     X = np.column_stack([y % 6, y // 6]) + rng.normal(0, 0.4, (600, 2))
-    return {"model": GaussianNB(), "X": X, "y": [f"product line {it}" for it in y], "outer": 2, "scoring": "accuracy"}
+    return {
+        "model": GaussianNB(),
+        "X": X,
+        "y": [f"product line {item}" for item in y],
+        "outer": 2,
+        "scoring": "accuracy",
+    }
 
 
 def _odd_model(trial):
@@ -85,4 +91,4 @@ def odd_names():
     return {"model": models, "X": X, "y": y, "name": MARKUP, "positive": y[0], "trials": 6, "outer": 2, "inner": 2}
 
 
-CASES = {it.__name__: it for it in (binary, several, series, grouped, leave_one_out, many_classes, odd_names)}
+CASES = {item.__name__: item for item in (binary, several, series, grouped, leave_one_out, many_classes, odd_names)}

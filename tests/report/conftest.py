@@ -16,5 +16,5 @@ def result_of():
 @pytest.fixture(scope="session")
 def plots_of():
     return lambda record: {
-        it.name: it for part in report_sections(record) for it in part.blocks if isinstance(it, Plot)
+        block.name: block for part in report_sections(record) for block in part.blocks if isinstance(block, Plot)
     }

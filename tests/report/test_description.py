@@ -20,7 +20,7 @@ def changed(record, **about):
 @given(st.text("ab1 _*`[]()<>&;#!|~$\\'\"-+=.:/\n", min_size=1))
 def test_any_text_reads_as_itself(text):
     [paragraph] = MARKDOWN.parseInline(f"x {escape_markdown(text)} x")
-    assert [(it.type, it.content.split()) for it in paragraph.children] == [("text", f"x {text} x".split())]
+    assert [(child.type, child.content.split()) for child in paragraph.children] == [("text", f"x {text} x".split())]
 
 
 def test_plain_names_need_no_escapes():
@@ -32,7 +32,7 @@ def test_three_lines_hold_the_verdict_however_much_was_found(result_of):
     findings = tuple(Finding("leak", f"{at} " + "<>" * 100) for at in range(50))
     text = run_description(changed(result.record, findings=findings), "f" * 32, {"Report": "#/report"})
     score, found, command = text.splitlines()[:3]
-    assert all(format_number(it) in score for it in (result.score, *result.interval))
+    assert all(format_number(item) in score for item in (result.score, *result.interval))
     assert "Beats the baseline (0.5000)" in score
     assert "Findings: leak." in found
     assert command == f"Reproduce: `cvtrack reproduce {'f' * 32}` · [Report](#/report)"

@@ -39,7 +39,9 @@ class Page(HTMLParser):
         assert self.tags <= OWN_TAGS
         assert not {name for name, _ in self.attributes} & {"src", "href", "onerror"}
         assert not re.search(r"url\(|@import", self.source)
-        assert not [it for name, it in self.attributes if name in ("d", "transform") and re.search("nan|inf", it)]
+        assert not [
+            value for name, value in self.attributes if name in ("d", "transform") and re.search("nan|inf", value)
+        ]
         assert not re.search(r"\bnan\b", self.text)
         assert len(self.source.encode()) < 2_000_000
 
@@ -52,7 +54,7 @@ def test_it_stands_alone_opens_with_the_verdict_and_ends_with_the_methods(case, 
     page.assert_sound()
     opening, methods = page.text.partition("Estimate")[0], page.text.rpartition("Methods")[2]
     for text in (opening, methods):
-        assert all(format_number(it, result.score) in text for it in (result.score, *result.interval))
+        assert all(format_number(item, result.score) in text for item in (result.score, *result.interval))
     assert "the baseline" in opening
     assert f"cvtrack reproduce {RUN_ID}" in opening
     assert all(finding.message in opening for finding in result.findings)
@@ -78,7 +80,7 @@ def test_the_methods_say_what_was_done_and_no_more(result_of):
         "chose between the models": {"several"},
         "averaged over the folds": {"binary", "grouped"},
     }
-    texts = {it: Page(result_of(it).record).text.rpartition("Methods")[2] for it in set().union(*claims.values())}
+    texts = {item: Page(result_of(item).record).text.rpartition("Methods")[2] for item in set().union(*claims.values())}
     assert {claim: {case for case, text in texts.items() if claim in text} for claim in claims} == claims
 
 

@@ -47,14 +47,16 @@ def test_the_report_is_logged_and_the_views_select_the_right_runs(store):
     def names(suffix):
         state = view(store, suffix)
         runs = store.search_runs([store.experiment_id], state["searchFilter"], order_by=[state["orderByKey"]])
-        held = {f"{kind}.`{key}`" for it in runs for kind, keys in it.data.to_dictionary().items() for key in keys}
+        held = {f"{kind}.`{key}`" for run in runs for kind, keys in run.data.to_dictionary().items() for key in keys}
         assert set(state["selectedColumns"]) <= held
-        return sorted(it.info.run_name for it in runs)
+        return sorted(run.info.run_name for run in runs)
 
     assert names("") == [MARKUP]
     assert names("-folds") == sorted(f"{model}, fold {fold}" for model in (MARKUP, MARKDOWN) for fold in (1, 2))
     searches = "final", "fold 1", "fold 2"
-    assert names(f"-trials-{result.run_id}") == [f"{MARKUP}, {it}, trial {at}" for it in searches for at in range(6)]
+    assert names(f"-trials-{result.run_id}") == [
+        f"{MARKUP}, {item}, trial {at}" for item in searches for at in range(6)
+    ]
 
 
 def test_the_view_gains_each_metric_until_someone_makes_it_their_own(store):
@@ -104,7 +106,7 @@ def test_ui_serves_this_store_at_the_printed_link_on_loopback(store, monkeypatch
         assert result.run_id in answer.text
         assert f"{root}/#/experiments/{store.experiment_id}/runs?" in (tmp_path / "links").read_text()
         children = psutil.Process(process.pid).children(recursive=True)
-        listening = {it.laddr for child in children for it in child.net_connections() if it.status == "LISTEN"}
+        listening = {item.laddr for child in children for item in child.net_connections() if item.status == "LISTEN"}
         assert listening == {("127.0.0.1", port)}
         process.send_signal(signal.SIGTERM)
         process.wait(60)

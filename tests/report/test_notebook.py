@@ -34,8 +34,8 @@ def test_every_plot_of_the_report_is_a_figure(case, result_of, plots_of):
     for name, figure in result.plots.items():
         assert isinstance(figure, Figure)
         figure.savefig(io.BytesIO(), format="svg")  # raises where a name is read as a formula
-        texts = {it.get_text() for it in figure.findobj(Text)}
-        assert {plots[name].title, *plots[name].y.names, *(it.label for it in plots[name].legend)} <= texts
+        texts = {item.get_text() for item in figure.findobj(Text)}
+        assert {plots[name].title, *plots[name].y.names, *(item.label for item in plots[name].legend)} <= texts
     assert ("matplotlib.pyplot" in sys.modules) == had_pyplot
 
 
@@ -54,10 +54,10 @@ def test_a_study_is_the_search(case, fold, model, result_of):
     result = result_of(case)
     study, model = result.study(fold, model), model or result.best_model
     trials = result.trials.query("model == @model and fold == @fold")
-    assert [(it.number, it.state.name, it.params) for it in study.trials] == list(
+    assert [(trial.number, trial.state.name, trial.params) for trial in study.trials] == list(
         zip(trials["number"], trials["state"], trials["params"], strict=True)
     )
-    np.testing.assert_array_equal(np.array([it.value for it in study.trials], float), trials["score"])
+    np.testing.assert_array_equal(np.array([trial.value for trial in study.trials], float), trials["score"])
     search = result.record.searches.query("model == @model and fold == @fold").iloc[0]
     assert (study.best_params, study.best_value) == (search["params"], search["inner_score"])
 

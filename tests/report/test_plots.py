@@ -25,7 +25,7 @@ ALWAYS, CLASSES = {"estimate", "folds", "splits"}, {"roc", "precision_recall", "
 
 
 def marked(plot, label):
-    [mark] = [it for it in plot.marks if it.label == label]
+    [mark] = [mark for mark in plot.marks if mark.label == label]
     return coordinates(mark)
 
 
@@ -67,9 +67,9 @@ def test_the_confusion_matrix_is_that_of_each_folds_choice(case, result_of, plot
     plot = plots_of(result.record)["confusion"]
     table = result.predictions.merge(result.folds.query("chosen")[["model", "fold"]])
     shown = {
-        (plot.y.names[b], plot.x.names[a]): int(it)
+        (plot.y.names[b], plot.x.names[a]): int(value)
         for m in plot.marks
-        for a, b, it in zip(m.x, m.y, m.texts, strict=True)
+        for a, b, value in zip(m.x, m.y, m.texts, strict=True)
     }
     guessed = table["prediction"].where(table["prediction"].isin(plot.y.names), "any other")
     expected = metrics.confusion_matrix(table["y"], guessed, labels=list(plot.x.names))
@@ -80,7 +80,7 @@ def test_every_folds_choice_is_marked(result_of, plots_of):
     result = result_of("binary")
     path, plots = "logisticregression__C", plots_of(result.record)
     plot = plots[f"parameter/{path}"]
-    chosen = [[it[path] for it in result.folds["params"]], result.folds["inner_score"]]
+    chosen = [[fold[path] for fold in result.folds["params"]], result.folds["inner_score"]]
     np.testing.assert_array_equal(marked(plot, "a fold's choice"), chosen)
     assert (plot.x.kind, marked(plot, "final choice")[0]) == ("log", result.best_params[path])
     assert marked(plots["search"], "final search")[1][-1] == result.record.final["inner_score"]
@@ -91,7 +91,9 @@ def test_a_parameter_under_a_choice_keeps_its_scale(plots_of):
     result = untracked(**binary() | {"model": SVC(), "space": space, "outer": 2, "inner": 2, "prune": False})
     plot = plots_of(result.record)["parameter/gamma"]
     assert plot.x.kind == "log"
-    assert marked(plot, "trial")[0].tolist() == [it["gamma"] for it in result.trials["params"] if "gamma" in it]
+    assert marked(plot, "trial")[0].tolist() == [
+        trial["gamma"] for trial in result.trials["params"] if "gamma" in trial
+    ]
 
 
 def test_the_picture_of_the_splits_is_the_plan(result_of, plots_of):
@@ -99,25 +101,31 @@ def test_the_picture_of_the_splits_is_the_plan(result_of, plots_of):
     plot, first = plots_of(result.record)["splits"], result.splits[0]
 
     def rows(label, lane):
-        [it] = [it for it in plot.marks if it.label == label]
-        at = it.y == plot.y.names.index(lane)
-        return [row for x, w in zip(it.x[at], it.width[at], strict=True) for row in np.arange(x - w / 2, x + w / 2)]
+        [boxes] = [mark for mark in plot.marks if mark.label == label]
+        at = boxes.y == plot.y.names.index(lane)
+        return [
+            row for x, w in zip(boxes.x[at], boxes.width[at], strict=True) for row in np.arange(x - w / 2, x + w / 2)
+        ]
 
     for number, split in enumerate(result.splits, 1):
-        assert [rows(it, f"fold {number}") for it in ("train", "test")] == [sorted(it) for it in split]
-    assert [rows(it, "its inner fold 2") for it in ("train", "validation")] == [sorted(it) for it in first.inner[1]]
+        assert [rows(item, f"fold {number}") for item in ("train", "test")] == [sorted(part) for part in split]
+    assert [rows(item, "its inner fold 2") for item in ("train", "validation")] == [
+        sorted(inner) for inner in first.inner[1]
+    ]
 
 
 def test_scores_over_time_and_by_group(result_of, plots_of):
     result = result_of("series")
     table = result.predictions.query("fold == 1").sort_values("time").head(29)
-    day, score = (it[0] for it in marked(plots_of(result.record)["time"], "Ridge"))
+    day, score = (item[0] for item in marked(plots_of(result.record)["time"], "Ridge"))
     assert pd.Timestamp(day, unit="D") == table["time"].mean()
     assert score == pytest.approx(metrics.root_mean_squared_error(table["y"], table["prediction"]))
 
     result = result_of("grouped")
-    groups = [it for _, it in result.predictions.groupby("group")]
-    expected = sorted(metrics.accuracy_score(it["y"], it["prediction"], sample_weight=it["weight"]) for it in groups)
+    groups = [value for _, value in result.predictions.groupby("group")]
+    expected = sorted(
+        metrics.accuracy_score(group["y"], group["prediction"], sample_weight=group["weight"]) for group in groups
+    )
     assert marked(plots_of(result.record)["groups"], "")[1] == pytest.approx(expected)
 
 

@@ -83,15 +83,18 @@ def test_folds_hold_their_params_metrics_and_seeds(where, request):
         assert np.array_equal(list(rebuilt)[int(params["fold"]) - 1][1], split.test)
         history = client.get_metric_history(run.info.run_id, "search/split_2_roc_auc")
         trials = result.trials[result.trials["fold"] == fold.fold]
-        assert {it.step: it.value for it in history} == dict(zip(trials["number"], trials["inner_2"], strict=True))
+        assert {item.step: item.value for item in history} == dict(
+            zip(trials["number"], trials["inner_2"], strict=True)
+        )
         with open(client.download_artifacts(run.info.run_id, "trials.json", ".")) as file:
             assert len(json.load(file)["data"]) == 3
-        below = [it for it in runs if it.data.tags.get("mlflow.parentRunId") == run.info.run_id]
-        assert np.mean([it.data.metrics["validation_roc_auc"] for it in below]) == pytest.approx(fold.inner_score)
-        assert {it.data.params["split_seed"] for it in below} == {params["inner_split_seed"]}
+        below = [item for item in runs if item.data.tags.get("mlflow.parentRunId") == run.info.run_id]
+        assert np.mean([item.data.metrics["validation_roc_auc"] for item in below]) == pytest.approx(fold.inner_score)
+        assert {item.data.params["split_seed"] for item in below} == {params["inner_split_seed"]}
 
     names = [
-        {name for run in level(runs, it) for name in run.data.metrics} for it in ("evaluation", "fold", "inner_fold")
+        {name for run in level(runs, item) for name in run.data.metrics}
+        for item in ("evaluation", "fold", "inner_fold")
     ]
     assert sum(map(len, names)) == len(set().union(*names))
     assert np.array_equal(assert_loads_whole(result).model.predict_proba(X), result.model.predict_proba(X))

@@ -26,9 +26,9 @@ def killed_while_creating():
     evaluate("home")
 
 def exit_codes(*targets):
-    processes = [multiprocessing.get_context("fork").Process(target=it) for it in targets]
-    [it.start() for it in processes]
-    return [it.join() or it.exitcode for it in processes]
+    processes = [multiprocessing.get_context("fork").Process(target=target) for target in targets]
+    [process.start() for process in processes]
+    return [process.join() or process.exitcode for process in processes]
 
 print(exit_codes(killed_while_creating), os.path.getsize("mlflow.db") > 0)
 print(exit_codes(*[lambda at=at: evaluate(f"home{at}") for at in range(3)]))

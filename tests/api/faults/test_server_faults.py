@@ -46,7 +46,7 @@ def test_a_slow_server_is_waited_for(job, proxy, unbroken, impatient):
     slow = {"experiments/get", "runs/create", "logged-models/search"}
 
     def rule(request):
-        for each in [it for it in list(slow) if it in request]:
+        for each in [item for item in list(slow) if item in request]:
             slow.discard(each)
             time.sleep(0.7)
         return "pass"

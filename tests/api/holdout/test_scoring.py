@@ -54,13 +54,15 @@ def test_looks_are_scored_as_by_hand_and_counted_across_evaluations_and_deletion
     assert 0 < look.interval[0] < look.score < look.interval[1] < 1
     logged = store.get_run(first.run_id).data.metrics
     assert [logged[f"holdout_roc_auc{end}"] for end in ("", "_low", "_high")] == [look.score, *look.interval]
-    assert [(it.user, it.run_id, it.score) for it in look.looks] == [(getpass.getuser(), first.run_id, look.score)]
+    assert [(item.user, item.run_id, item.score) for item in look.looks] == [
+        (getpass.getuser(), first.run_id, look.score)
+    ]
 
     second = cvtrack.run(logistic(), X[:, :2], Y, holdout=0.3, seed=1, **ROLES, **QUICK)
     assert cli("delete", first.run_id).returncode == 0
     assert json.loads(cli("show", second.run_id, "--json").stdout)["looks"] == 1
     look = cvtrack.holdout(second.run_id, X[:, :2], Y, **ROLES)
-    assert [it.run_id for it in look.looks] == [first.run_id, second.run_id]
+    assert [item.run_id for item in look.looks] == [first.run_id, second.run_id]
     assert "looked at 2 times, for 2 models" in str(look)
 
 

@@ -20,7 +20,7 @@ def errors(line):
 def test_it_is_a_schema_that_describes_every_key_and_offers_the_columns():
     Draft7Validator.check_schema(SCHEMA)
     assert set(SCHEMA["properties"]) == set(ExperimentFile.model_fields)
-    assert all(it["description"] for it in SCHEMA["properties"].values())
+    assert all(value["description"] for value in SCHEMA["properties"].values())
     assert SCHEMA["$defs"]["column"]["examples"] == ["age", "died"]
 
 

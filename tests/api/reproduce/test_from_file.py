@@ -48,9 +48,9 @@ def test_the_data_is_one_input_however_often_it_is_logged(from_file, store):
 
 
 def test_no_group_identifier_or_feature_value_is_among_the_artifacts(from_file, store, frame):
-    files = [it for it in Path(store.download_artifacts(from_file, "")).rglob("*") if it.is_file()]
-    assert {"experiment.yaml", "requirements.txt", "splits.parquet"} <= {it.name for it in files}
-    everything = b"".join(it.read_bytes() for it in files)
+    files = [path for path in Path(store.download_artifacts(from_file, "")).rglob("*") if path.is_file()]
+    assert {"experiment.yaml", "requirements.txt", "splits.parquet"} <= {file.name for file in files}
+    everything = b"".join(file.read_bytes() for file in files)
     assert b"patient-0" not in everything
     assert not any(f"{dose:.12f}"[:-1].encode() in everything for dose in frame["dose"])
 

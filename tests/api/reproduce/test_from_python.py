@@ -111,15 +111,27 @@ def rich(frame):
         day=pd.date_range("2024-01-01", periods=72, unit="ns"),
         zoned=pd.date_range("2024-03-01", periods=72, tz="Europe/Oslo"),
         flag=frame["age"] > 50,
-        note=pd.Series([f"seen on {it}" for it in frame["ward"]], dtype=object),
+        note=pd.Series([f"seen on {item}" for item in frame["ward"]], dtype=object),
     )
 
 
 INPUTS = {
-    "table": lambda it: (it.drop(columns="sick"), it["sick"], {"time": it["day"], "sample_weight": it["age"]}),
-    "array": lambda it: (it[["age", "dose"]].to_numpy(), it["sick"].to_numpy(), {"time": it["zoned"].array}),
-    "texts": lambda it: (it["note"].tolist(), it["flag"], {"groups": it["patient"].tolist(), "holdout": 0.2}),
-    "series": lambda it: (it["zip"], it["sick"], {"sample_weight": 1 / it["age"].to_numpy()}),
+    "table": lambda given: (
+        given.drop(columns="sick"),
+        given["sick"],
+        {"time": given["day"], "sample_weight": given["age"]},
+    ),
+    "array": lambda given: (
+        given[["age", "dose"]].to_numpy(),
+        given["sick"].to_numpy(),
+        {"time": given["zoned"].array},
+    ),
+    "texts": lambda given: (
+        given["note"].tolist(),
+        given["flag"],
+        {"groups": given["patient"].tolist(), "holdout": 0.2},
+    ),
+    "series": lambda given: (given["zip"], given["sick"], {"sample_weight": 1 / given["age"].to_numpy()}),
 }
 
 

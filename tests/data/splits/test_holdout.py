@@ -56,7 +56,7 @@ def test_each_class_gives_its_share(seed, fraction):
     y = np.random.default_rng(seed).choice(list("abc"), 200, p=[0.7, 0.2, 0.1])
     sealed = draw_holdout(data_of(y), fraction)[0]
     assert abs(len(sealed) - 200 * fraction) <= 0.5
-    assert all(abs((y[sealed] == it).sum() - fraction * (y == it).sum()) <= 1 for it in "abc")
+    assert all(abs((y[sealed] == item).sum() - fraction * (y == item).sum()) <= 1 for item in "abc")
 
 
 @given(seeds, fractions)
@@ -95,7 +95,7 @@ def test_one_huge_group_does_not_take_over():
 
 def test_time_seals_the_nearest_whole_times_and_keeps_the_gap_and_their_groups_out():
     data = data_of(np.arange(10) % 2, time=[1, 2, 3, 4, 4, 4, 4, 4, 5, 5])
-    assert [it.tolist() for it in draw_holdout(data, 0.3)] == [[8, 9], []]
+    assert [item.tolist() for item in draw_holdout(data, 0.3)] == [[8, 9], []]
     assert draw_holdout(data, 0.3, gap=1)[1].tolist() == [3, 4, 5, 6, 7]
     assert draw_holdout(replace(data, groups=np.arange(10) % 9), 0.3)[1].tolist() == [0]
 
@@ -103,7 +103,7 @@ def test_time_seals_the_nearest_whole_times_and_keeps_the_gap_and_their_groups_o
 @pytest.mark.parametrize(
     ("fraction", "roles", "words"),
     [
-        *((it, {}, "Give a fraction between 0 and 1") for it in (0, 1, 20, True, float("nan"), "test.csv")),
+        *((item, {}, "Give a fraction between 0 and 1") for item in (0, 1, 20, True, float("nan"), "test.csv")),
         (0.001, {}, "seals 0 of 200 rows"),
         (0.999, {}, "leaves no rows to train on"),
         (0.2, {"time": np.zeros(200)}, "leaves no earlier rows to train on"),

@@ -48,8 +48,8 @@ def test_seeds_rebuild_the_splits_in_plain_scikit_learn(classes, grouped, inner)
                 (train[a], train[b]) for a, b in splitter.split(train, y[train], groups[train] if grouped else None)
             ]
         assert (fold.inner_description == "the other outer folds") == (inner == 2)
-        assert [[it.tolist() for it in pair] for pair in split.inner] == [
-            [it.tolist() for it in pair] for pair in pairs
+        assert [[item.tolist() for item in pair] for pair in split.inner] == [
+            [item.tolist() for item in pair] for pair in pairs
         ]
 
 
@@ -137,7 +137,7 @@ RARE = np.isin(np.arange(120) // 4, [0, 1]).astype(int)
         ({"outer": {"repeats": 2}, "time": np.arange(120)}, "same splits"),
         ({"outer": {"fold": 2}}, "Did you mean 'folds'"),
     ],
-    ids=lambda it: it if isinstance(it, str) else "",
+    ids=lambda given: given if isinstance(given, str) else "",
 )
 def test_splits_that_would_mislead_are_refused(arguments, message):
     X, y = labelled()

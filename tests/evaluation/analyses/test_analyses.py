@@ -145,7 +145,7 @@ def test_importance_is_the_chosen_models_loss_on_shuffled_test_rows(loss):
         train, test = fold.train.positions(), fold.test.positions()
         model, shuffled = Ridge(**params).fit(X[train], y[train], weight[train]), X[test]
         shuffled[:, 1] = np.random.RandomState(derive_seed(0, "importance", 1)).permutation(shuffled[:, 1])
-        before, after = (loss(y[test], model.predict(it), sample_weight=weight[test]) for it in (X[test], shuffled))
+        before, after = (loss(y[test], model.predict(item), sample_weight=weight[test]) for item in (X[test], shuffled))
         assert table.loc["b", f"fold_{fold.number}"] == pytest.approx(after - before)
     assert table.loc["b", "sd"] == pytest.approx(table.loc["b", "fold_1":].std())
 

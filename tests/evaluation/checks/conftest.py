@@ -13,7 +13,7 @@ def found():
 
     def find(X, y, **arguments):
         model = DummyRegressor() if np.asarray(y).dtype.kind == "f" else DummyClassifier()
-        return {it.code: it.message for it in check_data(prepare(model, X, y, **arguments))}
+        return {finding.code: finding.message for finding in check_data(prepare(model, X, y, **arguments))}
 
     return find
 

@@ -34,7 +34,7 @@ def test_a_random_split_flatters_the_liver_score_as_the_docs_say(liver):
     random, grouped = untracked(model, X, y), untracked(model, X, y, groups=liver[0]["patient"])
     assert random.interval[0] > grouped.interval[1]
     figures = re.findall(r"^\| (?:Rows at random|Whole patients) \| ([\d.]+)", DOCS.read_text(), re.MULTILINE)
-    assert [random.score, grouped.score] == pytest.approx([float(it) for it in figures], abs=0.01)
+    assert [random.score, grouped.score] == pytest.approx([float(item) for item in figures], abs=0.01)
 
 
 def test_splits_that_already_keep_entities_together_raise_nothing(found, liver):
@@ -83,7 +83,11 @@ def test_classes_that_form_clusters_are_no_entities(found, centers):
     assert "repeated_entities" not in found(*make_blobs(200, 6, centers=centers, random_state=0))
 
 
-FORMS = {"frame": lambda X: X, "sparse": sparse.csr_array, "texts": lambda X: [str(it) for it in X.to_numpy().tolist()]}
+FORMS = {
+    "frame": lambda X: X,
+    "sparse": sparse.csr_array,
+    "texts": lambda X: [str(item) for item in X.to_numpy().tolist()],
+}
 
 
 @pytest.mark.parametrize("form", FORMS)

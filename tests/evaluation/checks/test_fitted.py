@@ -11,7 +11,7 @@ from tests.support.running import untracked
 def after(model, X, y, **arguments):
     arguments = {"trials": 12, "outer": 3, "inner": 2} | arguments
     findings = check_results(untracked(model, X, y, **arguments).record)
-    return {it.code: it.message for it in findings}
+    return {finding.code: finding.message for finding in findings}
 
 
 def test_no_better_than_the_baseline(plain):

@@ -86,7 +86,7 @@ def test_independent_noise_shows_nothing_but_its_size(found, n_rows, n_columns, 
 
 def faulty(rng):
     patient = rng.integers(100, size=500)
-    X = pd.DataFrame({"patient": [f"SECRET{it}" for it in patient], "dose": 7_654_321 + rng.random(500)})
+    X = pd.DataFrame({"patient": [f"SECRET{item}" for item in patient], "dose": 7_654_321 + rng.random(500)})
     X = X.assign(day=pd.date_range("1987-01-01", periods=500), leak=X["dose"] * 2).iloc[np.sort(np.r_[:500, :50])]
     return X, X["dose"].to_numpy()
 
@@ -118,7 +118,7 @@ def test_sealed_rows_change_no_finding(rng):
 def test_findings_reach_the_result_and_come_back_from_mlflow(store, plain):
     X, y = plain
     result = cvtrack.run(Ridge(), X.assign(leak=y), y, n_jobs=0, track="outer")
-    assert [it.code for it in result.findings] == ["target_leak"]
+    assert [finding.code for finding in result.findings] == ["target_leak"]
     assert cvtrack.load(result.run_id).findings == result.findings
 
 

@@ -16,11 +16,13 @@ def evaluations(browser, server_uri):
     """A dozen, by name. The newest has more runs than the UI loads at once."""
     small = {"outer": 2, "track": "outer"}
     arguments = {name: getattr(cases, name)() | small for name in ("series", "grouped", "many_classes", "odd_names")}
-    arguments |= {f"seed {it}": cases.grouped() | small | {"seed": it, "name": f"seed {it}"} for it in range(1, 7)}
+    arguments |= {
+        f"seed {number}": cases.grouped() | small | {"seed": number, "name": f"seed {number}"} for number in range(1, 7)
+    }
     arguments["several"] = cases.several() | small
     arguments["newest"] = cases.binary() | {"outer": 3, "inner": 2, "trials": 24, "track": "trials"}
     where = {"tracking_uri": server_uri, "experiment": "in a browser", "n_jobs": 0}
-    return {name: cvtrack.run(**it, **where) for name, it in arguments.items()}
+    return {name: cvtrack.run(**value, **where) for name, value in arguments.items()}
 
 
 @pytest.fixture

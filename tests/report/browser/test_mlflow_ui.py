@@ -27,7 +27,7 @@ def test_the_printed_link_gives_the_verdict_and_leads_to_the_report(page, evalua
     opening = page.locator("p", has_text="cvtrack reproduce")
     text = opening.inner_text()
     assert text.startswith(f"roc_auc {format_number(result.score)}, likely between {format_number(result.interval[0])}")
-    assert all(it in text for it in ("Beats the baseline", "failed_trials", f"cvtrack reproduce {result.run_id}"))
+    assert all(item in text for item in ("Beats the baseline", "failed_trials", f"cvtrack reproduce {result.run_id}"))
     assert opening.bounding_box()["height"] < 100  # where the UI folds it
     page.get_by_role("link", name="Model registry").wait_for()  # which the view for GenAI lacks
 

@@ -10,15 +10,15 @@ from tests.support.running import untracked
 # Texts that leave their figure, and upright ones that run into each other.
 ILLEGIBLE = """() => [...document.querySelectorAll("figure")].flatMap(figure => {
     const frame = figure.getBoundingClientRect();
-    const texts = [...figure.querySelectorAll("text")].filter(it => it.textContent);
-    const boxes = texts.map(it => it.getBoundingClientRect());
-    const slanted = texts.map(it => it.getAttribute("transform").includes("-30"));
+    const texts = [...figure.querySelectorAll("text")].filter(text => text.textContent);
+    const boxes = texts.map(text => text.getBoundingClientRect());
+    const slanted = texts.map(text => text.getAttribute("transform").includes("-30"));
     const meet = (a, b) =>
         a.left < b.right - 1 && b.left < a.right - 1
         && a.top < b.bottom - 2 && b.top < a.bottom - 2;
     return texts.filter((_, i) => boxes[i].left < frame.left - 12 || boxes[i].right > frame.right + 12
         || boxes.some((box, j) => j < i && !slanted[i] && !slanted[j] && meet(box, boxes[i]))
-    ).map(it => it.textContent);
+    ).map(text => text.textContent);
 })"""
 
 

@@ -53,7 +53,7 @@ def run_again(provenance, frame, folder):
 def uploaded(provenance):
     text = "".join([*provenance.files.values(), json.dumps([provenance.facts, provenance.tags, provenance.notes])])
     pickles = re.findall(r"pickle:\s+([\w+/=]+)", text)
-    return text.encode() + b"".join(zlib.decompress(base64.b64decode(it)) for it in pickles)
+    return text.encode() + b"".join(zlib.decompress(base64.b64decode(item)) for item in pickles)
 
 
 def columns():

@@ -100,7 +100,7 @@ def on_cluster(cluster, model, X, y, notify=lambda event: None, **arguments):
 
 def assert_same(one, other):
     for name in ("summary", "trials", "predictions"):
-        left, right = (getattr(it, name).drop(columns="seconds", errors="ignore") for it in (one, other))
+        left, right = (getattr(item, name).drop(columns="seconds", errors="ignore") for item in (one, other))
         pd.testing.assert_frame_equal(left, right, check_exact=True)
 
 
@@ -127,9 +127,9 @@ def test_the_command_line_pauses_and_resumes_on_a_cluster(dask, store, tmp_path)
 
 def test_nothing_listens_beyond_loopback(dask):
     dask.client.wait_for_workers(1, timeout=300)
-    tops = [psutil.Process(it.pid) for it in dask.processes if it.poll() is None]
-    sockets = [it for top in tops for each in [top, *top.children(recursive=True)] for it in each.net_connections()]
-    assert {it.laddr.ip for it in sockets if it.status == "LISTEN"} == {"127.0.0.1"}
+    tops = [psutil.Process(item.pid) for item in dask.processes if item.poll() is None]
+    sockets = [item for top in tops for each in [top, *top.children(recursive=True)] for item in each.net_connections()]
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def test_the_data_goes_once_to_each_worker_and_one_that_is_lost_for_good_loses_nothing(dask, own, local, tmp_path):
@@ -145,7 +145,9 @@ def test_the_data_goes_once_to_each_worker_and_one_that_is_lost_for_good_loses_n
     with pytest.MonkeyPatch.context() as patch:
         sent, submit, scatter = [], dask.client.submit, dask.client.scatter
         patch.setattr(dask.client, "scatter", lambda data, **more: sent.append("data") or scatter(data, **more))
-        patch.setattr(dask.client, "submit", lambda *it, **more: sent.append(it[0].__name__) or submit(*it, **more))
+        patch.setattr(
+            dask.client, "submit", lambda *given, **more: sent.append(given[0].__name__) or submit(*given, **more)
+        )
         result = on_cluster(dask.client, pipeline(own, log=str(log)), *labelled(240), kill_it_at_work, **ARGUMENTS)
 
     assert doomed.poll() is not None
@@ -164,7 +166,7 @@ def test_a_fit_past_its_limit_fails_its_trial_alone_and_the_nanny_replaces_its_w
     result = on_cluster(dask.client, Moody(rows=51), X, y, **arguments, fit_timeout=4, scoring="accuracy")
 
     failed = result.record.trials[result.record.trials["state"] == "FAIL"]
-    assert [it["mood"] for it in failed["params"]] == ["hang"]
+    assert [item["mood"] for item in failed["params"]] == ["hang"]
     assert "fit_timeout" in failed["error"].iloc[0]
     assert dask.client.nthreads().keys() != before.keys()
 

@@ -23,7 +23,9 @@ def groups(*arguments):
 
 def stand_in(store, name, score, metric="log_loss"):
     tags = {"level": "evaluation", "format": "1", "comparable": "c", "metric": metric, "direction": "minimize"}
-    run = store.create_run(store.experiment_id, tags={f"cvtrack.{key}": it for key, it in tags.items()}, run_name=name)
+    run = store.create_run(
+        store.experiment_id, tags={f"cvtrack.{key}": value for key, value in tags.items()}, run_name=name
+    )
     store.log_batch(run.info.run_id, [Metric(f"nested_{metric}", score, 0, 0)])
     return run.info.run_id
 
@@ -46,13 +48,13 @@ def test_evaluations_are_ranked_only_against_their_like_and_deleted_whole(store)
     stopped = paused()
 
     same, other = (group["evaluations"] for group in groups())
-    assert [(it["run_id"], it["score"]) for it in same] == [
+    assert [(item["run_id"], item["score"]) for item in same] == [
         (good.run_id, good.score),
         (poor.run_id, poor.score),
         (stopped, None),
     ]
     assert same[0]["interval"] == list(good.interval)
-    assert [(it["run_id"], it["looks"]) for it in other] == [(sealed.run_id, 0)]
+    assert [(item["run_id"], item["looks"]) for item in other] == [(sealed.run_id, 0)]
     assert sealed.looks == []
     [line] = [line for line in cli("list").stdout.splitlines() if stopped in line]
     assert line.split()[1:3] == ["unfinished", "KILLED"]
@@ -93,7 +95,7 @@ def test_the_best_of_more_than_a_page_comes_first(store, monkeypatch):
 
 def test_a_loss_ranks_upwards_and_names_cannot_steer_the_terminal(store):
     ids = [stand_in(store, "\x1b[2J\nforged row", 0.7), stand_in(store, "b", 0.2), stand_in(store, "c", 0.1, "mae")]
-    assert sorted([it["run_id"] for it in group["evaluations"]] for group in groups()) == sorted(
+    assert sorted([item["run_id"] for item in group["evaluations"]] for group in groups()) == sorted(
         [[ids[1], ids[0]], [ids[2]]]
     )
     text = cli("list").stdout
@@ -123,7 +125,9 @@ def test_a_tag_cannot_point_the_deletion_at_another_folder(store, tmp_path):
 @given(st.lists(st.none() | st.floats(-9, 9)), st.sampled_from(["minimize", "maximize"]))
 def test_the_order_is_best_first_and_unfinished_last(scores, direction):
     group = Ranking("c", "m", direction)
-    entries = [ListedRun("", "", "", "", "", "", "", it is not None, it, (None, None), (), None) for it in scores]
-    ranked = [it.score for it in Leaderboard.of((group, it) for it in entries).rankings.get(group, [])]
-    finished = sorted((it for it in scores if it is not None), reverse=direction == "maximize")
+    entries = [
+        ListedRun("", "", "", "", "", "", "", score is not None, score, (None, None), (), None) for score in scores
+    ]
+    ranked = [item.score for item in Leaderboard.of((group, entry) for entry in entries).rankings.get(group, [])]
+    finished = sorted((score for score in scores if score is not None), reverse=direction == "maximize")
     assert ranked == finished + [None] * scores.count(None)
