@@ -34,4 +34,7 @@ def with_label_codes(estimator: Estimator) -> Estimator:
 def _inner_estimator(estimator: Estimator) -> Estimator | None:
     if isinstance(estimator, Pipeline):
         return estimator.steps[-1][1]
-    return getattr(estimator, "estimator", None) if has_usual_clone(estimator) else None
+    # Searches, calibrators and thresholds hand labels on. Ensembles translate them already.
+    hands_labels_on = hasattr(estimator, "cv") or hasattr(estimator, "threshold")
+    is_fitted_here = has_usual_clone(estimator)
+    return getattr(estimator, "estimator", None) if hands_labels_on and is_fitted_here else None

@@ -14,6 +14,7 @@ from lightgbm import LGBMClassifier
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -73,6 +74,7 @@ def test_xgboosts_own_seed_stands():
         lambda model: CalibratedClassifierCV(model.set_params(early_stopping_rounds=2), cv=2),
         lambda model: TunedThresholdClassifierCV(model, cv=2),
         lambda model: GridSearchCV(model, {"max_depth": [1, 2]}, cv=2),
+        lambda model: BaggingClassifier(model, 2, random_state=0),
     ],
 )
 def test_xgboost_takes_text_labels(wrap):

@@ -105,8 +105,4 @@ def _must_watch(estimator: Estimator, data: Dataset) -> bool:
     """Return whether we must set rows aside. Without groups or time, its own split will do."""
     adapter = adapter_for(estimator)
     needs_rows = adapter.stops_early if data.has_dependent_rows else adapter.needs_watched_rows
-    return (
-        hasattr(estimator, "get_params")
-        and needs_rows(estimator)
-        and adapter.takes_watched_rows(estimator)
-    )
+    return needs_rows(estimator) and adapter.takes_watched_rows(estimator)
