@@ -20,7 +20,7 @@ def weight_argument(estimator: Estimator) -> str | None:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         argument = weight_argument(last)
-        if argument is None or _is_routing():
+        if argument is None or is_routing():
             return argument
         return f"{name}__{argument}"
     if "sample_weight" in signature(estimator.fit).parameters:
@@ -34,7 +34,7 @@ def weight_argument(estimator: Estimator) -> str | None:
 
 def left_unweighted(wrapper: Estimator) -> Estimator | None:
     """Return the estimator inside a wrapper, if the wrapper would fit it without its weights."""
-    if _is_routing() or not adapter_for(wrapper).drops_weights(wrapper):
+    if is_routing() or not adapter_for(wrapper).drops_weights(wrapper):
         return None
     inner = wrapper.estimator
     is_fitted_here = inner is not None and has_usual_clone(inner)
@@ -45,7 +45,7 @@ def left_unweighted(wrapper: Estimator) -> Estimator | None:
 
 def asks_for_weights(transformer: Estimator) -> bool:
     """Return whether a transformer requests weights through metadata routing."""
-    if not _is_routing():
+    if not is_routing():
         return False
     return bool(get_routing_for_object(transformer).consumes("fit", ["sample_weight"]))
 
@@ -62,7 +62,7 @@ def fit_arguments(
 
 
 def scorer_keywords(scorer: Scorer, keys: Collection[str]) -> dict[str, str]:
-    """Return the same for a scorer."""
+    """Return the keywords of a scorer that carry metadata, each with the key of its value."""
     if getattr(scorer, "takes_all_metadata", False):
         return {key: key for key in keys}
     if not keys:
@@ -122,7 +122,7 @@ def _step_arguments(estimator: Estimator, key: str, step: str | None) -> list[st
 
 
 def _arguments(estimator: Estimator, key: str) -> list[str]:
-    if isinstance(estimator, Pipeline) and not _is_routing():
+    if isinstance(estimator, Pipeline) and not is_routing():
         return [
             f"{name}__{argument}"
             for name, step in estimator.steps
@@ -134,12 +134,12 @@ def _arguments(estimator: Estimator, key: str) -> list[str]:
         routing = get_routing_for_object(estimator)
         if isinstance(routing, MetadataRequest):
             requests = routing.fit.requests
-        elif _is_routing() and routing.consumes("fit", [key]):
+        elif is_routing() and routing.consumes("fit", [key]):
             return [key]
     if found := list(_by_request(list(signature(estimator.fit).parameters)[2:], requests, [key])):
         return found
     inside = _wrapped(estimator)
-    if inside is not None and takes_any_keyword(estimator.fit) and not _is_routing():
+    if inside is not None and takes_any_keyword(estimator.fit) and not is_routing():
         return _arguments(inside, key)
     return []
 
@@ -160,5 +160,6 @@ def _wrapped(estimator: Estimator) -> Estimator | None:
     return getattr(estimator, "regressor", getattr(estimator, "estimator", None))
 
 
-def _is_routing() -> bool:
+def is_routing() -> bool:
+    """Return whether scikit-learn's metadata routing is on."""
     return get_config()["enable_metadata_routing"]

@@ -21,9 +21,14 @@ def is_plain_pipeline(estimator: Estimator) -> bool:
     return type(estimator) is Pipeline and not estimator.transform_input
 
 
+def separate_steps(estimator: Estimator) -> list[tuple[str | None, Any]]:
+    """Return the steps that are fitted one by one, with their names. A lone one has none."""
+    return estimator.steps if is_plain_pipeline(estimator) else [(None, estimator)]
+
+
 def final_step(estimator: Estimator) -> Estimator:
     """Return what is fitted after the steps that can be cached."""
-    return estimator.steps[-1][1] if is_plain_pipeline(estimator) else estimator
+    return separate_steps(estimator)[-1][1]
 
 
 def estimators_in(value: object) -> Iterator[tuple[Estimator, dict[str, Any]]]:

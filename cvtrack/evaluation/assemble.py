@@ -162,15 +162,16 @@ def _with_estimates(record: Record) -> Record:
 def _target_rows(record: Record) -> Iterator[TargetRow]:
     """Yield each target's own scores, where there are several targets."""
     task = record.info.task
+    if not task.parts:
+        return
     alone = [metric_by_target(metric) for metric in record.metrics if metric.function]
     metrics = {metric.name: metric for metric in alone}.values()
-    for model in record.scored_models if task.parts else ():
+    for model in record.scored_models:
         whole = record.scored(model, record.metrics[0])
         for metric, (position, part) in product(metrics, enumerate(task.parts)):
             tested = whole.predictions.of_part(task, position)
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # such as that a label was never predicted
+            # The fits have warned already, as of a label that was never predicted.
+            with warnings.catch_warnings(action="ignore"):
                 scored = ScoredModel(tested, score_folds(metric, part, tested), whole.n_train)
                 found = estimate(metric, part, scored, record.info.procedure.interval)
             yield TargetRow(

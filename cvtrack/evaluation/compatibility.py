@@ -14,7 +14,11 @@ from cvtrack.adapters.arguments import (
     takes_any_keyword,
     weight_argument,
 )
-from cvtrack.adapters.pipelines import estimators_in, is_plain_pipeline, predictor_of
+from cvtrack.adapters.pipelines import (
+    estimators_in,
+    predictor_of,
+    separate_steps,
+)
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.adapters.scikit_learn_private import scorer_arguments
 from cvtrack.common.errors import USER_ERRORS
@@ -99,7 +103,9 @@ def check_model(model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
     adapt_internal_cv(clone(estimator), data)
 
 
-def check_inputs(samplings: Sequence[Sampling], metrics: Sequence[Metric], data: Dataset) -> None:
+def check_sample_trials(
+    samplings: Sequence[Sampling], metrics: Sequence[Metric], data: Dataset
+) -> None:
     """Raise `InputError` for metadata that nothing takes, or a trial that cannot take the data."""
     choices = [choice for sampling in samplings for choice in all_choices(sampling.model.space)]
     may_be_pairwise = data.is_pairwise or "precomputed" in filter(is_plain, choices)
@@ -109,8 +115,7 @@ def check_inputs(samplings: Sequence[Sampling], metrics: Sequence[Metric], data:
     for sampling in samplings:
         for estimator in _sample_estimators(sampling):
             check_input(estimator, data)
-            steps = estimator.steps if is_plain_pipeline(estimator) else [(None, estimator)]
-            for name, step in steps:
+            for name, step in separate_steps(estimator):
                 taken.update(fit_arguments(step, data.metadata, name).values())
     for metric in metrics:
         if metric.scorer:

@@ -24,8 +24,8 @@ from cvtrack.data.tasks.task import Family
 from cvtrack.evaluation.compatibility import (
     can_give,
     check_analyses,
-    check_inputs,
     check_model,
+    check_sample_trials,
     family_of,
 )
 from cvtrack.evaluation.split_audit import audit
@@ -175,7 +175,7 @@ def prepare(
         make_sampling(model, sampler, options.trials, options.seed, enqueued.get(model.name, ()))
         for model in models
     )
-    check_inputs(samplings, metrics, data)
+    check_sample_trials(samplings, metrics, data)
 
     evaluation = Evaluation(
         data,

@@ -14,7 +14,7 @@ from cachetools import RRCache
 from cvtrack.adapters.arguments import asks_for_weights, fit_arguments, weight_argument
 from cvtrack.adapters.generators import reseed
 from cvtrack.adapters.label_codes import needs_label_codes, with_label_codes
-from cvtrack.adapters.pipelines import final_step, is_plain_pipeline
+from cvtrack.adapters.pipelines import final_step, separate_steps
 from cvtrack.adapters.registry import takes_unlabelled_rows
 from cvtrack.common.pickling import pickle_by_name
 from cvtrack.common.types import Estimator
@@ -85,8 +85,8 @@ class CachedPipeline:
         steps, X = self._fit_prefix(len(self._prefixes))
         if steps:
             self.estimator.steps[: len(steps)] = steps
-        name = self.estimator.steps[-1][0] if is_plain_pipeline(self.estimator) else None
-        arguments = self._arguments(name, self.last_step, is_weighted=True)
+        name, last = separate_steps(self.estimator)[-1]
+        arguments = self._arguments(name, last, is_weighted=True)
         if must_encode_labels(self.estimator, self._context.data, [self.train_rows]):
             self.estimator = with_label_codes(self.estimator)
         self._fit_one(self.last_step, "fit", X, arguments)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,14 @@ def score_estimator(
 ) -> tuple[list[float], Responses]:
     """Return each metric's value on all rows of `data`, and the responses that those rest on."""
     responses = predict(fitted, responses_needed(metrics), data.given_X, data.task, seed)
-    return [score(metric, fitted, responses, data, seed) for metric in metrics], responses
+    values = []
+    for metric in metrics:
+        # A scorer may work in place, so each gets its own copy.
+        own = data
+        if metric.scorer:
+            own = replace(data, given_X=deepcopy(data.given_X), given_y=deepcopy(data.given_y))
+        values.append(score(metric, fitted, responses, own, seed))
+    return values, responses
 
 
 def responses_needed(metrics: Iterable[Metric]) -> set[Response]:
@@ -89,8 +97,7 @@ def score(
             keywords["sample_weight"] = data.weight
         scorer = with_positive_class(metric.scorer, data.task.positive_label)
         reseed(seed)
-        X, y = deepcopy(data.given_X), deepcopy(data.given_y)
-        return metric.sign * call_scorer(scorer, fitted, X, y, keywords)
+        return metric.sign * call_scorer(scorer, fitted, data.given_X, data.given_y, keywords)
     return metric_value(metric, data.task, data.codes, responses, data.weight)
 
 

@@ -4,7 +4,12 @@ import numpy as np
 
 from cvtrack.adapters.arguments import fit_arguments
 from cvtrack.adapters.imbalanced_learn import has_sampler, is_sampler, picks_rows
-from cvtrack.adapters.pipelines import estimators_in, final_step, is_pairwise, predictor_of
+from cvtrack.adapters.pipelines import (
+    estimators_in,
+    is_pairwise,
+    predictor_of,
+    separate_steps,
+)
 from cvtrack.common.types import Estimator
 from cvtrack.data.containers import length_of
 from cvtrack.data.dataset import Dataset
@@ -19,8 +24,7 @@ def check_input(estimator: Estimator, data: Dataset) -> None:
             "Some of the estimators take a precomputed kernel or distance matrix, and others "
             "take features. One `X` cannot be both, so evaluate them apart."
         )
-    last = final_step(estimator)
-    name = None if last is estimator else estimator.steps[-1][0]
+    name, last = separate_steps(estimator)[-1]
     keys = fit_arguments(last, data.metadata, name).values()
     if keys and must_encode_labels(estimator, data, [np.arange(len(data))]):
         raise InputError(

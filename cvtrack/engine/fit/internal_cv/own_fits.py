@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 from joblib import parallel_config
-from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
 from cvtrack.adapters.adapter import FitInput
-from cvtrack.adapters.arguments import weight_argument
+from cvtrack.adapters.arguments import is_routing, weight_argument
 from cvtrack.adapters.imbalanced_learn import is_sampler, picked_rows
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.types import Estimator
@@ -90,12 +89,11 @@ def fit_sampling(known: KnownRows, stops_early: bool, pipeline: Estimator, given
         if is_sampler(step):
             X, y = step.fit_resample(train.X, train.y, **arguments)
             picked = picked_rows(step)
-            train = (
-                train._replace(X=X, y=y)
-                if picked is None
-                else _rows_of(train, picked)._replace(X=X, y=y)
-            )
-            rows = None if picked is None else take(rows, picked)
+            if picked is None:
+                rows = None
+            else:
+                train, rows = _rows_of(train, picked), take(rows, picked)
+            train = train._replace(X=X, y=y)
             known.note(rows)
         else:
             known.note(rows)
@@ -133,7 +131,7 @@ def _fit_transform(step: Estimator, train: FitInput, arguments: dict[str, Any]) 
 
 def _arguments_of(pipeline: Estimator, step: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """Return those arguments of a pipeline's `fit` that are for one of its steps."""
-    if arguments and get_config()["enable_metadata_routing"]:
+    if arguments and is_routing():
         by_method = process_routing(pipeline, "fit", **arguments).get(step, {})
         return dict(by_method.get("fit_resample") or by_method.get("fit") or {})
     prefix = f"{step}__"
