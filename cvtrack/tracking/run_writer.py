@@ -57,6 +57,8 @@ class RunWriter:
         key = self._key_of(node.path)
         if key in self._finished_earlier and _already_holds(self._finished_earlier[key], node):
             return
+        if key not in self._run_ids and key in self._unconfirmed:
+            self._recover(key)
         if key in self._run_ids:
             run_id, tags = self._run_ids[key], node.tags
         else:
@@ -151,8 +153,6 @@ class RunWriter:
             self.client.update_run(top.info.run_id, "RUNNING")
 
     def _create(self, key: str, node: Node) -> str:
-        if key in self._unconfirmed and self._recover(key):
-            return self._run_ids[key]
         parent = self._run_ids[self._key_of(node.path[:-1])]
         tags = (
             node.tags
@@ -205,12 +205,11 @@ class RunWriter:
         self.client.set_terminated(run_id, node.status, int(end))
         self._open_ids.discard(run_id)
 
-    def _recover(self, key: str) -> bool:
-        """Look for a run whose request got no answer, and return whether it exists."""
+    def _recover(self, key: str) -> None:
+        """Look for a run whose request got no answer, and take it up if it exists."""
         self._maybe_duplicated.add(key)
         if found := self._find(key):
             self._remember(key, self._run_ids.get(key, found[0].info.run_id), is_open=True)
-        return bool(found)
 
     def _delete_duplicate_runs(self) -> None:
         """Delete runs that a late request made, after we had given up on it and made another."""
