@@ -1,53 +1,67 @@
 """One sample, evaluated by cvtrack's engine, and the truth that its intervals should hold."""
 
+import warnings
 import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarks.coverage.populations import Sample
 from benchmarks.coverage.scenarios import SCENARIOS
 from benchmarks.scratch import scratch
-from cvtrack.data.tasks.task import Task
+from cvtrack.data.dataset import Dataset, make_dataset
+from cvtrack.engine.fit.scoring import score_estimator
 from cvtrack.evaluation.nested_cv import compute
-from cvtrack.evaluation.prepare import prepare
-from cvtrack.metrics.predictions import Predictions, ScoredModel
+from cvtrack.evaluation.prepare import Evaluation, prepare
+from cvtrack.evaluation.record import Record
 
 HOLDOUT_ROWS = 100
 
 
 @dataclass(frozen=True)
 class Draw:
-    """Everything is by metric. No interval is kept, so a changed rule can be scored without fitting again."""
+    """Its intervals are computed anew when it is read, so a changed rule needs no further fits."""
 
-    target: Task
-    scored: dict[str, dict[str, ScoredModel]]
-    """By model, below the metric."""
-    holdout: dict[str, ScoredModel]
-    """The final model on the first fresh rows."""
+    name: str
+    seed: int
+    record: Record
+    model: object
     truth: dict[str, float]
-    """The final model on the other fresh rows."""
+    """The final model on fresh rows. In a series, those are the next stretch as long as one test fold."""
+    holdout: Dataset
+    """The first fresh rows."""
+    holdout_truth: dict[str, float]
+    """The final model on the other fresh rows or, in a series, on equally many."""
+
+
+def evaluation_of(name: str, seed: int) -> tuple[Evaluation, Sample]:
+    """The evaluation of one sample, and the fresh rows."""
+    scenario, rng = SCENARIOS[name], np.random.default_rng([seed, zlib.crc32(name.encode())])
+    sample, fresh = scenario.population.draw(scenario.rows, rng, scenario.n_fresh)
+    return prepare(X=sample.X, y=sample.y, seed=seed, **sample.roles, **scenario.arguments()), fresh
 
 
 def draw(name: str, seed: int) -> Draw:
-    scenario = SCENARIOS[name]
-    sample, fresh = scenario.population.draw(scenario.rows, np.random.default_rng([seed, zlib.crc32(name.encode())]))
-    roles = {"groups": sample.groups, "time": sample.time, "sample_weight": sample.weight}
-    evaluation = prepare(X=sample.X, y=sample.y, seed=seed, **roles, **scenario.arguments())
+    evaluation, fresh = evaluation_of(name, seed)
     with scratch() as (pool, journal):
         computed = compute(evaluation, pool, journal)
-    record, model, target = computed.record, computed.load_model(), evaluation.data.task
+    model, n_test = computed.load_model(), evaluation.plan.folds[-1].test.size
 
-    responses = {"prediction": model.predict(fresh.X)}
-    if target.classes:
-        responses |= dict.fromkeys(["proba", "decision"], model.predict_proba(fresh.X))
-    ones, rows = np.ones(len(fresh.y), int), np.arange(len(fresh.y))
-    tested = Predictions(ones, ones, rows, fresh.y, responses, fresh.weight, fresh.groups, fresh.time)
-    sealed, rest = tested.take(rows[:HOLDOUT_ROWS]), tested.take(rows[HOLDOUT_ROWS:])
-    found = Draw(target, {}, {}, {})
-    for metric in record.metrics:
-        found.scored[metric.name] = {model: record.scored(model, metric) for model in record.scored_models}
-        found.truth[metric.name] = metric.value(target, rest.y, rest.responses, rest.weight)
-        if len(set(sealed.y)) > 1:
-            score = metric.value(target, sealed.y, sealed.responses, sealed.weight)
-            found.holdout[metric.name] = ScoredModel(sealed, np.array([score]), np.array([len(sample.y)]))
-    return found
+    def rows(start: int, end: int | None) -> Dataset:
+        part = fresh.take(slice(start, end))
+        return make_dataset(part.X, part.y, evaluation.data.task, **part.roles)
+
+    def truth_on(data: Dataset) -> dict[str, float]:
+        with warnings.catch_warnings(action="ignore"):
+            values, _ = score_estimator(model, evaluation.metrics, data, seed)
+        # A total is estimated for as many rows as one fold tests.
+        return {
+            metric.name: value * (n_test / len(data) if metric.name.startswith("total") else 1)
+            for metric, value in zip(evaluation.metrics, values, strict=True)
+        }
+
+    if fresh.time is None:
+        truth = holdout_truth = truth_on(rows(HOLDOUT_ROWS, None))
+    else:
+        truth, holdout_truth = truth_on(rows(0, n_test)), truth_on(rows(HOLDOUT_ROWS, 2 * HOLDOUT_ROWS))
+    return Draw(name, seed, computed.record, model, truth, rows(0, HOLDOUT_ROWS), holdout_truth)

@@ -2,6 +2,7 @@
 
 import sys
 from copy import deepcopy
+from importlib import import_module
 from typing import Any
 
 from cvtrack.adapters.adapter import Adapter
@@ -38,7 +39,10 @@ def adapter_for(estimator: object) -> Adapter:
 
 def adapters_with_state() -> list[Adapter]:
     """Return the adapters of the loaded libraries with a generator or threads of their own."""
-    return [adapter for adapter in ADAPTERS if sys.modules.get(adapter.stateful_module)]
+    loaded = [adapter for adapter in ADAPTERS if sys.modules.get(adapter.stateful_module)]
+    for adapter in loaded:
+        import_module(adapter.stateful_module)  # waits, if another thread is half way through it
+    return loaded
 
 
 def clonable(value: Any) -> Any:

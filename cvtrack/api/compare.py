@@ -1,6 +1,6 @@
 """`cvtrack.compare`: paired differences between models or evaluations, from stored predictions."""
 
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from math import isfinite
 from typing import Any, NamedTuple
@@ -11,22 +11,22 @@ import pandas as pd
 from cvtrack.api.load import load
 from cvtrack.api.public import public_function
 from cvtrack.api.result import Result
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import (
     format_interval,
     format_number,
     format_table,
+    percent,
     printable,
     to_json_value,
 )
-from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.plan import RowSet
 from cvtrack.evaluation.record import Record
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.differences import Difference, differences
-from cvtrack.metrics.intervals import IntervalMethod, estimate
-from cvtrack.metrics.leave_out import score_folds
+from cvtrack.metrics.intervals import estimate
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import ScoredModel
+from cvtrack.metrics.scored import ScoredModel
 from cvtrack.metrics.scoring import check_suits, resolve_metrics
 
 MAX_COMPARED = 30
@@ -57,6 +57,8 @@ class Comparison:
     smaller_is_better: bool
     estimates: tuple[ComparedModel, ...]
     differences: tuple[Difference, ...]
+    level: float = 0.95
+    """The confidence level of the intervals, which is the first run's."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -80,7 +82,7 @@ class Comparison:
         ]
         notes = []
         if methods := dict.fromkeys(pair.method for pair in self.differences if isfinite(pair.low)):
-            notes.append(f"Approximate 95% intervals: {'; '.join(methods)}.")
+            notes.append(f"Approximate {percent(self.level)} intervals: {'; '.join(methods)}.")
         if any(pair.better is None and pair.low < pair.high for pair in self.differences):
             notes.append(
                 "No difference shown does not mean equal: the gap may be anywhere in its interval."
@@ -143,21 +145,41 @@ def compare(
         _check_paired(first, other, chosen)
 
     sides, pairs = _across_runs(results) if len(results) > 1 else _within_run(first, chosen)
-    methods = {result.record.info.procedure.interval for result in results}
-    method: IntervalMethod = methods.pop() if len(methods) == 1 else "jackknife"
+    procedures = [result.record.info.procedure for result in results]
+    is_same_method = len({procedure.interval for procedure in procedures}) == 1
+    method = procedures[0].interval if is_same_method else "jackknife"
+    level = procedures[0].level
+    if len(results) == 1 and chosen.name == first.metric:
+        return _as_stored(first, sides)
+
     scored = {name: _scored(side, chosen) for name, side in sides.items()}
+    estimates = []
+    for name, side in sides.items():
+        found = estimate(scored[name], method, level)
+        estimates.append(
+            ComparedModel(
+                name,
+                side.result.run_id,
+                side.model,
+                found.value,
+                found.low,
+                found.high,
+                found.method,
+            )
+        )
+    found_differences = tuple(differences(scored, pairs, method, level))
+    return Comparison(chosen.name, chosen.loss, tuple(estimates), found_differences, level)
+
+
+def _as_stored(result: Result, sides: dict[str, _Side]) -> Comparison:
+    info, metric = result.record.info, result.record.metrics[0]
     estimates = tuple(
         ComparedModel(
-            name,
-            side.result.run_id,
-            side.model,
-            *astuple(estimate(chosen, task, scored[name], method)),
+            row.model, result.run_id, row.model, row.estimate, row.low, row.high, row.method
         )
-        for name, side in sides.items()
+        for row in map(result.record.summary_of, sides)
     )
-    return Comparison(
-        chosen.name, chosen.loss, estimates, tuple(differences(chosen, task, scored, pairs, method))
-    )
+    return Comparison(metric.name, metric.loss, estimates, info.differences, info.procedure.level)
 
 
 def _as_result(run: str | Result, tracking_uri: str | None) -> Result:
@@ -242,17 +264,11 @@ def _describe_splits(record: Record) -> str:
 
 
 def _scored(side: _Side, metric: Metric) -> ScoredModel:
-    """Return a model's fold scores: the stored ones, or else those that its predictions give."""
+    """Return a model under a metric that it was scored by, or that its predictions give."""
     result, record = side.result, side.result.record
-    if metric in record.metrics:
-        return record.scored(side.model, metric)
+    if record.info.losses.get(metric.name) == metric.loss:
+        return record.scored(side.model, _find_metric(record, metric.name))
 
-    stored = record.scored(side.model, record.metrics[0])
-    tested, task = stored.predictions, record.info.task
-    if "proba" in tested.responses:
-        tested = replace(
-            tested, responses={"decision": tested.responses["proba"], **tested.responses}
-        )
     problem = (
         f"The run {result.run_id} was not scored by {metric.name}, and its stored predictions do "
         "not give it"
@@ -261,16 +277,10 @@ def _scored(side: _Side, metric: Metric) -> ScoredModel:
         f"Choose another metric, such as {result.metric}, or run it again with {metric.name} in "
         "`scoring`."
     )
-    if not metric.function or metric.response not in tested.responses:
+    scored = record.scored(side.model, metric)
+    if not metric.function or metric.response not in scored.predictions.responses:
         raise InputError(f"{problem}. {remedy}")
-
     try:
-        scores = score_folds(metric, task, tested)
+        return replace(scored, stored_fold_scores=scored.fold_scores)
     except ValueError as error:
         raise InputError(f"{problem}: {error} {remedy}") from None
-    if not metric.pooled and np.isnan(scores).any():
-        raise InputError(
-            f"{problem}, as some test folds lack a class. Choose another metric, such as "
-            f"{result.metric}."
-        )
-    return ScoredModel(tested, scores, stored.n_train)

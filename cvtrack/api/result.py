@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cvtrack.common.host import warning_filters_restored
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import to_json_value
-from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.plan import FINAL, Split
 from cvtrack.evaluation.record import Finding, Record, TargetRow, Timing
 from cvtrack.evaluation.stability import stability
@@ -50,7 +50,7 @@ class Result:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """An approximate 95% confidence interval around `score`. If NaN, `summary` says why."""
+        """An approximate confidence interval for `score`, at `level`. If NaN, see `summary`."""
         return self.record.main_summary.low, self.record.main_summary.high
 
     @property
@@ -85,6 +85,11 @@ class Result:
     def predictions(self) -> pd.DataFrame:
         """Out-of-fold predictions, with `row` as the position in the input."""
         return self.record.prediction_table(self.record.info.models)
+
+    @property
+    def reduced_predictions(self) -> pd.DataFrame:
+        """The same, from each fold's winner fitted on fewer rows. The interval rests on both."""
+        return self.record.prediction_table(self.record.info.models, reduced=True)
 
     @property
     def splits(self) -> list[Split]:
@@ -164,6 +169,7 @@ class Result:
                 "metric": self.metric,
                 "score": self.score,
                 "interval": self.interval,
+                "level": self.record.info.procedure.level,
                 "positive": self.positive,
                 "best_model": self.best_model,
                 "best_params": self.best_params,

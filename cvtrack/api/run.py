@@ -18,8 +18,8 @@ def run(
     *,
     space: SearchSpace | None = None,
     scoring: Scoring | None = None,
-    outer: Splits = 5,
-    inner: Splits = 4,
+    outer: Splits | None = None,
+    inner: Splits | None = None,
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
@@ -34,10 +34,11 @@ def run(
     positive: bool | int | float | str | None = None,
     select: Literal["best", "one_se"] = "best",
     interval: Literal["jackknife", "corrected_t"] = "jackknife",
+    level: float = 0.95,
     open_trials: int = 2,
     threads: int = 1,
     fit_timeout: float | None = None,
-    analyses: Mapping[str, int | bool] | None = None,
+    analyses: Mapping[str, int | bool | str] | None = None,
     n_jobs: int = -1,
     cluster: object = None,
     time_budget: float | None = None,
@@ -67,8 +68,9 @@ def run(
         scoring: A scikit-learn scorer or its name, or a list or dict of them. The first drives
             the search. By default ROC AUC, accuracy or RMSE, to suit the target.
         outer: A fold count, `"loo"`, a dict such as `{"folds": 5, "repeats": 2}`, a scikit-learn
-            splitter, or a list of (train, test) positions.
-        inner: As `outer`, except for the list.
+            splitter, or a list of (train, test) positions. By default 5 folds or, with fewer
+            groups than that, one for each.
+        inner: As `outer`, except for the list. By default 4 folds, or one for each group.
         groups: One value for each row. No group is ever on both sides of a split.
         time: One date or number for each row. Training always comes before testing.
         sample_weight: One weight for each row, used in every fit and score.
@@ -87,11 +89,12 @@ def run(
         select: How to choose between models: by the best inner score, or the first that is
             within one standard error of it.
         interval: The method behind the confidence intervals.
+        level: Their confidence level.
         open_trials: The number of trials that each search has open at once.
         threads: The number of threads for each fit.
         fit_timeout: Seconds after which a fit fails its trial.
         analyses: A count, or True, for any of `"permutation_test"`, `"learning_curve"` and
-            `"importance"`.
+            `"importance"`. `"permutation_scheme"` says between which rows labels move.
         n_jobs: The number of worker processes. -1 is one for each core, and 0 fits in this
             process. It changes no result.
         cluster: A Dask client or scheduler address, to use in place of local workers.
@@ -144,6 +147,7 @@ def run(
         "positive": positive,
         "select": select,
         "interval": interval,
+        "level": level,
         "open_trials": open_trials,
         "threads": threads,
         "fit_timeout": fit_timeout,

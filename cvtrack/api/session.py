@@ -22,7 +22,8 @@ from cvtrack.api.stopping import disk_errors, signals_raise
 from cvtrack.common.errors import USER_ERRORS
 from cvtrack.common.host import importable
 from cvtrack.common.messages import logger, verbosity
-from cvtrack.common.text import redact
+from cvtrack.common.text import join_words, redact
+from cvtrack.data.splits.splitters import Folds
 from cvtrack.engine.events import Callbacks, Event
 from cvtrack.engine.journal import Journal, journals_folder, remove_orphaned_journals
 from cvtrack.engine.workers.dask import dask_pool
@@ -177,8 +178,7 @@ class _Session:
             journal.setdefault("origin", evaluation.source.to_json() if evaluation.source else None)
             before = journal.setdefault("provenance", provenance.facts)
             before["track"] = journal.setdefault("track", self._options.track)
-        if self._is_outdated(provenance):
-            before["models"] = provenance.facts["models"]
+        before |= {name: provenance.facts[name] for name in self._outdated_facts(provenance)}
         if self._resumed:
             now = provenance.facts | {"track": self._options.track}
             check_unchanged(self._resumed, evaluation, before, now)
@@ -186,14 +186,19 @@ class _Session:
             logger.info(note)
         return provenance
 
-    def _is_outdated(self, provenance: Provenance) -> bool:
-        """Return whether an upgrade of cvtrack has changed the models that the settings give."""
+    def _outdated_facts(self, provenance: Provenance) -> list[str]:
+        """Return which of its models and splits an upgrade of cvtrack has changed."""
         before, now = self._journal.note("provenance"), provenance.facts
+        if before["packages"].get("cvtrack") == now["packages"].get("cvtrack"):
+            return []
         first_source, source = self._journal.note("origin"), self._evaluation.source
-        if not first_source or not source or before["models"] == now["models"]:
-            return False
-        same_settings = first_source["settings"].get("models") == source.settings.get("models")
-        return same_settings and before["packages"].get("cvtrack") != now["packages"].get("cvtrack")
+        could_change = {
+            "models": first_source
+            and source
+            and first_source["settings"].get("models") == source.settings.get("models"),
+            "splits": _has_redrawn_splits(self._evaluation),
+        }
+        return [name for name, could in could_change.items() if could and before[name] != now[name]]
 
     def _open_run(self, provenance: Provenance) -> None:
         """Make the run and upload its first files, so that a bad store fails before any fit.
@@ -216,10 +221,10 @@ class _Session:
                 f"Cannot write to the experiment's artifact store. {upload_files.cause}"
             )
 
-        if self._is_outdated(provenance):
+        if outdated := self._outdated_facts(provenance):
             logger.warning(
-                "The built-in models have changed since this evaluation began, so it starts over "
-                "in the same run."
+                f"An upgrade of cvtrack has changed the {join_words(outdated)} since this "
+                "evaluation began, so it starts over in the same run."
             )
             uploader.then(lambda writer: writer.start_over())
             uploader.wait()
@@ -246,7 +251,7 @@ class _Session:
         computed = evaluate(evaluation, pool, journal, Callbacks(self._on_event, self._poll))
         self._computed = computed
         computed.check_final_fit()
-        if any(self._options.analyses.model_dump().values()):
+        if self._options.analyses.model_dump(exclude_defaults=True):
             from cvtrack.evaluation.analyses.run_analyses import run_analyses
 
             record = run_analyses(evaluation, computed.record, pool, journal, self._poll)
@@ -368,3 +373,9 @@ def _outline(evaluation: Evaluation) -> str:
         f"{task.target_name!r}, scored by {evaluation.metrics[0].name}, on {len(plan.folds)} outer "
         f"folds from {plan.description}"
     )
+
+
+def _has_redrawn_splits(evaluation: Evaluation) -> bool:
+    """Return whether it has splits that 0.2.0 drew otherwise: `loo`, or spans of calendar days."""
+    rules = [rule for rule in (evaluation.outer, evaluation.inner) if isinstance(rule, Folds)]
+    return evaluation.data.utc_offset is not None or any(rule.folds == "loo" for rule in rules)

@@ -89,6 +89,11 @@ def format_number(value: float, scale: float | None = None) -> str:
     return f"{value:z,.{decimals}f}"
 
 
+def percent(share: float) -> str:
+    """Return "95%" or "97.5%"."""
+    return f"{100 * share:g}%"
+
+
 def format_interval(low: float, high: float, scale: float) -> str:
     """Return "0.71 to 0.84", or a dash where there is no interval."""
     if not isfinite(low):

@@ -14,15 +14,10 @@ from cvtrack.adapters.mlflow_calls import mlflow_calls_skipped
 from cvtrack.adapters.pipelines import predictor_of, with_params
 from cvtrack.adapters.registry import adapter_for, clonable
 from cvtrack.common.errors import USER_ERRORS, describe_error, did_you_mean, show_argument
+from cvtrack.common.model_names import BASELINE, SELECTED
 from cvtrack.common.types import Estimator, ModelFunction
 from cvtrack.config.space import Choices, Space, make_space, quiet_optuna, suggest, to_python_scalar
 from cvtrack.exceptions import InputError
-
-BASELINE = "baseline"
-"""The name of the prediction without features that every model is compared with."""
-
-SELECTED = "selected"
-"""With several models, the name of the procedure that lets each fold choose between them."""
 
 _EXAMPLE_TRIES = 50
 _MAX_NAME_LENGTH = 100

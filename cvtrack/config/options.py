@@ -17,6 +17,8 @@ from cvtrack.common.validation import StrictModel
 
 _USUAL_COUNTS = {"permutation_test": 99, "learning_curve": 5, "importance": 5}
 
+PermutationScheme = Literal["auto", "rows", "within_groups", "between_groups"]
+
 
 @dataclass(frozen=True)
 class Flag:
@@ -41,8 +43,10 @@ class Analyses(StrictModel):
     """The number of evenly spaced training sizes, the full one included. True means 5."""
     importance: int = Field(0, ge=0, le=1_000)
     """How often each column is shuffled in each outer fold. True means 5."""
+    permutation_scheme: PermutationScheme = "auto"
+    """Between which rows labels move. By default, within groups where they vary there."""
 
-    @field_validator("*", mode="before", json_schema_input_type=int | bool)
+    @field_validator(*_USUAL_COUNTS, mode="before", json_schema_input_type=int | bool)
     @classmethod
     def _count_for_switch(cls, given: Any, info: ValidationInfo) -> Any:
         counts = {"true": _USUAL_COUNTS[str(info.field_name)], "false": 0}
@@ -73,6 +77,8 @@ class Procedure(StrictModel):
     """Choose the model with the best inner score, or the first within a standard error of it."""
     interval: Literal["jackknife", "corrected_t"] = "jackknife"
     """The method behind the confidence intervals."""
+    level: float = Field(0.95, ge=0.5, lt=1)
+    """The confidence level of every interval."""
     open_trials: int = Field(2, ge=1)
     """Trials open at once in each search. More keep a cluster busy, but learn less each."""
     threads: int = Field(1, ge=1)
@@ -149,10 +155,10 @@ class ExperimentFile(Options):
     """How to read the table, where that is ambiguous."""
     scoring: Annotated[list[str | dict[str, Any]] | None, Flag(form="list")] = None
     """Metric names or, in a file, `{function: module.scorer}`. The first drives the search."""
-    outer: Annotated[int | str | dict[str, Any], Flag("N")] = 5
-    """A fold count or `loo`. In a file, also `{folds, repeats, gap, window}`, `{class, params}`."""
-    inner: Annotated[int | str | dict[str, Any], Flag("N")] = 4
-    """As `outer`. It inherits the outer gap and window."""
+    outer: Annotated[int | str | dict[str, Any] | None, Flag("N")] = None
+    """A fold count, by default 5, or `loo`. In a file, also `{folds, gap, ...}` or a splitter."""
+    inner: Annotated[int | str | dict[str, Any] | None, Flag("N")] = None
+    """As `outer`, by default 4. It inherits the outer gap and window."""
     holdout: Annotated[float | str | None, Flag("FRACTION", parse_as=float)] = None
     """A fraction of the rows to keep for one last test or, in a file, a second table."""
     sampler: Annotated[str | dict[str, Any], Flag("NAME")] = "tpe"

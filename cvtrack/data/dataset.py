@@ -16,6 +16,7 @@ from cvtrack.data.columns import Column, describe_features
 from cvtrack.data.containers import indexable, length_of, own_form, take, take_each
 from cvtrack.data.tasks.registry import make_task
 from cvtrack.data.tasks.task import Family, Task
+from cvtrack.data.timeline import Timeline, utc_offsets
 from cvtrack.exceptions import InputError, OptionError
 
 ROLES = ("groups", "time", "sample_weight")
@@ -49,6 +50,8 @@ class Dataset:
     """The user's identifier for each group code."""
     columns: tuple[Column, ...] = ()
     """What each feature holds, if `X` is a DataFrame."""
+    utc_offset: np.ndarray | None = None
+    """How far each row's clock is ahead of UTC, where that varies, as it does with summer time."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -78,6 +81,21 @@ class Dataset:
         """Whether there are groups or times, which every split must respect."""
         return self.groups is not None or self.time is not None
 
+    @cached_property
+    def has_one_label_per_unit(self) -> bool:
+        """Whether all rows of a group have the same target. It is true without groups."""
+        if self.groups is None:
+            return True
+        _, first_rows, group = np.unique(self.groups, return_index=True, return_inverse=True)
+        return np.array_equal(self.codes, self.codes[first_rows][group])
+
+    def timeline(self, rows: np.ndarray | None = None) -> Timeline:
+        """Return the order in time of some rows, or of all."""
+        assert self.time is not None
+        if rows is None:
+            return Timeline(self.time, self.utc_offset)
+        return Timeline(self.time[rows], take(self.utc_offset, rows))
+
     def features(self, rows: np.ndarray, trained_on: np.ndarray | None = None) -> Any:
         """Return some rows of the user's `X`, for a model that is fitted on `trained_on`.
 
@@ -106,6 +124,7 @@ class Dataset:
             given_X=given_X,
             groups=take(self.groups, rows),
             time=take(self.time, rows),
+            utc_offset=take(self.utc_offset, rows),
         )
 
     def with_targets_of(self, rows: np.ndarray) -> "Dataset":
@@ -151,12 +170,14 @@ def make_dataset(
     if not isinstance(task, Task):
         task = make_task(targets, task, positive, may_be_unlabelled)
 
-    group_codes = group_labels = times = weight = None
+    group_codes = group_labels = times = utc_offset = weight = None
     if groups is not None:
         group_codes, distinct = pd.factorize(_as_series("groups", groups, features), sort=True)
         group_labels = np.asarray(distinct)
     if time is not None:
-        times = _as_times(_as_series("time", time, features))
+        given_times = _as_series("time", time, features)
+        times = _as_times(given_times)
+        utc_offset = utc_offsets(given_times)
     if sample_weight is not None:
         weight = _as_weights(_as_series("sample_weight", sample_weight, features))
     if isinstance(features, pd.DataFrame) and not columns:
@@ -177,6 +198,7 @@ def make_dataset(
         role_names={role: str(name) for role, name in zip(ROLES, names, strict=True) if name},
         group_labels=group_labels,
         columns=columns,
+        utc_offset=utc_offset,
     )
 
 

@@ -67,6 +67,9 @@ class FinishedSearch:
     """None where there was nothing to choose, and so no inner folds."""
     refit: Outcome | None = None
     """Scored on the fold's test rows, then on its training rows. The final search has none."""
+    reduced_fit: Outcome | None = None
+    """The same on fewer training rows, for the interval. None where it could not be had."""
+    n_reduced: int = 0
 
     @property
     def params(self) -> dict[str, Any]:

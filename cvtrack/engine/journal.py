@@ -109,7 +109,8 @@ class Journal:
     def drop_failures(self) -> None:
         """Forget the failed fits, so that resuming tries them again once their cause is gone."""
         fits = self._db.execute("SELECT key, outcome FROM fits").fetchall()
-        failed = [(key,) for key, text in fits if Outcome(**json.loads(text)).failed]
+        outcomes = {key: Outcome(**json.loads(text)) for key, text in fits}
+        failed = [(key,) for key, outcome in outcomes.items() if outcome.failed or outcome.has_nan]
         self._db.executemany("DELETE FROM fits WHERE key = ?", failed)
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import isfinite
+from math import isfinite, isnan
 from typing import Any, Literal, NamedTuple
 
 from cvtrack.common.hashing import short_hash
@@ -92,6 +92,11 @@ class Outcome:
     def failed(self) -> bool:
         """Whether the fit, or the scoring of any test set, raised an error."""
         return bool(self._errors)
+
+    @property
+    def has_nan(self) -> bool:
+        """Whether some score is undefined, which may also stand for a scorer's error."""
+        return any(any(map(isnan, scores)) for scores in self.scores if not isinstance(scores, str))
 
     @property
     def cause(self) -> str:

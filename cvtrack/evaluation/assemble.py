@@ -1,26 +1,22 @@
-"""From what the engine found to a `Record`, with its estimates."""
+"""From what the engine found to a `Record`, which has no estimates yet."""
 
-import warnings
-from collections.abc import Iterator
-from itertools import combinations, product
+from collections.abc import Sequence
 from math import nan
 from typing import Any
 
 import pandas as pd
 
-from cvtrack.config.model import BASELINE
+from cvtrack.common.model_names import BASELINE
 from cvtrack.data.dataset import Dataset
-from cvtrack.data.splits.plan import FINAL
+from cvtrack.data.splits.plan import FINAL, SplitPlan
 from cvtrack.engine.events import FinishedSearch, FinishedTrial
+from cvtrack.engine.messages import Outcome
 from cvtrack.engine.search.nested import NestedSearch
 from cvtrack.evaluation.prepare import Evaluation
-from cvtrack.evaluation.record import Record, RecordInfo, SummaryRow, TargetRow, Timing
+from cvtrack.evaluation.record import Record, RecordInfo, Timing
 from cvtrack.evaluation.suggestions import Suggestion, suggestions_to_json
-from cvtrack.metrics.differences import differences
-from cvtrack.metrics.intervals import estimate
-from cvtrack.metrics.leave_out import metric_by_target, score_folds
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Predictions, ScoredModel
+from cvtrack.metrics.predictions import Predictions
 
 _TRIAL_COLUMNS = ["model", "fold", "number", "state", "score", "params"]
 _TRIAL_DETAILS = [
@@ -41,15 +37,18 @@ def assemble(
     models = [model.name for model in evaluation.models]
     has_baseline = all((BASELINE, fold.number) in finished for fold in plan.folds)
 
-    searches, predictions = [], {}
+    searches, predictions, reduced = [], {}, {}
     for name in [*models, BASELINE] if has_baseline else models:
         outer = [finished[name, fold.number] for fold in plan.folds]
-        predictions[name] = Predictions.concat([_predictions(search, data) for search in outer])
+        predictions[name] = _predictions(data, plan, [search.refit for search in outer])
+        if all(search.reduced_fit for search in outer):
+            reduced[name] = _predictions(data, plan, [search.reduced_fit for search in outer])
         searches += outer
-        if name != BASELINE:
+        if (name, FINAL) in finished:
             searches.append(finished[name, FINAL])
 
-    chosen = {fold.number: nested.chosen(fold.number) for fold in plan}
+    numbers = {search.search.fold.number for search in searches}
+    chosen = {number: nested.chosen(number) for number in numbers}
     rows = [
         _search_row(
             search, evaluation.metrics, is_chosen=search is chosen[search.search.fold.number]
@@ -71,7 +70,7 @@ def assemble(
         timing=timing,
     )
     trials = _trial_table([trial for search in searches for trial in search.trials])
-    return _with_estimates(Record(info, plan, pd.DataFrame(rows), trials, predictions))
+    return Record(info, plan, pd.DataFrame(rows), trials, predictions, reduced_predictions=reduced)
 
 
 def _search_row(
@@ -95,6 +94,7 @@ def _search_row(
         "sampler_seed": finished.search.sampler_seed,
         "n_train": fold.train.size,
         "n_test": fold.test.size,
+        "n_reduced": finished.n_reduced,
         "seconds": finished.seconds,
     }
     if finished.refit and finished.refit.threshold is not None:
@@ -134,72 +134,10 @@ def _trial_row(trial: FinishedTrial) -> dict[str, Any]:
     }
 
 
-def _predictions(finished: FinishedSearch, data: Dataset) -> Predictions:
-    assert finished.refit is not None
-    fold = finished.search.fold
-    return Predictions.of_rows(
-        data, fold.test.positions(), finished.refit.responses, fold.number, fold.repeat
-    )
-
-
-def _with_estimates(record: Record) -> Record:
-    info, first_metric = record.info, record.metrics[0]
-    summary = [
-        _summary_row(record, model, metric)
-        for model in record.scored_models
-        for metric in record.metrics
-    ]
-    pairs = list(combinations(info.models, 2))
-    if BASELINE in record.predictions:
-        pairs.insert(0, (record.main_model, BASELINE))
-    scored = {model: record.scored(model, first_metric) for model in record.scored_models}
-    found = differences(first_metric, info.task, scored, pairs, info.procedure.interval)
-    return record.with_info(
-        summary=tuple(summary), differences=tuple(found), targets=tuple(_target_rows(record))
-    )
-
-
-def _target_rows(record: Record) -> Iterator[TargetRow]:
-    """Yield each target's own scores, where there are several targets."""
-    task = record.info.task
-    if not task.parts:
-        return
-    alone = [metric_by_target(metric) for metric in record.metrics if metric.function]
-    metrics = {metric.name: metric for metric in alone}.values()
-    for model in record.scored_models:
-        whole = record.scored(model, record.metrics[0])
-        for metric, (position, part) in product(metrics, enumerate(task.parts)):
-            tested = whole.predictions.of_part(task, position)
-            # The fits have warned already, as of a label that was never predicted.
-            with warnings.catch_warnings(action="ignore"):
-                scored = ScoredModel(tested, score_folds(metric, part, tested), whole.n_train)
-                found = estimate(metric, part, scored, record.info.procedure.interval)
-            yield TargetRow(
-                model, part.target_name, metric.name, found.value, found.low, found.high
-            )
-
-
-def _summary_row(record: Record, model: str, metric: Metric) -> SummaryRow:
-    found = estimate(
-        metric, record.info.task, record.scored(model, metric), record.info.procedure.interval
-    )
-    folds = record.folds(model)
-    test_scores = folds[f"test_{metric.name}"]
-    fold_mean = float(test_scores.mean(skipna=False))
-    # Trials are scored by the first metric alone.
-    inner_score = (
-        float(folds["inner_score"].mean(skipna=False)) if metric == record.metrics[0] else nan
-    )
-    return SummaryRow(
-        model,
-        metric.name,
-        estimate=found.value,
-        low=found.low,
-        high=found.high,
-        fold_mean=fold_mean,
-        fold_sd=float(test_scores.std(skipna=False)),
-        train_score=float(folds[f"train_{metric.name}"].mean(skipna=False)),
-        inner_score=inner_score,
-        optimism=metric.sign * (inner_score - fold_mean),
-        method=found.method,
-    )
+def _predictions(data: Dataset, plan: SplitPlan, fits: Sequence[Outcome | None]) -> Predictions:
+    parts = []
+    for fold, fit in zip(plan.folds, fits, strict=True):
+        assert fit is not None
+        rows = fold.test.positions()
+        parts.append(Predictions.of_rows(data, rows, fit.responses, fold.number, fold.repeat))
+    return Predictions.concat(parts)

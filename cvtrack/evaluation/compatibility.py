@@ -34,6 +34,7 @@ from cvtrack.data.tasks.task import Family, Response
 from cvtrack.engine.fit.internal_cv.adapt import adapt_internal_cv
 from cvtrack.engine.fit.scoring import RESPONSE_METHODS
 from cvtrack.engine.search.inputs import check_input
+from cvtrack.evaluation.analyses.relabelling import choose_scheme
 from cvtrack.exceptions import InputError, OptionError
 from cvtrack.metrics.metric import Metric
 
@@ -152,6 +153,11 @@ def check_analyses(analyses: Analyses, data: Dataset, plan: SplitPlan) -> None:
         raise OptionError(
             ("analyses", "permutation_test"), "needs a label in every row. Leave it out."
         )
+    if analyses.permutation_test:
+        rows = np.sort(plan.final.train.positions())
+        choose_scheme(data.without_features().take(rows), analyses.permutation_scheme)
+    elif analyses.permutation_scheme != "auto":
+        raise OptionError(("analyses", "permutation_scheme"), "needs `permutation_test`. Add that.")
 
 
 def _importance_problem(data: Dataset, plan: SplitPlan) -> str | None:

@@ -1,14 +1,17 @@
 """Running the engine on a prepared evaluation."""
 
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import isnan
 from time import perf_counter
 
 from sklearn import get_config
 
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.types import Estimator
-from cvtrack.config.model import BASELINE, Model
+from cvtrack.config.model import Model
 from cvtrack.config.space import all_choices
 from cvtrack.data.splits.splitters import gap_of
 from cvtrack.engine.events import NO_CALLBACKS, Callbacks
@@ -20,6 +23,7 @@ from cvtrack.engine.workers.driver import drive
 from cvtrack.engine.workers.pool import Pool
 from cvtrack.engine.workers.scheduler import Scheduler
 from cvtrack.evaluation.assemble import assemble
+from cvtrack.evaluation.estimates import main_score, with_estimates
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record, Timing
 from cvtrack.exceptions import FitError
@@ -55,21 +59,46 @@ def compute(
 
     A journal answers by candidate and rows, so one journal must never serve two data sets.
     """
+    record, nested = _run_searches(evaluation, pool, journal, callbacks, score_only=False)
+    with _failures_dropped_on_error(journal):
+        record = with_estimates(record, evaluation)
+    if nested.final_fit.failed:
+        journal.drop_failures()
+    return Computed(record, nested.final_fit)
+
+
+def compute_score(
+    evaluation: Evaluation, pool: Pool, journal: Journal, callbacks: Callbacks
+) -> float:
+    """Return the main estimate alone, which needs no final search."""
+    record, _ = _run_searches(evaluation, pool, journal, callbacks, score_only=True)
+    return main_score(record, evaluation)
+
+
+def _run_searches(
+    evaluation: Evaluation, pool: Pool, journal: Journal, callbacks: Callbacks, score_only: bool
+) -> tuple[Record, NestedSearch]:
     start = perf_counter()
     options, plan, context = evaluation.options, evaluation.plan, fit_context(evaluation)
     scheduler = Scheduler(pool.workers(context), journal, options.fit_timeout, callbacks)
     baseline = best_baseline(evaluation.metrics[0], evaluation.data, plan.final.train.positions())
-    nested = NestedSearch(evaluation.samplings, Model(BASELINE, baseline), plan, options, context)
-    try:
+    nested = NestedSearch(
+        evaluation.samplings, Model(BASELINE, baseline), plan, options, context, score_only
+    )
+    with _failures_dropped_on_error(journal):
         drive(scheduler, lambda: nested.run(scheduler, callbacks), callbacks.poll)
+    timing = _timing(nested, scheduler, perf_counter() - start)
+    warning_counts = dict(scheduler.warnings.most_common(_MAX_WARNINGS))
+    return assemble(evaluation, nested, timing, warning_counts), nested
+
+
+@contextmanager
+def _failures_dropped_on_error(journal: Journal) -> Iterator[None]:
+    try:
+        yield
     except FitError:
         journal.drop_failures()
         raise
-    if nested.final_fit.failed:
-        journal.drop_failures()
-    timing = _timing(nested, scheduler, perf_counter() - start)
-    warning_counts = dict(scheduler.warnings.most_common(_MAX_WARNINGS))
-    return Computed(assemble(evaluation, nested, timing, warning_counts), nested.final_fit)
 
 
 def fit_context(evaluation: Evaluation) -> FitContext:

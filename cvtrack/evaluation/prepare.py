@@ -16,9 +16,9 @@ from cvtrack.config.space import to_python_scalar
 from cvtrack.config.yaml.source import Source
 from cvtrack.data.columns import Column
 from cvtrack.data.dataset import Dataset, make_dataset
-from cvtrack.data.splits.draw import draw_plan
+from cvtrack.data.splits.draw import draw_plan, split_rules
 from cvtrack.data.splits.plan import SplitPlan
-from cvtrack.data.splits.splitters import SplitRule, make_split_rule
+from cvtrack.data.splits.splitters import SplitRule
 from cvtrack.data.tasks.registry import family_of_target
 from cvtrack.data.tasks.task import Family
 from cvtrack.evaluation.compatibility import (
@@ -28,7 +28,7 @@ from cvtrack.evaluation.compatibility import (
     check_sample_trials,
     family_of,
 )
-from cvtrack.evaluation.split_audit import audit
+from cvtrack.evaluation.split_audit import audited
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.metric import Metric
 from cvtrack.metrics.scoring import check_suits, resolve_metrics
@@ -82,11 +82,19 @@ class Evaluation:
     @property
     def n_fits(self) -> int:
         """The number of fits if none is pruned or reused, without those of the baseline."""
-        inner_fits = self._trials_per_fold * self._n_inner_folds
         refits = len(self.samplings) * len(self.plan.folds)
+        reduced_fits = 0 if self.plan.tests_overlap else refits
         analyses = self.options.analyses
-        passes = analyses.permutation_test + max(1, analyses.learning_curve)
-        return passes * (inner_fits + refits + 1)
+        final_fits = self._trials_per_fold * len(self.plan.final.inner) + 1
+        outer_fits = (
+            self._trials_per_fold * sum(len(fold.inner) for fold in self.plan.folds) + refits
+        )
+        n_estimates = max(1, analyses.learning_curve)
+        return (
+            final_fits
+            + n_estimates * (outer_fits + reduced_fits)
+            + analyses.permutation_test * outer_fits
+        )
 
     @property
     def n_runs(self) -> int:
@@ -116,8 +124,8 @@ def prepare(
     *,
     space: SearchSpace | None = None,
     scoring: Scoring | None = None,
-    outer: Splits = 5,
-    inner: Splits = 4,
+    outer: Splits | None = None,
+    inner: Splits | None = None,
     groups: RowValues | None = None,
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
@@ -154,9 +162,8 @@ def prepare(
             "The target mixes text with -1, which marks a row without a label. Use a "
             "semi-supervised model, such as SelfTrainingClassifier, or remove those rows."
         )
-    outer_rule = make_split_rule("outer", outer, data)
-    inner_rule = make_split_rule("inner", inner, data, outer_rule)
     holdout = to_python_scalar(holdout)
+    outer_rule, inner_rule = split_rules(data, outer, inner, options.seed, holdout)
     has_choice = len(models) > 1 or models[0].is_tuned
     plan = plan or draw_plan(
         data, outer_rule, inner_rule if has_choice else None, options.seed, holdout
@@ -167,7 +174,7 @@ def prepare(
         check_suits(metric, data.task)
     for candidate in models:
         check_model(candidate, metrics, data)
-    audit(plan, data, metrics)
+    drawn, plan = plan, audited(plan, data, metrics)
     check_analyses(options.analyses, data, plan)
 
     enqueued = enqueued_by_model(enqueue, models)
@@ -188,7 +195,7 @@ def prepare(
         sampler,
         holdout,
         enqueued,
-        notes=tuple(_notes(data, models)),
+        notes=(*_notes(data, models), *_skipped_folds(drawn, plan, metrics[0])),
     )
     if evaluation.n_fits > MAX_FITS or evaluation.n_runs > MAX_RUNS:
         raise InputError(
@@ -221,6 +228,15 @@ def _notes(data: Dataset, models: Sequence[Model]) -> Iterator[str]:
                 "skipped, since cvtrack logs each trial. To keep a value, use "
                 "`trial.set_user_attr`."
             )
+
+
+def _skipped_folds(drawn: SplitPlan, used: SplitPlan, metric: Metric) -> Iterator[str]:
+    n_drawn, n_used = (sum(len(fold.inner) for fold in plan) for plan in (drawn, used))
+    if n_used < n_drawn:
+        yield (
+            f"Tuning skips {n_drawn - n_used:,} of the {n_drawn:,} inner folds, as {metric.name} "
+            "is undefined on their test rows."
+        )
 
 
 def _default_metric(data: Dataset, models: Sequence[Model], plan: SplitPlan) -> str:

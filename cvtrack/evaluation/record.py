@@ -1,22 +1,28 @@
 """All that is kept of an evaluation. It is the same whether just computed or loaded from MLflow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
-from cvtrack.config.model import SELECTED
+from cvtrack.common.model_names import BASELINE, SELECTED
+from cvtrack.common.text import describe_value
 from cvtrack.config.options import Procedure
 from cvtrack.data.splits.plan import FINAL, SplitPlan
 from cvtrack.data.tasks.registry import task_from_json, task_to_json
-from cvtrack.data.tasks.task import Task
+from cvtrack.data.tasks.task import Task, Variety
 from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.differences import Difference
+from cvtrack.metrics.jackknife import Jackknife
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Predictions, ScoredModel
+from cvtrack.metrics.pooling import Basis
+from cvtrack.metrics.predictions import Predictions
+from cvtrack.metrics.scored import ScoredModel
+
+STATISTICS_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,16 @@ class SummaryRow:
     optimism: float
     """How much better the tuned inner score looked than the outer folds turned out."""
     method: str
+    basis: Basis | None = None
+    """How the folds were combined into the estimate. Version 0.2.0 did not store it."""
+
+
+@dataclass(frozen=True)
+class OwnMetric:
+    """What trying a scorer of the user's has shown. The fields are those of `Metric`."""
+
+    bounds: tuple[float, float]
+    needs: Variety
 
 
 @dataclass(frozen=True)
@@ -99,6 +115,9 @@ class RecordInfo(BaseModel):
     """Each metric, with the one that drove the search first, and whether smaller is better."""
     builtin_names: dict[str, str] = {}
     """For each known metric that the user has named, its usual name."""
+    own_metrics: dict[str, OwnMetric] = {}
+    statistics: int = 1
+    """The version of the rules that gave its estimates, intervals and baseline."""
     procedure: Procedure
     sampler: str
     summary: tuple[SummaryRow, ...] = ()
@@ -121,6 +140,10 @@ class Record:
     predictions: dict[str, Predictions]
     """By model, with the baseline."""
     analyses: dict[str, pd.DataFrame] = field(default_factory=dict)
+    reduced_predictions: dict[str, Predictions] = field(default_factory=dict)
+    """By model, those of each fold's winner when it is fitted on fewer rows."""
+    jackknives: dict[str, dict[str, Jackknife]] = field(default_factory=dict)
+    """For the user's own scorers, by metric and then by model."""
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -129,7 +152,8 @@ class Record:
             known = BUILTIN_METRICS.get(self.info.builtin_names.get(name, name))
             if known and known.name != name:
                 known = known.renamed(name)
-            metrics.append(known or Metric(name, loss))
+            own = self.info.own_metrics.get(name)
+            metrics.append(known or Metric(name, loss, **(asdict(own) if own else {})))
         return tuple(metrics)
 
     @property
@@ -155,6 +179,11 @@ class Record:
     def tested(self) -> Predictions:
         """One model's predictions, for what all share: the rows, targets, groups and times."""
         return self.predictions[self.info.models[0]]
+
+    @property
+    def is_forward(self) -> bool:
+        """Whether the folds move through time, or through the rows in their order."""
+        return self.tested.time is not None or self.plan.is_forward
 
     @property
     def final(self) -> pd.Series:
@@ -185,20 +214,56 @@ class Record:
         return self.trials[self.trials["model"] == model]
 
     def predictions_of(self, model: str) -> Predictions:
+        return self._of_model(self.predictions, model)
+
+    def prediction_table(self, models: Sequence[str], reduced: bool = False) -> pd.DataFrame:
+        by_model = self.reduced_predictions if reduced else self.predictions
+        frames = {
+            name: by_model[name].to_frame(self.info.task) for name in models if name in by_model
+        }
+        if not frames:
+            return pd.DataFrame({"model": []}, dtype=str)
+        return pd.concat(frames, names=["model"]).reset_index(level="model").reset_index(drop=True)
+
+    def scored(self, model: str, metric: Metric) -> ScoredModel:
+        """Return a model under a metric, which need not be one of the evaluation's."""
+        folds, tested, task = self.folds(model), self.predictions_of(model), self.info.task
+        has_reduced = self.reduced_predictions.keys() >= set(folds["model"])
+        is_stored = metric.name in self.info.losses
+        return ScoredModel(
+            metric,
+            task,
+            _with_decision(tested),
+            folds[f"test_{metric.name}"].to_numpy() if is_stored else None,
+            n_train=folds["n_train"].to_numpy(),
+            n_final=self.plan.final.train.size,
+            reduced=_with_decision(self._of_model(self.reduced_predictions, model))
+            if has_reduced
+            else None,
+            n_reduced=folds["n_reduced"].to_numpy() if has_reduced else None,
+            is_forward=self.is_forward,
+            is_baseline=model == BASELINE,
+            mixes_models=folds["model"].nunique() > 1,
+            choices_differ=len(
+                set(zip(folds["model"], map(describe_value, folds["params"]), strict=True))
+            )
+            > 1,
+            stored_jackknife=self.jackknives.get(metric.name, {}).get(model),
+        )
+
+    def _of_model(self, by_model: dict[str, Predictions], model: str) -> Predictions:
         if model != SELECTED:
-            return self.predictions[model]
+            return by_model[model]
         parts = []
         for name, folds in self.folds(SELECTED).groupby("model", sort=False):
-            predictions = self.predictions[str(name)]
+            predictions = by_model[str(name)]
             parts.append(predictions.take(np.isin(predictions.fold, folds["fold"])))
         joined = Predictions.concat(parts)
         return joined.take(np.argsort(joined.fold, kind="stable"))
 
-    def prediction_table(self, models: Sequence[str]) -> pd.DataFrame:
-        frames = {name: self.predictions[name].to_frame(self.info.task) for name in models}
-        return pd.concat(frames, names=["model"]).reset_index(level="model").reset_index(drop=True)
 
-    def scored(self, model: str, metric: Metric) -> ScoredModel:
-        folds = self.folds(model)
-        fold_scores = folds[f"test_{metric.name}"].to_numpy()
-        return ScoredModel(self.predictions_of(model), fold_scores, folds["n_train"].to_numpy())
+def _with_decision(tested: Predictions) -> Predictions:
+    """Return predictions in which probabilities serve for ranking, if no other scores are kept."""
+    if "proba" not in tested.responses:
+        return tested
+    return replace(tested, responses={"decision": tested.responses["proba"], **tested.responses})

@@ -9,16 +9,22 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import ConfigDict, TypeAdapter
 
 from cvtrack.common.text import describe_value, is_plain
 from cvtrack.data.splits.plan import FINAL, Fold, InnerFold, RowSet, SplitPlan
 from cvtrack.evaluation.record import Record, RecordInfo
 from cvtrack.exceptions import InputError
+from cvtrack.metrics.jackknife import Jackknife
 from cvtrack.metrics.predictions import Predictions
 
-RECORD_FORMAT = 2
+RECORD_FORMAT = 3
 
 _INFO_FILE = "evaluation.json"
+_JACKKNIFE_FILE = "jackknife.json"
+_JACKKNIVES = TypeAdapter(
+    dict[str, dict[str, Jackknife]], config=ConfigDict(ser_json_inf_nan="strings")
+)
 _DICT_COLUMNS = ("params", "constraints", "user_attrs")
 _FOLD_COLUMNS = {  # each field of a fold, and its column in the table of splits
     "number": "fold",
@@ -39,10 +45,13 @@ def write_record(record: Record, folder: Path) -> None:
         header | json.loads(record.info.model_dump_json()), indent=2, ensure_ascii=False
     )
     (folder / _INFO_FILE).write_text(text, encoding="utf-8")
+    if record.jackknives:
+        (folder / _JACKKNIFE_FILE).write_bytes(_JACKKNIVES.dump_json(record.jackknives))
     tables = {
         "searches": _convert_params(record.searches, _params_to_json),
         "trials": _convert_params(record.trials, _params_to_json),
         "predictions": record.prediction_table(list(record.predictions)),
+        "reduced_predictions": record.prediction_table(record.info.models, reduced=True),
         "splits": _plan_to_table(record.plan),
         **{f"analysis_{number}": table for number, table in enumerate(record.analyses.values())},
     }
@@ -63,15 +72,20 @@ def read_record(fetch: Callable[[str], Path]) -> Record:
     def table(name: str) -> pd.DataFrame:
         return pd.read_parquet(fetch(f"{name}.parquet"))
 
-    by_model = table("predictions").groupby("model", sort=False)
+    def predictions(name: str) -> dict[str, Predictions]:
+        by_model = table(name).groupby("model", sort=False)
+        return {str(model): Predictions.from_frame(frame, info.task) for model, frame in by_model}
+
     return Record(
         info,
         plan=_plan_from_table(table("splits"), stored["scheme"]),
         searches=_convert_params(table("searches"), _params_from_json),
         trials=_convert_params(_with_all_columns(table("trials")), _params_from_json),
-        predictions={
-            str(name): Predictions.from_frame(frame, info.task) for name, frame in by_model
-        },
+        predictions=predictions("predictions"),
+        reduced_predictions=predictions("reduced_predictions") if stored["format"] >= 3 else {},
+        jackknives=_JACKKNIVES.validate_json(fetch(_JACKKNIFE_FILE).read_bytes())
+        if info.own_metrics
+        else {},
         analyses={
             name: table(f"analysis_{number}") for number, name in enumerate(stored["analyses"])
         },

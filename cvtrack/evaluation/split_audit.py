@@ -1,42 +1,65 @@
 """The audit that every split passes before the first fit, whoever drew it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.leaks import find_leaks
-from cvtrack.data.splits.plan import SplitPlan, TrainTest
+from cvtrack.data.splits.plan import Fold, SplitPlan, TrainTest
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.metric import Metric
 
 
-def audit(plan: SplitPlan, data: Dataset, metrics: Sequence[Metric]) -> None:
-    """Raise `InputError` for the first split that leaks, or on which a metric means nothing."""
+def audited(plan: SplitPlan, data: Dataset, metrics: Sequence[Metric]) -> SplitPlan:
+    """Return the plan without those inner folds on which the first metric is undefined.
+
+    Raise `InputError` for a split that leaks, or if a metric means nothing on the rows.
+    """
     is_closed = np.ones(len(data), dtype=bool)
     is_closed[plan.final.train.positions()] = False
-    # A pooled metric need not be defined on each outer fold alone.
-    by_fold = [metric for metric in metrics if not metric.pooled]
+    is_tested = np.zeros(len(data), dtype=bool)
     for fold in plan.folds:
         split = fold.train.positions(), fold.test.positions()
+        is_tested[split[1]] = True
         if count := sum(is_closed[side].sum() for side in split):
             raise InputError(
                 f"Outer {fold.name} uses {count:,} rows that `holdout` seals. Give `outer` a fold "
                 "count."
             )
-        if problem := _problem(data, split, "outer", metrics, by_fold):
+        if problem := _problem(data, split, "outer", metrics):
             raise InputError(f"Outer {fold.name}: {problem}")
-    for fold in (*plan.folds, plan.final):
-        for number, inner in enumerate(fold.inner, 1):
-            split = inner.train.positions(), inner.test.positions()
-            if problem := _problem(data, split, "inner", metrics[:1], metrics[:1]):
-                raise InputError(f"Inner fold {number} of {fold.name}: {problem}")
+    # An estimate can pool the folds, so a metric need not be defined on each alone.
+    for metric in metrics:
+        if problem := _test_problem(data, np.flatnonzero(is_tested), "outer", metric):
+            raise InputError(f"The outer loop: {problem}")
+    folds = tuple(_with_usable_inner_folds(fold, data, metrics[0]) for fold in plan.folds)
+    return replace(plan, folds=folds, final=_with_usable_inner_folds(plan.final, data, metrics[0]))
 
 
-def _problem(
-    data: Dataset, split: TrainTest, loop: str, metrics: Sequence[Metric], by_fold: Sequence[Metric]
-) -> str | None:
-    """Return a split's first problem. Metrics `by_fold` must be defined on its test rows alone."""
+def _with_usable_inner_folds(fold: Fold, data: Dataset, metric: Metric) -> Fold:
+    usable, problems = [], []
+    for number, inner in enumerate(fold.inner, 1):
+        place = f"Inner fold {number} of {fold.name}"
+        split = inner.train.positions(), inner.test.positions()
+        if problem := _problem(data, split, "inner", [metric]):
+            raise InputError(f"{place}: {problem}")
+        if problem := _test_problem(data, split[1], "inner", metric):
+            problems.append(f"{place}: {problem}")
+        else:
+            usable.append(inner)
+    if problems and not usable:
+        raise InputError(problems[0])
+    return replace(fold, inner=tuple(usable))
+
+
+def _test_problem(data: Dataset, rows: np.ndarray, loop: str, metric: Metric) -> str | None:
+    return data.task.test_problem(data, rows, loop, metric.name, metric.needs)
+
+
+def _problem(data: Dataset, split: TrainTest, loop: str, metrics: Sequence[Metric]) -> str | None:
+    """Return the first reason why a model cannot be fitted and tested on a split."""
     train, test = split
     if not len(train) or not len(test):
         return (
@@ -51,14 +74,7 @@ def _problem(
             "fewer folds."
         )
     by_class = next((metric.name for metric in metrics if metric.response != "prediction"), None)
-    problems = [
-        data.task.training_problem(data, data.labelled(train), loop, by_class),
-        *(
-            data.task.test_problem(data, test, loop, metric.name, metric.needs)
-            for metric in by_fold
-        ),
-    ]
-    return next(filter(None, problems), None)
+    return data.task.training_problem(data, data.labelled(train), loop, by_class)
 
 
 def _remedy_for_empty(data: Dataset) -> str:

@@ -70,6 +70,7 @@ def _loss(name: str, function: ScoreFunction, quick_form: Any = None, **fields: 
         "bounds": (0, inf),
         "tasks": _ANY_REGRESSION,
         "needs": "one value",
+        "averages_rows": True,
         "averages_targets": True,
     }
     return _score(name, function, quick_form, **usual | fields)
@@ -81,6 +82,7 @@ def _ranking(name: str, function: ScoreFunction, quick_form: Any, **fields: Any)
         "needs": "every class",
         "response": "decision",
         "pooled": False,
+        "ranks_rows": True,
         "averages_targets": True,
         "quick_trial_tasks": _BINARY,
     }
@@ -94,7 +96,7 @@ def _classification_metrics() -> Iterator[Metric]:
         quick.mean_of(quick.is_correct),
         tasks=_CLASSIFICATION + _MULTILABEL,
         needs="one value",
-        counts_fold_variation=False,  # it is covered well without, as all rows weigh the same
+        averages_rows=True,
     )
     yield _score(
         "balanced_accuracy", _plain(metrics.balanced_accuracy_score), quick.balanced_accuracy
@@ -111,6 +113,7 @@ def _classification_metrics() -> Iterator[Metric]:
         ranking.average_precision,
         tasks=_BINARY + _MULTILABEL,
         quick_trial_tasks=(),
+        pooled=True,  # on a small fold, it is too high
     )
     for name, function, row_loss in [
         ("log_loss", metrics.log_loss, quick.log_loss),
@@ -155,6 +158,7 @@ def _class_count_metrics() -> Iterator[Metric]:
             _plain(function, average="samples"),
             partial(quick.share_correct, denominator, "samples"),
             tasks=_MULTILABEL,
+            averages_rows=True,
             by_target=name,
         )
 
@@ -174,15 +178,27 @@ def _likelihood_ratio(position: int) -> ScoreFunction:
 
 
 def _likelihood_ratios() -> Iterator[Metric]:
-    for position, name in enumerate(["positive_likelihood_ratio", "negative_likelihood_ratio"]):
+    for name, is_positive, decisive_rows in [
+        ("positive_likelihood_ratio", True, _false_positive),
+        ("negative_likelihood_ratio", False, _true_negative),
+    ]:
         yield _score(
-            name, _likelihood_ratio(position), loss=bool(position), bounds=(0, inf), tasks=_BINARY
+            name,
+            _likelihood_ratio(0 if is_positive else 1),
+            partial(quick.likelihood_ratio, is_positive),
+            loss=not is_positive,
+            bounds=(0, inf),
+            tasks=_BINARY,
+            decisive_rows=decisive_rows,
+            quick_trial_tasks=(),
         )
 
 
 def _survival_metrics() -> Iterator[Metric]:
     tasks = ("survival",)
-    yield _score("concordance_index", survival.concordance_index, tasks=tasks, pooled=False)
+    yield _score(
+        "concordance_index", survival.concordance_index, tasks=tasks, pooled=False, ranks_rows=True
+    )
     yield _loss(
         "integrated_brier_score", survival.integrated_brier_score, tasks=tasks, response="survival"
     )
@@ -194,6 +210,14 @@ def _predicted_positive(task: Task, y: np.ndarray, predicted: np.ndarray) -> np.
 
 def _truly_positive(task: Task, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return y == task.positive
+
+
+def _false_positive(task: Task, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return (y != task.positive) & (predicted == task.positive)
+
+
+def _true_negative(task: Task, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return (y != task.positive) & (predicted != task.positive)
 
 
 def _multiclass_aucs() -> Iterator[Metric]:

@@ -1,4 +1,4 @@
-"""A metric's estimate and its approximate 95% confidence interval, from stored predictions."""
+"""A metric's estimate and its approximate confidence interval, from stored predictions."""
 
 from dataclasses import dataclass, replace
 from math import inf, isfinite, nan, sqrt
@@ -6,12 +6,24 @@ from typing import Literal
 
 import numpy as np
 
-from cvtrack.data.tasks.task import Task
-from cvtrack.metrics.jackknife import Spread, spreads, t_quantile
+from cvtrack.metrics.jackknife import Jackknife, ranks_at_random, value_of_chance
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import ScoredModel, equal_runs
+from cvtrack.metrics.pooling import Basis
+from cvtrack.metrics.scored import ScoredModel
+from cvtrack.metrics.spread import (
+    Spread,
+    cannot_vary,
+    possible_gain,
+    reduced_gap,
+    spreads,
+    t_quantile,
+)
 
 IntervalMethod = Literal["jackknife", "corrected_t"]
+
+CORRECTED_T = "corrected t over folds"
+
+_FEW_ERRORS = 4
 
 
 @dataclass(frozen=True)
@@ -21,46 +33,68 @@ class Estimate:
     high: float
     method: str
     """How the interval was made or, where its ends are NaN, why there is none."""
+    basis: Basis = "fold mean"
+    """How the folds were combined."""
 
     def clipped(self, lowest: float, highest: float) -> "Estimate":
         low, high = np.clip([self.low, self.high], lowest, highest).tolist()
         return replace(self, low=low, high=high)
 
+    def extended(self, by: float) -> "Estimate":
+        """Return the estimate with one end moved outwards: the high one, if `by` is positive."""
+        return replace(self, low=self.low + min(by, 0), high=self.high + max(by, 0))
+
 
 def estimate(
-    metric: Metric, task: Task, scored: ScoredModel, method: IntervalMethod = "jackknife"
+    scored: ScoredModel, method: IntervalMethod = "jackknife", level: float = 0.95
 ) -> Estimate:
     """Return a model's score with its interval.
 
     Where `method` cannot give an interval, the other method is tried. The result says which it was.
     """
-    if needs_corrected_t(metric, scored, scored.fold_scores, method):
-        return corrected_t(scored.fold_scores, scored).clipped(*metric.bounds)
-    estimates = []
-    for spread in spreads(metric, task, scored.predictions):
-        value = spread.value if metric.pooled else float(scored.fold_scores.mean())
-        if not metric.is_bounded and value in metric.bounds:
-            reason = "no tested row has any error, so its size on new rows is unknown"
-            estimates.append(_without_interval(value, reason))
-        else:
-            estimates.append(jackknife_estimate(value, _interval(metric, value, spread), spread))
-    return widest(estimates)
+    metric = scored.metric
+    if needs_corrected_t(scored, method) or not scored.jackknife:
+        return corrected_t(comparable_fold_scores(scored), scored, level).clipped(*metric.bounds)
+
+    value = scored.jackknife.value
+    if cannot_vary(scored) and isfinite(value):
+        found = _without_interval(value, "the baseline's score does not vary")
+    elif not metric.is_bounded and value == metric.bounds[not metric.loss]:
+        found = _without_interval(
+            value, "no tested row has any error, so its size on new rows is unknown"
+        )
+    else:
+        found = _jackknife_estimate(scored, value, level).extended(
+            metric.sign * possible_gain(scored)
+        )
+        if scored.reduced and scored.trains_against_tested_class:
+            # The reduced fits have the same class shares in every fold, and so lack that bias.
+            fair = replace(scored, stored_jackknife=_swapped(scored.jackknife))
+            fair_value = value - metric.sign * reduced_gap(scored)
+            other = _jackknife_estimate(fair, fair_value, level)
+            found = replace(found, low=min(found.low, other.low), high=max(found.high, other.high))
+    return replace(found.clipped(*metric.bounds), basis=scored.jackknife.basis)
 
 
-def needs_corrected_t(
-    metric: Metric, scored: ScoredModel, fold_scores: np.ndarray, method: IntervalMethod
-) -> bool:
+def needs_corrected_t(scored: ScoredModel, method: IntervalMethod) -> bool:
     """Return whether the interval must come from the fold scores, and not from the jackknife."""
-    if metric.function is None:
+    if not scored.metric.scores_predictions and not scored.stored_jackknife:
         return True
-    if not np.isfinite(fold_scores).all() or _are_tied(fold_scores):
+    if method != "corrected_t" and not scored.tests_overlap:
         return False
-    tested = scored.predictions
-    repeats = (tested.row[repeat] for repeat in equal_runs(tested.repeat))
-    return method == "corrected_t" or any(np.bincount(rows).max() > 1 for rows in repeats)
+    if not all(scored.metric.is_defined_on(scored.task, fold.y) for fold in scored.folds):
+        return False
+    return bool(np.isfinite(scored.fold_scores).all()) and not _are_tied(scored.fold_scores)
 
 
-def corrected_t(fold_scores: np.ndarray, scored: ScoredModel, comparisons: int = 1) -> Estimate:
+def comparable_fold_scores(scored: ScoredModel) -> np.ndarray:
+    """Return the fold scores or, for a baseline that must rank at random, those of chance."""
+    if not ranks_at_random(scored):
+        return scored.fold_scores
+    return np.array([value_of_chance(scored.metric, scored.task, fold) for fold in scored.folds])
+
+
+def corrected_t(fold_scores: np.ndarray, scored: ScoredModel, level: float) -> Estimate:
     """Return the mean fold score, with Nadeau and Bengio's corrected resampled t interval."""
     n_folds, value = len(fold_scores), float(fold_scores.mean())
     if not np.isfinite(value):
@@ -69,18 +103,18 @@ def corrected_t(fold_scores: np.ndarray, scored: ScoredModel, comparisons: int =
         return _without_interval(value, "this scorer is known only by fold, and there is one fold")
     if _are_tied(fold_scores):
         return _without_interval(
-            value, "this scorer is known only by fold, and the folds do not vary"
+            value, "the score is known only by fold, and the folds do not vary"
         )
     test_to_train = len(scored.predictions.row) / scored.n_train.sum()
     deviation = float(fold_scores.std(ddof=1))
-    margin = t_quantile(n_folds - 1, comparisons) * deviation * sqrt(1 / n_folds + test_to_train)
-    return Estimate(value, value - margin, value + margin, "corrected t over folds")
+    margin = t_quantile(n_folds - 1, level) * deviation * sqrt(1 / n_folds + test_to_train)
+    return Estimate(value, value - margin, value + margin, CORRECTED_T)
 
 
-def jackknife_estimate(value: float, interval: tuple[float, float], spread: Spread) -> Estimate:
+def with_interval(value: float, interval: tuple[float, float], spread: Spread) -> Estimate:
     """Return a value with this interval, or with the reason why the interval cannot be used."""
     if not np.isfinite(value):
-        return _without_interval(nan, "the metric is undefined on the tested rows")
+        return _without_interval(nan, "the metric is undefined on these predictions")
     if np.isnan(spread.variance) or not np.isfinite(interval).all():
         reason = f"too few {spread.units} were tested, or the score rests on one of them"
         return _without_interval(value, reason)
@@ -93,6 +127,24 @@ def widest(estimates: list[Estimate]) -> Estimate:
     return max(estimates, key=lambda estimate: np.nan_to_num(estimate.high - estimate.low, nan=inf))
 
 
+def _jackknife_estimate(scored: ScoredModel, value: float, level: float) -> Estimate:
+    return widest(
+        [
+            with_interval(value, _interval(scored.metric, value, spread, level), spread)
+            for spread in spreads(scored)
+        ]
+    )
+
+
+def _swapped(jackknife: Jackknife) -> Jackknife:
+    """Return the jackknife of the reduced fits."""
+    left_out = [
+        replace(part, values=part.reduced_values or part.values, reduced_values=part.values)
+        for part in jackknife.left_out
+    ]
+    return replace(jackknife, left_out=left_out)
+
+
 def _are_tied(fold_scores: np.ndarray) -> bool:
     return bool(np.ptp(fold_scores) <= 1e-12 * abs(fold_scores).max())
 
@@ -101,39 +153,43 @@ def _without_interval(value: float, reason: str) -> Estimate:
     return Estimate(value, nan, nan, f"no interval: {reason}")
 
 
-def _interval(metric: Metric, value: float, spread: Spread) -> tuple[float, float]:
+def _interval(metric: Metric, value: float, spread: Spread, level: float) -> tuple[float, float]:
     """Return an interval within the metric's bounds, on a scale where its error is near normal."""
     lowest, highest = metric.bounds
-    standard_error = sqrt(spread.variance)
+    standard_error, quantile = sqrt(spread.variance), spread.quantile(level)
     if metric.is_bounded:
         width = highest - lowest
         share = min(max((value - lowest) / width, 0), 1)
-        low, high = _wilson_interval(share, spread.variance / width**2, spread)
+        low, high = _wilson_interval(share, spread.variance / width**2, spread, quantile)
         return min(lowest + width * low, value), max(lowest + width * high, value)
 
     with np.errstate(over="ignore"):
-        if isfinite(lowest):
+        if isfinite(lowest) and value > lowest:
             distance = value - lowest
-            factor = np.exp(spread.quantile() * standard_error / distance)
+            factor = np.exp(quantile * standard_error / distance)
             return lowest + distance / factor, lowest + distance * factor
-        if isfinite(highest):
-            # Near zero, R² varies less from row to row than from one fitted model to the next.
-            least_error = max(4 / spread.effective_rows, 1 / spread.effective_units)
+        if isfinite(highest) and value < highest:
             distance = highest - value
-            factor = np.exp(spread.quantile() * np.hypot(standard_error / distance, least_error))
+            factor = np.exp(quantile * standard_error / distance)
             return highest - distance * factor, highest - distance / factor
-    margin = spread.quantile() * standard_error
+    margin = quantile * standard_error
     return value - margin, value + margin
 
 
-def _wilson_interval(share: float, variance: float, spread: Spread) -> tuple[float, float]:
+def _wilson_interval(
+    share: float, variance: float, spread: Spread, quantile: float
+) -> tuple[float, float]:
     """Return Wilson's interval, for as many trials as would give a share this variance."""
     binomial_variance = share * (1 - share)
     if variance > 0 and binomial_variance > 0:
-        n_trials = min(spread.effective_rows, binomial_variance / variance)
+        # A handful of errors says little about their variance, so it is taken to be a count's.
+        n_rows = spread.effective_rows
+        n_trials = binomial_variance / max(
+            variance, min(binomial_variance, _FEW_ERRORS / n_rows) / n_rows
+        )
     else:
         n_trials = spread.effective_units
-    shrinkage = spread.quantile() ** 2 / n_trials
+    shrinkage = quantile**2 / n_trials
     centre = share + shrinkage / 2
     margin = sqrt(shrinkage * binomial_variance + shrinkage**2 / 4)
     return max((centre - margin) / (1 + shrinkage), 0), min((centre + margin) / (1 + shrinkage), 1)

@@ -7,7 +7,6 @@ from math import nan
 
 import numpy as np
 
-from cvtrack.data.containers import take
 from cvtrack.data.tasks.task import Task
 from cvtrack.metrics.metric import Metric
 from cvtrack.metrics.predictions import Predictions, equal_runs
@@ -27,10 +26,7 @@ class TestedRows:
     y: np.ndarray
     response: np.ndarray
     sample_weight: np.ndarray | None
-    fold: np.ndarray
     units: Units
-    paired: bool = False
-    """Whether another model's values on the same rows will be subtracted from these."""
 
     @cached_property
     def weight(self) -> np.ndarray:
@@ -44,26 +40,26 @@ class TestedRows:
         return self.units.sums(self.weight * values) / self.units.sums(self.weight)
 
 
-def leave_out(
-    metric: Metric, task: Task, tested: Predictions, units: Units, paired: bool = False
-) -> np.ndarray:
-    """Return a metric's value on all rows, and then without each unit."""
-    if task.parts and metric.averages_targets:
-        alone = metric_by_target(metric)
-        by_part = [
-            leave_out(alone, part, tested.of_part(task, position), units, paired)
-            for position, part in enumerate(task.parts)
-        ]
-        return np.mean(by_part, axis=0)
+def leave_out(metric: Metric, task: Task, tested: Predictions, units: Units) -> np.ndarray:
+    """Return a metric's mean over the folds that define it: on all rows, then without each unit.
 
-    response = tested.responses[metric.response]
-    rows = TestedRows(task, tested.y, response, tested.weight, tested.fold, units, paired)
+    Each fold counts in proportion to what is left of it, so one that loses its only positive drops
+    out and does no harm.
+    """
+    folds = equal_runs(tested.fold)
     with np.errstate(divide="ignore", invalid="ignore"):
-        if metric.quick_leave_out:
-            return metric.quick_leave_out(rows)
-        masks = [np.full(len(rows.y), True), *(units.block != unit for unit in range(units.count))]
-        with warnings.catch_warnings(action="ignore"):  # the fits have given each of these already
-            return np.array([_value_on(metric, rows, mask) for mask in masks])
+        if len(folds) == 1:
+            return _leave_out_pooled(metric, task, tested, units)
+        totals, weights = np.zeros((2, units.count + 1))
+        for entries in folds:
+            fold, own_units = tested.take(entries), units.take(entries)
+            if metric.has_no_value(task, fold.y, fold.responses):
+                continue
+            values = _leave_out_pooled(metric, task, fold, own_units)
+            weight = np.where(np.isfinite(values), _share_left(task, fold, own_units), 0)
+            totals += np.where(weight > 0, weight * values, 0)
+            weights += weight
+        return totals / weights
 
 
 def metric_by_target(metric: Metric) -> Metric:
@@ -73,15 +69,20 @@ def metric_by_target(metric: Metric) -> Metric:
     return BUILTIN_METRICS.get(metric.by_target, metric)
 
 
+def value_or_nan(metric: Metric, task: Task, tested: Predictions) -> float:
+    """Return a metric's value on some predictions, or NaN where it is undefined."""
+    if metric.has_no_value(task, tested.y, tested.responses):
+        return nan
+    with warnings.catch_warnings(action="ignore"):  # the fits have given each of these already
+        if metric.replay:
+            return metric.replay(tested)
+        return metric.value(task, tested.y, tested.responses, tested.weight)
+
+
 def score_folds(metric: Metric, task: Task, tested: Predictions) -> np.ndarray:
     """Return a metric's value on each fold's predictions, or NaN where it is undefined."""
     return np.array(
-        [
-            metric.value(task, fold.y, fold.responses, fold.weight)
-            if metric.is_defined_on(task, fold.y)
-            else nan
-            for fold in map(tested.take, equal_runs(tested.fold))
-        ]
+        [value_or_nan(metric, task, tested.take(fold)) for fold in equal_runs(tested.fold)]
     )
 
 
@@ -103,20 +104,27 @@ def quick_value(
     return float(leave_out(metric, task, tested, Units("rows", zeros, zeros, 1))[0])
 
 
-def _value_on(metric: Metric, rows: TestedRows, mask: np.ndarray) -> float:
-    """Compute a metric afresh on some rows: pooled, or as a mean over the folds that define it."""
-    positions = np.flatnonzero(mask)
-    parts = [positions]
-    if not metric.pooled:
-        parts = [positions[fold] for fold in equal_runs(rows.fold[positions])]
-    values = [
-        metric.value(
-            rows.task,
-            rows.y[part],
-            {metric.response: rows.response[part]},
-            take(rows.sample_weight, part),
-        )
-        for part in parts
-        if metric.is_defined_on(rows.task, rows.y[part])
-    ]
-    return float(np.mean(values)) if values else nan
+def _leave_out_pooled(metric: Metric, task: Task, tested: Predictions, units: Units) -> np.ndarray:
+    if task.parts and metric.averages_targets:
+        alone = metric_by_target(metric)
+        by_part = [
+            _leave_out_pooled(alone, part, tested.of_part(task, position), units)
+            for position, part in enumerate(task.parts)
+        ]
+        return np.mean(by_part, axis=0)
+    if metric.quick_leave_out:
+        response = tested.responses[metric.response]
+        return metric.quick_leave_out(TestedRows(task, tested.y, response, tested.weight, units))
+
+    values = np.full(units.count + 1, value_or_nan(metric, task, tested))
+    for unit in np.unique(units.block):
+        rest = tested.take(units.block != unit)
+        values[unit + 1] = value_or_nan(metric, task, rest) if len(rest.y) else nan
+    return values
+
+
+def _share_left(task: Task, fold: Predictions, units: Units) -> np.ndarray:
+    """Return how much of a fold's evidence is left without each unit: of two classes, the pairs."""
+    kinds = task.limiting_rows(fold.y) or [np.ones(len(fold.y))]
+    left = np.prod([units.sums(fold.weight_or_ones * rows) for rows in kinds], axis=0)
+    return np.where(units.sums(None) > 1, left / left[0], 0)

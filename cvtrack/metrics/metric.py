@@ -9,7 +9,7 @@ import numpy as np
 
 from cvtrack.common.types import Scorer
 from cvtrack.data.tasks.task import Response, Task, Variety
-from cvtrack.metrics.predictions import Responses
+from cvtrack.metrics.predictions import Predictions, Responses
 
 if TYPE_CHECKING:
     from cvtrack.metrics.leave_out import TestedRows
@@ -35,11 +35,20 @@ class Metric:
     needs: Variety = "one value"
     response: Response = "prediction"
     function: ScoreFunction | None = field(default=None, compare=False)
-    """Without it, the metric is known only through `scorer`, and only fold by fold."""
+    """Without it, the metric is known only through `scorer`."""
     scorer: Scorer | None = field(default=None, compare=False)
 
+    replay: Callable[[Predictions], float] | None = field(default=None, compare=False)
+    """The scorer as a function of stored predictions, once it is known to be one."""
+
     pooled: bool = True
-    """Whether the estimate is its value on all folds' predictions, and not the mean over folds."""
+    """False if the estimate is the mean over folds, wherever they can be scored alone."""
+    averages_rows: bool = False
+    """Whether each row adds a score of its own, so that pooling is right under every design."""
+    is_total: bool = False
+    """Whether it is a sum over rows. It is then given for as many rows as one fold tests."""
+    ranks_rows: bool = False
+    """Whether only the order of the model's scores matters."""
     quick_leave_out: Callable[["TestedRows"], np.ndarray] | None = field(
         default=None, compare=False
     )
@@ -52,8 +61,6 @@ class Metric:
     """A mask of the rows that it rests on, if not all. Their number is its effective size."""
     is_root: bool = False
     """Whether it is the square root of a mean."""
-    counts_fold_variation: bool = True
-    """Whether its interval widens when folds differ more than their rows explain."""
     mean_is_best_constant: bool = False
     by_target: str = ""
     """Where there are several targets, the metric that scores each alone. By default, itself."""
@@ -76,6 +83,16 @@ class Metric:
         return bool(np.isfinite(self.bounds).all())
 
     @property
+    def scores_predictions(self) -> bool:
+        """Whether it can be computed on any stored predictions."""
+        return bool(self.function or self.replay)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the jackknife must compute it afresh for each unit."""
+        return self.quick_leave_out is None
+
+    @property
     def has_positive_class(self) -> bool:
         """Whether it is about one class of two, so that it matters which is the positive one."""
         return "binary" in self.tasks
@@ -89,6 +106,12 @@ class Metric:
     def is_defined_on(self, task: Task, y: np.ndarray) -> bool:
         """Return whether these encoded targets are varied enough for a value to mean anything."""
         return task.has_variety(y, self.needs)
+
+    def has_no_value(self, task: Task, y: np.ndarray, responses: Responses) -> bool:
+        """Return whether it would divide by zero here, where scikit-learn may put 0 or 1."""
+        if self.decisive_rows:
+            return not self.decisive_rows(task, y, responses[self.response]).any()
+        return self.ranks_rows and not self.is_defined_on(task, y)
 
     def value(
         self, task: Task, y: np.ndarray, responses: Responses, weight: np.ndarray | None = None

@@ -114,6 +114,15 @@ class Predictions:
         }
         return replace(self, y=self.y[:, position], responses=responses)
 
+    def ranked(self) -> "Predictions":
+        """Return the predictions with each score replaced by its rank in its fold, from 0 to 1."""
+        responses = self.responses.copy()
+        _, fold, sizes = np.unique(self.fold, return_inverse=True, return_counts=True)
+        for name in responses.keys() & {"proba", "decision"}:
+            ranks = pd.DataFrame(responses[name]).groupby(fold).rank().to_numpy()
+            responses[name] = (ranks - 0.5) / sizes[fold, None]
+        return replace(self, responses=responses)
+
     @property
     def weight_or_ones(self) -> np.ndarray:
         return np.ones(len(self.y)) if self.weight is None else self.weight.astype(float)
@@ -129,16 +138,6 @@ class Predictions:
 
     def _arrays(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredModel:
-    """What is known of one model under one metric."""
-
-    predictions: Predictions
-    fold_scores: np.ndarray
-    """In fold order. NaN where the metric is undefined on a fold alone, as R² is on one row."""
-    n_train: np.ndarray
 
 
 def equal_runs(codes: np.ndarray) -> list[slice]:

@@ -78,9 +78,7 @@ def explained_variance(rows: TestedRows) -> np.ndarray:
 
 
 def _share_explained(rows: TestedRows, unexplained: np.ndarray) -> np.ndarray:
-    total = _variances(rows, rows.y)
-    # Two models share the target's variance, so it cannot decide between them, and is held fixed.
-    return 1 - unexplained / (total[0] if rows.paired else total)
+    return 1 - unexplained / _variances(rows, rows.y)
 
 
 def _variances(rows: TestedRows, values: np.ndarray) -> np.ndarray:
@@ -151,6 +149,16 @@ def matthews(rows: TestedRows) -> np.ndarray:
     covariance = correct.sum(axis=1) - (actual * predicted).sum(axis=1)
     spread = np.sqrt((1 - (actual**2).sum(axis=1)) * (1 - (predicted**2).sum(axis=1)))
     return _ratio(covariance, spread)
+
+
+def likelihood_ratio(of_positive_result: bool, rows: TestedRows) -> np.ndarray:
+    """Return how much likelier a positive or a negative result is in a positive row."""
+    is_case = rows.y == rows.task.positive
+    has_result = (rows.response == rows.task.positive) == of_positive_result
+    of_cases, of_others = (
+        rows.means(has_result & side) / rows.means(side) for side in (is_case, ~is_case)
+    )
+    return np.where(of_others > 0, of_cases / of_others, nan)
 
 
 def precision_denominator(counts: ClassCounts) -> np.ndarray:

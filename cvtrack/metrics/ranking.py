@@ -1,9 +1,4 @@
-"""Leave-out forms of ROC AUC and average precision.
-
-Rows are ranked only within their fold, because two folds' models need not score on one scale.
-Each fold counts in proportion to what is left of it. So the value on all rows is the mean of the
-folds, and a fold that loses its only positive drops out and does no harm.
-"""
+"""Leave-out forms of ROC AUC and average precision."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,28 +6,27 @@ from functools import partial
 import numpy as np
 
 from cvtrack.metrics.leave_out import TestedRows
-from cvtrack.metrics.predictions import equal_runs
 from cvtrack.metrics.units import leave_out_sums
 
 MAX_CUTS = 250
-"""A fold's scores are coarsened to about this many steps, which barely moves the interval."""
+"""Scores are coarsened to about this many steps, which barely moves the interval."""
 
 _Terms = Callable[
     [np.ndarray, np.ndarray, np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]
 ]
-"""Gives the numerator and denominator of a metric, for one class against the rest in one fold."""
+"""Gives the numerator and denominator of a metric, for one class against the rest."""
 
 
 def average_precision(rows: TestedRows) -> np.ndarray:
     assert rows.task.positive is not None
-    return _over_folds(rows, rows.task.positive, _precision_terms)
+    return _of_class(rows, rows.task.positive, _precision_terms)
 
 
 def roc_auc(rows: TestedRows, one_vs_one: bool = False, weighted: bool = False) -> np.ndarray:
     n_classes = rows.response.shape[1]
     codes = range(n_classes) if n_classes > 2 else [1]
     reweigh = partial(_even_out_classes, n_classes, weighted) if one_vs_one else None
-    by_class = np.column_stack([_over_folds(rows, code, _auc_terms, reweigh) for code in codes])
+    by_class = np.column_stack([_of_class(rows, code, _auc_terms, reweigh) for code in codes])
     if n_classes == 2 or not weighted:
         return by_class.mean(axis=1)
     class_weight = rows.units.sums(rows.weight, rows.y, n_classes)
@@ -50,22 +44,16 @@ def _even_out_classes(
     return weight * (pair_weights / sizes)[y]
 
 
-def _over_folds(
+def _of_class(
     rows: TestedRows, code: int, terms: _Terms, reweigh: Callable[..., np.ndarray] | None = None
 ) -> np.ndarray:
-    """Return a metric of one class against the rest, combined over the folds."""
-    numerators, denominators = np.zeros((2, rows.units.count + 1))
-    for fold in equal_runs(rows.fold):
-        y, weight = rows.y[fold], rows.weight[fold]
-        if reweigh:
-            weight = reweigh(code, y, weight)
-        scores = np.ascontiguousarray(rows.response[fold, code])
-        numerator, denominator = terms(
-            scores, y == code, weight, rows.units.block[fold], rows.units.count
-        )
-        numerators += numerator / denominator[0]
-        denominators += denominator / denominator[0]
-    return numerators / denominators
+    """Return a metric of one class against the rest."""
+    weight = reweigh(code, rows.y, rows.weight) if reweigh else rows.weight
+    scores = np.ascontiguousarray(rows.response[:, code])
+    numerator, denominator = terms(
+        scores, rows.y == code, weight, rows.units.block, rows.units.count
+    )
+    return numerator / denominator
 
 
 def _auc_terms(

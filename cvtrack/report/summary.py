@@ -8,10 +8,18 @@ from itertools import islice
 from math import isfinite
 from typing import Any, NamedTuple
 
-from cvtrack.common.text import count_of, describe_value, format_interval, format_number
-from cvtrack.config.model import BASELINE
+from cvtrack.common.model_names import BASELINE
+from cvtrack.common.text import (
+    count_of,
+    describe_value,
+    format_interval,
+    format_number,
+    join_sentences,
+    percent,
+)
 from cvtrack.evaluation.record import Finding, Record, SummaryRow, TargetRow
 from cvtrack.metrics.differences import Difference
+from cvtrack.metrics.intervals import CORRECTED_T
 from cvtrack.report.blocks import one_line
 
 _MAX_TROUBLES = 3
@@ -55,16 +63,16 @@ def overview(record: Record, run_id: str) -> Overview:
         f"{one_line(', '.join(info.models))}, on {record.plan.final.train.size:,} rows in "
         f"{count_of(len(record.plan.folds), 'outer fold')}"
     )
-    notes = [f"Approximate 95% interval, by {main.method}."] if isfinite(main.low) else []
+    notes = [interval_note(record)]
     notes += [f"{note[0].upper()}{note[1:]}." for note in _reading_notes(record)]
     difference = next((pair for pair in info.differences if pair.second == BASELINE), None)
     return Overview(
         name=info.name,
         subject=subject,
         metric=main.metric,
-        estimate=format_number(main.estimate),
+        estimate=_score_text(main),
         interval=_likely_range(main) or main.method,
-        notes=" ".join(notes),
+        notes=join_sentences(*notes),
         baseline=_against_baseline(record, difference),
         beats_baseline=difference is not None and difference.better == difference.first,
         findings=info.findings,
@@ -76,12 +84,27 @@ def overview(record: Record, run_id: str) -> Overview:
 def headline(record: Record) -> str:
     """Return the main estimate, with its interval, on one line."""
     main = record.main_summary
-    text = f"{main.metric} {format_number(main.estimate)}"
+    text = f"{main.metric} {_score_text(main)}"
     if likely_range := _likely_range(main):
         text += f", {likely_range}"
     if notes := _reading_notes(record):
         text += f" ({'; '.join(notes)})"
     return text
+
+
+def interval_label(record: Record) -> str:
+    return f"approximate {percent(record.info.procedure.level)} interval"
+
+
+def interval_note(record: Record) -> str | None:
+    """Return how the main interval was made, and what it speaks for. None if there is none."""
+    main = record.main_summary
+    if not isfinite(main.low):
+        return None
+    text = f"{interval_label(record).capitalize()}: {main.method}"
+    if main.basis and record.is_forward and main.method != CORRECTED_T:
+        text += ", for the next stretch as long as a test fold"
+    return f"{text}."
 
 
 def summary_cells(record: Record) -> list[SummaryCells]:
@@ -162,6 +185,10 @@ def troubles(record: Record) -> list[str]:
     ]
 
 
+def _score_text(row: SummaryRow) -> str:
+    return format_number(row.estimate) if isfinite(row.estimate) else "undefined"
+
+
 def _likely_range(row: SummaryRow) -> str | None:
     if not isfinite(row.low):
         return None
@@ -172,6 +199,9 @@ def _likely_range(row: SummaryRow) -> str | None:
 def _reading_notes(record: Record) -> list[str]:
     """Return what a reader needs, to read the score rightly."""
     notes = ["smaller is better"] if record.metrics[0].loss else []
+    if record.main_summary.basis == "total per fold":
+        n_rows = round(len(record.tested.y) / len(record.plan.folds))
+        notes.append(f"the total over a test fold of {count_of(n_rows, 'row')}")
     if (label := record.info.task.positive_label) is not None:
         notes.append(f"positive class: {one_line(label)}")
     return notes
@@ -181,6 +211,8 @@ def _against_baseline(record: Record, difference: Difference | None) -> str:
     if difference is None:
         return "The baseline could not be scored."
     score = format_number(record.summary_of(BASELINE).estimate, record.main_summary.estimate)
+    if not isfinite(difference.value):
+        return f"No verdict against the baseline ({score}), as the score is undefined."
     comparison = f"the baseline ({score}): the difference is {difference.value:+.3g}"
     if not isfinite(difference.low):
         return f"No verdict against {comparison}, with {difference.method}."

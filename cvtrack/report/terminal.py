@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterable
-from math import isfinite
 
 from cvtrack.common.text import WIDTH, count_of, format_table, printable, wrap
 from cvtrack.evaluation.record import Record
@@ -13,6 +12,7 @@ from cvtrack.report.summary import (
     fold_scores,
     format_params,
     headline,
+    interval_note,
     main_target_rows,
     summary_cells,
     target_table,
@@ -25,7 +25,7 @@ _MAX_FOLDS = 12
 
 def result_text(record: Record, run_id: str, url: str) -> str:
     info, main = record.info, record.main_summary
-    method = f"Approximate 95% interval: {main.method}" if isfinite(main.low) else main.method
+    method = wrap(interval_note(record) or main.method)
     header = ["model", "metric", "estimate", "interval", "fold mean", "SD", "train", "inner"]
     paragraphs = [
         "\n".join([info.name, headline(record), method, *map(wrap, map(str, info.differences))]),

@@ -6,8 +6,8 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import format_interval, format_number, to_json_value
-from cvtrack.config.model import BASELINE
 from cvtrack.config.options import Options
 from cvtrack.data.splits.plan import FINAL
 from cvtrack.engine.events import Event, FinishedSearch, FinishedTrial, Search

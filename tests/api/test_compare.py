@@ -77,10 +77,10 @@ def test_a_metric_that_was_not_scored_comes_from_the_predictions(full):
     assert compare(evaluate(scoring="accuracy"), metric="roc_auc").differences == compare(full).differences
 
 
-def test_a_custom_scorer_is_compared_by_fold(full):
+def test_a_custom_scorer_is_compared_without_its_code(full):
     scoring = {"phi": make_scorer(matthews_corrcoef)}
     runs = [evaluate(X=features, scoring=scoring) for features in (X, X[:, 1:])]
-    assert compare(*runs).differences[0].method == "paired corrected t over folds"
+    assert compare(*runs).differences[0].method == "paired jackknife over rows"
     with pytest.raises(InputError, match="run it again with phi in `scoring`"):
         compare(runs[0], full)
 
@@ -114,11 +114,6 @@ def test_passing_the_splits_makes_another_seed_comparable(full):
         ({}, "acuracy", "Did you mean 'accuracy'"),
         ({}, "r2", "is for regression"),
         ({"model": MODELS["svm"]}, "log_loss", "do not give it"),
-        (
-            {"X": X[:20], "y": Y[:20], "outer": "loo", "scoring": ["accuracy", "log_loss"]},
-            "roc_auc",
-            "folds lack a class",
-        ),
         ({"model": Ridge(), "y": X[:, 0] - 5}, "mean_squared_log_error", "do not give it: "),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.coverage import tables
 from benchmarks.coverage.draws import draw
+from benchmarks.coverage.outcomes import outcomes
 from benchmarks.coverage.populations import Simulated
 
 
@@ -13,15 +14,10 @@ def test_only_a_truth_inside_the_interval_counts_as_covered():
     real = draw("three folds", 0)
     assert real.truth["r2"] == pytest.approx(0.48, abs=0.08)
     missed = replace(real, truth=dict.fromkeys(real.truth, 99.0))
-    rows = [
-        {"scenario": "s", "seed": seed} | row
-        for seed, value in enumerate([real, missed])
-        for row in tables.outcomes(value)
-    ]
-    table = pd.DataFrame(rows)
+    table = pd.DataFrame([*outcomes(real), *(row | {"seed": 1} for row in outcomes(missed))])
     assert tables.cells(table).xs("jackknife")["coverage"].tolist() == [50] * 4
     assert tables.overall(table).loc["coverage", "jackknife"] == "50.0% ± 50.0"
-    assert tables.by_scenario(table).loc["s", "samples"] == 2
+    assert tables.by_scenario(table).loc["three folds", "samples"] == 2
 
 
 @pytest.mark.parametrize("population", [Simulated(), Simulated((0.8, 0.2), group_size=3, memory=0.4)])

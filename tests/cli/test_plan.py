@@ -16,7 +16,7 @@ def test_columns_splits_findings_and_counts_are_shown():
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert {"chol feature number 821 375", "trt dropped - - -", "1 1556 389 4 145"} <= set(lines)
     assert "[identifier_column] 'patient'" in done.stdout
-    assert "60 trials, at most 246 fits" in done.stdout
+    assert "60 trials, at most 251 fits" in done.stdout
 
 
 def test_nothing_is_fitted_and_nothing_is_written(tmp_path, monkeypatch):

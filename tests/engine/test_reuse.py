@@ -49,7 +49,7 @@ def test_each_prefix_is_fitted_once_for_each_split():
     _, fits = spied()
     assert {count for (kind, _), count in fits.items() if kind != "fit model"} == {1}
     # Three shared inner splits, two for the final search, three refits and the final fit.
-    assert sum(kind == "fit early" for kind, _ in fits) == 3 + 2 + 3 + 1
+    assert sum(kind == "fit early" for kind, _ in fits) == 3 + 2 + 2 * 3 + 1
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 25_000])
@@ -75,13 +75,13 @@ def test_a_cache_that_holds_half_of_a_cycle_still_hits():
 def test_searches_share_fits_and_repeat_none():
     result, fits = spied(space={"model__shift": [-0.5, 0.0]}, prune=False)
     assert len(result.trials) == 4 * 14
-    assert sum(count for (kind, _), count in fits.items() if kind == "fit model") == 2 * (3 + 2) + 3 + 1
+    assert sum(count for (kind, _), count in fits.items() if kind == "fit model") == 2 * (3 + 2) + 2 * 3 + 1
     assert result.timing.fits_reused == 4 * 14 * 2 - 2 * (3 + 2)
 
 
 def test_all_metrics_come_from_one_prediction():
     spied(space=None, scoring=["accuracy", "f1", "balanced_accuracy"])
-    assert sum(kind == "apply model" for kind, *_ in SEEN) == 3 * 2  # test and train
+    assert sum(kind == "apply model" for kind, *_ in SEEN) == 3 * 3  # test and train, and test for the reduced fit
 
 
 def double_in_place(X):

@@ -128,7 +128,12 @@ def test_when_a_refit_fails_there_is_no_estimate(rows, where):
 
 def test_a_score_that_is_not_a_number_never_drops_out_of_the_mean():
     with pytest.raises(FitError, match="odd was nan"):
-        untracked(Moody(), *labelled(121), scoring={"odd": lambda _, X, y: np.nan if len(y) == 41 else 1.0}, outer=3)
+        untracked(
+            Moody(),
+            *labelled(121),
+            scoring={"odd": lambda model, X, y: np.nan if len(y) == 41 else model.shift + 1.0},
+            outer=3,
+        )
 
 
 def test_a_crash_or_a_hang_fails_only_its_trial():
@@ -182,7 +187,7 @@ def test_the_baseline_is_not_beaten_by_its_own_folds():
         ({"scoring": lambda y_true, y_pred: 0}, "make_scorer"),
         ({"trails": 3}, "Did you mean 'trials'"),
         ({"trials": 0}, "`trials` is 0"),
-        ({"trials": 10**6, "space": {"model__C": [1]}}, "24,000,006 fits"),
+        ({"trials": 10**6, "space": {"model__C": [1]}}, "24,000,011 fits"),
         ({"positive": 2}, "not a class"),
         ({"groups": "patient"}, "one value for each row"),
         ({"sample_weight": [1] * 5}, "5 values, but `X` has 120 rows"),

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from cvtrack.metrics.predictions import Predictions, ScoredModel
+from cvtrack.metrics.predictions import Predictions
+from cvtrack.metrics.scored import ScoredModel
 from tests.support.tasks import task_with
 
 
@@ -35,7 +36,10 @@ def _score(metric, target, predictions):
         for fold in folds
     ]
     n_rows = len(set(predictions.row))
-    return ScoredModel(predictions, np.array(scores), np.array([max(n_rows - len(fold.y), 1) for fold in folds]))
+    n_train = np.array([n_rows - len(fold.y) or n_rows for fold in folds])
+    return ScoredModel(
+        metric, target, predictions, np.array(scores), n_train, n_rows, is_forward=predictions.time is not None
+    )
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,9 @@ from scipy import stats
 from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.intervals import estimate
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Predictions, ScoredModel
+from cvtrack.metrics.predictions import Predictions
+from cvtrack.metrics.scored import ScoredModel
+from cvtrack.metrics.spread import spreads
 from tests.support.tasks import ONE_TARGET_METRICS, class_counts
 
 CUSTOM = Metric("profit", scorer=lambda estimator, X, y: 0.0)
@@ -19,7 +21,7 @@ CUSTOM = Metric("profit", scorer=lambda estimator, X, y: 0.0)
 @pytest.fixture
 def interval(score):
     def interval(name, target, predictions, method="jackknife"):
-        return estimate(BUILTIN_METRICS[name], target, score(BUILTIN_METRICS[name], target, predictions), method)
+        return estimate(score(BUILTIN_METRICS[name], target, predictions), method)
 
     return interval
 
@@ -29,7 +31,7 @@ def width(found):
 
 
 @pytest.mark.parametrize(
-    ("errors", "ends"), [(0, (0.876, 1.0)), (1, (0.841, 0.998)), (2, (0.811, 0.993)), (4, (0.757, 0.977))]
+    ("errors", "ends"), [(0, (0.861, 1.0)), (1, (0.826, 0.998)), (2, (0.797, 0.993)), (4, (0.742, 0.979))]
 )
 def test_near_perfect_accuracy_keeps_a_wide_interval(simulate, interval, errors, ends):
     target, predictions = simulate(50, n_folds=5)
@@ -55,7 +57,7 @@ def test_an_interval_holds_its_estimate_and_stays_in_range(simulate, score, name
     roles = roles - {"weight"} if "ovo" in name else roles
     n_classes = class_counts(metric)[-(n % 2)]
     target, predictions = simulate(n, n_classes, n_folds, n, skill, **{role: columns[role] for role in roles})
-    found = estimate(metric, target, score(metric, target, predictions), method)
+    found = estimate(score(metric, target, predictions), method)
     assert metric.bounds[0] <= found.low <= found.value + 1e-12
     assert found.value <= found.high + 1e-12 <= metric.bounds[1] + 1e-12
     assert found.low < found.high
@@ -101,13 +103,29 @@ def test_with_groups_and_time_the_stronger_tie_decides(simulate, interval, cause
     assert interval("mean_absolute_error", target, predictions).method == f"jackknife over {units}"
 
 
-def test_folds_whose_models_differ_widen_a_loss_interval(simulate, interval):
-    target, uneven = simulate(500, 0, n_folds=5)
-    uneven.responses["prediction"] += uneven.fold == 2
-    mixed = replace(uneven.take(np.arange(500).reshape(5, 100).T.ravel()), fold=uneven.fold)
-    wide, narrow = (interval("mean_absolute_error", target, each) for each in (uneven, mixed))
-    assert wide.value == pytest.approx(narrow.value)
-    assert width(wide) > 3 * width(narrow)
+def test_folds_whose_choices_differ_widen_the_interval(simulate, score):
+    target, tested = simulate(500, 0, n_folds=5)
+    tested.responses["prediction"] += tested.fold == 2
+    alike = score(BUILTIN_METRICS["mean_absolute_error"], target, tested)
+    assert width(estimate(replace(alike, choices_differ=True))) > 3 * width(estimate(alike))
+
+
+def test_the_factor_runs_from_one_for_a_stable_model_to_two_for_an_unstable_one(simulate, score):
+    (target, tested), (_, unrelated) = (simulate(400, 0, n_folds=5, model=model) for model in (0, 1))
+    unknown = score(BUILTIN_METRICS["mean_absolute_error"], target, tested)
+    stable, unstable = (replace(unknown, reduced=each, n_reduced=np.full(5, 240)) for each in (tested, unrelated))
+    assert [spreads(each)[0].factor for each in (stable, unstable, unknown)] == [1, 2, 2]
+
+
+def test_worse_reduced_fits_extend_only_the_favourable_end(simulate, score):
+    target, tested = simulate(400, 0, n_folds=5)
+    errors = abs(tested.responses["prediction"] - tested.y)
+    scored = replace(score(BUILTIN_METRICS["mean_absolute_error"], target, tested), n_reduced=np.full(5, 240))
+    same, worse = (
+        estimate(replace(scored, reduced=replace(tested, responses={"prediction": tested.y + errors + gap})))
+        for gap in (0, 0.1)
+    )
+    assert (worse.low, worse.high) == pytest.approx((same.low - 0.06, same.high))
 
 
 def test_the_interval_of_rmse_is_the_root_of_that_of_mse(simulate, interval):
@@ -142,7 +160,7 @@ def test_one_right_alarm_does_not_prove_precision(simulate, interval):
 @pytest.mark.parametrize("method", ["jackknife", "corrected_t"])
 def test_leave_one_out_and_a_single_fold_use_the_pooled_rows(simulate, interval, method):
     each_row, one_fold = (interval("r2", *simulate(40, 0, n_folds), method) for n_folds in (40, 1))
-    assert each_row == one_fold
+    assert (each_row.value, each_row.method) == (one_fold.value, one_fold.method)
     assert one_fold.value == interval("r2", *simulate(40, 0, 4)).value
 
 
@@ -158,8 +176,8 @@ def test_the_corrected_t_is_nadeau_and_bengios(simulate, score):
     scores = scored.fold_scores
     expected = stats.t.interval(0.95, 4, scores.mean(), scores.std(ddof=1) * np.sqrt(1 / 5 + 20 / 80))
     for found in (
-        estimate(BUILTIN_METRICS["log_loss"], target, scored, "corrected_t"),
-        estimate(CUSTOM, target, scored),
+        estimate(scored, "corrected_t"),
+        estimate(replace(scored, metric=CUSTOM)),
     ):
         assert (found.low, found.high) == pytest.approx(expected)
         assert found.method == "corrected t over folds"
@@ -173,7 +191,7 @@ def test_overlapping_test_sets_use_the_folds(simulate, interval):
 @pytest.mark.parametrize(("scores", "why"), [([0.5], "one fold"), ([1, 1], "do not vary"), ([1, np.nan], "undefined")])
 def test_a_custom_scorer_says_why_it_has_no_interval(simulate, scores, why):
     target, predictions = simulate(n_folds=len(scores))
-    found = estimate(CUSTOM, target, ScoredModel(predictions, np.array(scores, float), np.full(len(scores), 30)))
+    found = estimate(ScoredModel(CUSTOM, target, predictions, np.array(scores, float), np.full(len(scores), 30), 60))
     assert np.isnan([found.low, found.high]).all()
     assert why in found.method
 

@@ -9,8 +9,7 @@ import pytest
 from cvtrack.data.dataset import make_dataset
 from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.intervals import estimate
-from cvtrack.metrics.leave_out import score_folds
-from cvtrack.metrics.predictions import ScoredModel
+from cvtrack.metrics.scored import ScoredModel
 from cvtrack.metrics.scoring import resolve_metrics
 from tests.support.tasks import LABELS, QUANTITIES, SURVIVAL, X, task_with
 
@@ -83,9 +82,9 @@ def test_a_weight_counts_like_copies_of_a_row(predictions, metric, task):
 
 def test_it_has_an_interval_from_its_function_alone(predictions, metric, task):
     tested = predictions()
-    scored = ScoredModel(tested, score_folds(metric, task, tested), np.full(3, 100))
-    quick = estimate(metric, task, scored)
-    plain = estimate(replace(metric, quick_leave_out=None, averages_targets=False), task, scored)
+    scored = ScoredModel(metric, task, tested, None, np.full(3, 100), 150)
+    quick = estimate(scored)
+    plain = estimate(replace(scored, metric=replace(metric, quick_leave_out=None, averages_targets=False)))
     assert plain.value == pytest.approx(quick.value)
     assert plain.low < plain.value < plain.high
     if task.parts and metric.is_bounded and metric.pooled:  # `test_leave_out.py` has those of one target

@@ -43,6 +43,7 @@ def test_it_loads(stored):
     assert [finding.code for finding in result.findings] == ["few_rows"]
     assert len(result.analyses["importance"]) == 4
     assert len(result.study().trials) == 2
+    assert cvtrack.compare(stored).estimates[0].low == result.interval[0]
     assert "0.8134" in report_html(result.record, stored)
 
 
@@ -56,6 +57,7 @@ def test_it_is_reproduced(stored, store, scoring):
         stored, X, np.array(["no", "yes"])[y], groups=np.arange(120) // 3, n_jobs=0, tolerance=1e-3
     )
     assert again.verdict in ("identical", "within tolerance")
+    assert any("newer rules" in change for change in again.changes)
 
 
 def test_pickles_of_classes_that_have_moved_still_load(store):

@@ -11,6 +11,7 @@ from cvtrack.common.text import (
     format_interval,
     format_number,
     format_table,
+    percent,
     printable,
     to_json_value,
 )
@@ -29,6 +30,8 @@ class Holdout:
     """A row for each metric: `metric`, `estimate`, `low`, `high`, `method` and `nested`."""
     looks: list[HoldoutAccess]
     """Every use of this holdout in the experiment, this one included, oldest first."""
+    level: float = 0.95
+    """The confidence level of the intervals, which is the evaluation's."""
 
     @property
     def metric(self) -> str:
@@ -42,7 +45,7 @@ class Holdout:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """An approximate 95% confidence interval around `score`."""
+        """An approximate confidence interval around `score`."""
         return float(self.summary["low"].iloc[0]), float(self.summary["high"].iloc[0])
 
     def to_dict(self) -> dict[str, Any]:
@@ -65,7 +68,9 @@ class Holdout:
         accesses = [_access_cells(access) for access in self.looks[-_MAX_LISTED_ACCESSES:]]
         paragraphs = [
             f"The final model of {self.run_id} on {self.n_rows:,} sealed rows:",
-            format_table(["metric", "sealed", "95% interval", "nested", "method"], scores),
+            format_table(
+                ["metric", "sealed", f"{percent(self.level)} interval", "nested", "method"], scores
+            ),
             describe_accesses(self.looks),
             format_table(["when (UTC)", "who", "run", "score"], accesses),
         ]

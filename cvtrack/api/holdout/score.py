@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from math import nan
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -23,12 +22,11 @@ from cvtrack.common.messages import logger, verbosity
 from cvtrack.common.types import Estimator, Features, FilePath, RowValues, Scoring
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.tables.load import Table
-from cvtrack.engine.fit.scoring import score_estimator
+from cvtrack.evaluation.estimates import fitted_model_estimates
 from cvtrack.evaluation.record import Record
 from cvtrack.exceptions import FitError, InputError
-from cvtrack.metrics.intervals import Estimate, estimate
+from cvtrack.metrics.intervals import Estimate
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Predictions, ScoredModel
 from cvtrack.metrics.scoring import check_suits, resolve_metrics
 from cvtrack.tracking.client import connected
 from cvtrack.tracking.context import autolog_paused
@@ -129,7 +127,13 @@ def holdout(
 
     with connected(tracking_uri) as client:
         accesses = log_access(client, top, marks, estimates)
-    return Holdout(stored.run_id, len(held_out), _summary(estimates, record), accesses)
+    return Holdout(
+        stored.run_id,
+        len(held_out),
+        _summary(estimates, record),
+        accesses,
+        record.info.procedure.level,
+    )
 
 
 def _metrics(stored: StoredRun, scoring: Any) -> tuple[Metric, ...]:
@@ -179,25 +183,20 @@ def _estimates(
     procedure = record.info.procedure
     with autolog_paused(), global_generators_borrowed(), threadpool_limits(procedure.threads):
         try:
-            values, responses = score_estimator(model, metrics, data, procedure.seed)
+            return fitted_model_estimates(model, data, metrics, procedure)
         except Exception as error:
             raise FitError(
                 "The final model cannot be scored on the sealed rows. No look is counted. "
                 f"{describe_error(error)}"
             ) from error
-        tested = Predictions.of_rows(data, np.arange(len(data)), responses)
-        n_train = np.array([record.plan.final.train.size])
-        return {
-            metric.name: estimate(
-                metric, data.task, ScoredModel(tested, np.array([value]), n_train)
-            )
-            for metric, value in zip(metrics, values, strict=True)
-        }
 
 
 def _summary(estimates: dict[str, Estimate], record: Record) -> pd.DataFrame:
     nested = {
         row.metric: row.estimate for row in record.info.summary if row.model == record.main_model
     }
-    rows = [(name, *astuple(found), nested.get(name, nan)) for name, found in estimates.items()]
+    rows = [
+        (name, found.value, found.low, found.high, found.method, nested.get(name, nan))
+        for name, found in estimates.items()
+    ]
     return pd.DataFrame(rows, columns=["metric", "estimate", "low", "high", "method", "nested"])

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import HIDDEN, is_plain
 from cvtrack.data.splits.plan import FINAL
 from cvtrack.evaluation.record import Record
@@ -54,10 +55,11 @@ def diff_records(old: Record, new: Record, tolerance: float = TOLERANCE) -> Reco
 
 def _mismatches(old: Record, new: Record, tolerance: float) -> Iterator[_Mismatch]:
     """Yield the mismatches in the order in which one leads to another."""
-    if old.scored_models != new.scored_models or list(old.info.losses) != list(new.info.losses):
+    if old.info.models != new.info.models or list(old.info.losses) != list(new.info.losses):
         yield _Mismatch(inf, "the runs have other models or metrics")
         return
 
+    has_same_rules = old.info.statistics == new.info.statistics
     trial_columns = {
         column: f"the score on inner fold {column.removeprefix('inner_')}"
         for column in old.trials
@@ -76,17 +78,34 @@ def _mismatches(old: Record, new: Record, tolerance: float) -> Iterator[_Mismatc
         "threshold": "the threshold",
         "chosen": "being chosen",
     }
-    yield from _in_tables(old.searches, new.searches, ["model", "fold"], search_columns)
+    searches = old.searches, new.searches
+    if not has_same_rules:
+        searches = _defined_in_both(old.searches, new.searches)
+    yield from _in_tables(*searches, ["model", "fold"], search_columns)
 
     for model, predictions in old.predictions.items():
-        yield from _in_predictions(model, predictions, new.predictions[model], tolerance)
+        if model in new.predictions:
+            yield from _in_predictions(model, predictions, new.predictions[model], tolerance)
 
+    if not has_same_rules:
+        return
     old_summary, new_summary = pd.DataFrame(old.info.summary), pd.DataFrame(new.info.summary)
     yield from _in_tables(old_summary, new_summary, ["model", "metric"], _SUMMARY_COLUMNS)
 
     for name, table in old.analyses.items():
         if name in new.analyses and (size := _table_distance(table, new.analyses[name])):
             yield _Mismatch(size, f"the analysis {name} has other numbers")
+
+
+def _defined_in_both(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return two tables of searches as both rules see them.
+
+    A score that is undefined used to be 0 or 1, and a scorer could do without a baseline.
+    """
+    old, new = (table[table["model"] != BASELINE] for table in (old, new))
+    scores = old.filter(regex="^(test|train)_")
+    is_stand_in = scores.isin([0, 1]) & new[scores.columns].isna().to_numpy()
+    return old.assign(**dict(scores.mask(is_stand_in).items())), new
 
 
 def _in_tables(

@@ -32,6 +32,7 @@ from cvtrack.data.dataset import ROLES, Dataset
 from cvtrack.data.tables.load import Table
 from cvtrack.evaluation.from_file import prepare_table
 from cvtrack.evaluation.prepare import Evaluation
+from cvtrack.evaluation.record import STATISTICS_VERSION
 from cvtrack.exceptions import CvtrackError, InputError, TrackingError
 from cvtrack.tracking.client import connected
 from cvtrack.tracking.context import launcher_run
@@ -198,6 +199,11 @@ def _run_and_compare(
 ) -> Reproduction:
     original = stored.result
     changes = describe_changes(stored.facts, collect_provenance(evaluation).facts)
+    if original.record.info.statistics != STATISTICS_VERSION:
+        changes.append(
+            "Estimates and intervals follow newer rules, so the verdict is about the fits and "
+            "their predictions."
+        )
     for change in changes:
         logger.warning(f"Not as in the original: {change}")
 

@@ -76,5 +76,9 @@ def stand_in_splitters(stored: StoredRun) -> dict[str, Any]:
             f"Leaving out {join_words(left_out)}, which would need the run's own splitter."
         )
     splitter = StoredSplits(validate(Folds, {"gap": stored.facts["gap"]}).gap)
-    kept = {name: count for name, count in analyses.items() if name not in left_out}
+    kept = {
+        name: count
+        for name, count in analyses.items()
+        if name not in (*left_out, "permutation_scheme")
+    }
     return dict.fromkeys(loops, as_given(splitter)) | {"analyses": kept}

@@ -14,9 +14,11 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from cvtrack.common.seeds import derive_seed
+from cvtrack.common.types import Splits
 from cvtrack.data.containers import length_of, take, take_each
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.holdout import draw_holdout
+from cvtrack.data.splits.leave_one_out import BalancedLeaveOneOut
 from cvtrack.data.splits.plan import (
     FINAL,
     NO_ROWS,
@@ -27,11 +29,37 @@ from cvtrack.data.splits.plan import (
     SplitPlan,
     TrainTest,
 )
-from cvtrack.data.splits.splitters import Folds, ForwardSplit, SplitRule, gap_of, seeded_splitter
+from cvtrack.data.splits.splitters import (
+    Folds,
+    ForwardSplit,
+    SplitRule,
+    gap_of,
+    make_split_rule,
+    seeded_splitter,
+)
 from cvtrack.exceptions import InputError
 
 MAX_FOLDS = 20_000
 MAX_INNER_FOLDS = 1_000_000
+
+_MANY_GROUPS = 50
+
+
+def split_rules(
+    data: Dataset, outer: Splits | None, inner: Splits | None, seed: int, holdout: float | None
+) -> tuple[SplitRule, SplitRule]:
+    """Check `outer` and `inner`, and give them defaults that the groups are enough for."""
+    groups = data.groups
+    if groups is None or data.time is not None or groups.max() >= _MANY_GROUPS:
+        outer_rule = make_split_rule("outer", outer, data)
+        return outer_rule, make_split_rule("inner", inner, data, outer_rule)
+
+    n_groups = len(np.unique(np.delete(groups, draw_holdout(data, holdout).rows)))
+    outer_rule = make_split_rule("outer", outer, data, n_groups=n_groups)
+    if inner is None:
+        folds = draw_plan(data, outer_rule, None, seed, holdout).folds
+        n_groups = min(len(np.unique(groups[fold.train.positions()])) for fold in folds)
+    return outer_rule, make_split_rule("inner", inner, data, outer_rule, n_groups)
 
 
 def draw_plan(
@@ -85,6 +113,11 @@ def _with_inner_folds(fold: Fold, inner: SplitRule, data: Dataset, seed: int, li
     seed_of_repeat = partial(derive_seed, seed, "inner", fold.number)
     # A bootstrap sample holds rows several times. All copies of one must stay on one side.
     rows = fold.train.positions()
+    if data.groups is not None and np.ptp(data.groups[rows]) == 0:
+        raise InputError(
+            f"Outer {fold.name} trains on a single group, so no other is left to tune on. Evaluate "
+            "one model with fixed parameters, or get a further group."
+        )
     distinct = pd.unique(rows)
     splits = _draw(f"inner ({fold.name})", inner, data, distinct, seed_of_repeat, limit)
 
@@ -187,16 +220,23 @@ def _split(splitter: Any, data: Dataset, rows: np.ndarray, limit: int) -> Iterat
     groups = take(data.groups, rows)
     arguments: tuple[Any, ...]
     if isinstance(splitter, ForwardSplit):
-        arguments = take(data.time, rows), groups
+        arguments = data.timeline(rows), groups
+    elif isinstance(splitter, BalancedLeaveOneOut):
+        arguments = rows if groups is None else groups, data.codes[rows]
+        _check_count(splitter.get_n_splits(*arguments), limit)
     elif type(splitter).__module__.startswith("sklearn."):
         # These only count the rows of X, and are quicker with codes than with labels.
         arguments = rows, data.strata[rows], groups
-        if (count := splitter.get_n_splits(*arguments)) > limit:
-            raise ValueError(f"That is {count:,} splits, and the limit is {limit:,}.")
+        _check_count(splitter.get_n_splits(*arguments), limit)
     else:
         arguments = data.features(rows), data.labels(rows), take(data.group_labels, groups)
     for train, test in _split_quietly(splitter, arguments):
         yield rows[train], rows[test]
+
+
+def _check_count(count: int, limit: int) -> None:
+    if count > limit:
+        raise ValueError(f"That is {count:,} splits, and the limit is {limit:,}.")
 
 
 def _for_rows(splitter: Any, data: Dataset, rows: np.ndarray) -> Any:

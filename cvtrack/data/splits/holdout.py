@@ -9,8 +9,8 @@ import pandas as pd
 from cvtrack.common.errors import show_argument
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import NO_ROWS
-from cvtrack.data.splits.splitters import Span, gap_start
 from cvtrack.data.tasks.multiclass import MAX_CLASSES
+from cvtrack.data.timeline import Span, Timeline
 from cvtrack.exceptions import OptionError
 
 
@@ -52,7 +52,7 @@ def draw_holdout(data: Dataset, fraction: object, gap: Span | None = None) -> Se
 def set_aside(data: Dataset, share: float, seed: int, gap: Span | None = None) -> SetAside:
     """Return about `share` of the rows: the latest ones, or else whole groups, stratified."""
     if data.time is not None:
-        return _latest_rows(data.time, data.groups, share, gap or 0)
+        return _latest_rows(data.timeline(), data.groups, share, gap or 0)
     unit_of_row, strata = shuffled_strata(data, seed)
     sizes = np.bincount(unit_of_row)
     is_taken = np.zeros(len(sizes), dtype=bool)
@@ -93,14 +93,13 @@ def shuffled_strata(data: Dataset, seed: int) -> tuple[np.ndarray, list[np.ndarr
     return unit_of_row, np.split(order, np.flatnonzero(np.diff(stratum_of_unit[order])) + 1)
 
 
-def _latest_rows(time: np.ndarray, groups: np.ndarray | None, share: float, gap: Span) -> SetAside:
-    sorted_times = np.sort(time)
-    starts = np.unique(sorted_times, return_index=True)[1]
-    if len(starts) > 1:
-        starts = starts[1:]
-    first = int(starts[np.abs(starts - len(time) * (1 - share)).argmin()])
-    is_latest = time >= sorted_times[first]
-    is_near = time >= gap_start(sorted_times, first, gap)
+def _latest_rows(
+    timeline: Timeline, groups: np.ndarray | None, share: float, gap: Span
+) -> SetAside:
+    starts = timeline.starts[1:] if len(timeline.starts) > 1 else timeline.starts
+    position = np.argsort(timeline.order)
+    first = int(starts[np.abs(starts - len(position) * (1 - share)).argmin()])
+    is_latest, is_near = position >= first, position >= timeline.gap_start(first, gap)
     if groups is not None:
         is_near |= np.isin(groups, groups[is_latest])
     return SetAside(np.flatnonzero(is_latest), np.flatnonzero(is_near & ~is_latest))

@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -89,6 +91,26 @@ class SplitPlan:
         """Yield the final search, then the outer folds."""
         yield self.final
         yield from self.folds
+
+    @cached_property
+    def is_forward(self) -> bool:
+        """Whether the outer folds move through the rows, so that no fold trains on the last."""
+
+        def is_trained_on(tested: Fold) -> bool:
+            rows = tested.test.positions()
+            return any(np.isin(rows, fold.train.positions()).any() for fold in self.folds)
+
+        ends = self.folds[0], self.folds[-1]
+        return len(self.folds) > 1 and not all(map(is_trained_on, ends))
+
+    @cached_property
+    def tests_overlap(self) -> bool:
+        """Whether some row is tested more than once within a repeat."""
+        for _, folds in groupby(self.folds, lambda fold: fold.repeat):
+            rows = np.concatenate([fold.test.positions() for fold in folds])
+            if len(np.unique(rows)) < len(rows):
+                return True
+        return False
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import timedelta
+from math import inf
 from numbers import Integral
 from typing import Annotated, Any, Literal
 
@@ -16,11 +17,10 @@ from cvtrack.common.errors import show_argument
 from cvtrack.common.types import Splitter
 from cvtrack.common.validation import StrictModel, validate
 from cvtrack.data.dataset import Dataset
+from cvtrack.data.splits.leave_one_out import BalancedLeaveOneOut
 from cvtrack.data.splits.plan import TrainTest
+from cvtrack.data.timeline import Span, Timeline
 from cvtrack.exceptions import OptionError
-
-Span = int | timedelta
-"""A number of rows, or a duration."""
 
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DEFAULT_FOLDS = {"outer": 5, "inner": 4}
@@ -89,26 +89,17 @@ class ForwardSplit:
     gap: Span = 0
     window: Span | None = None
 
-    def split(self, time: np.ndarray, groups: np.ndarray | None) -> Iterator[TrainTest]:
-        order = np.argsort(time, kind="stable")
-        time = time[order]
-        moments, starts = np.unique(time, return_index=True)
-        if len(moments) <= self.n_splits:
-            raise ValueError(
-                f"{self.n_splits} folds need more than {len(moments)} different times."
-            )
-        starts = np.append(starts, len(time))
+    def split(self, timeline: Timeline, groups: np.ndarray | None) -> Iterator[TrainTest]:
+        order, n_moments = timeline.order, len(timeline.starts)
+        if n_moments <= self.n_splits:
+            raise ValueError(f"{self.n_splits} folds need more than {n_moments} different times.")
+        starts = np.append(timeline.starts, len(order))
 
-        for _, tested in model_selection.TimeSeriesSplit(self.n_splits).split(moments):
+        for _, tested in model_selection.TimeSeriesSplit(self.n_splits).split(timeline.starts):
             test_start, test_end = starts[tested[0]], starts[tested[-1] + 1]
-            cutoff = gap_start(time, test_start, self.gap)
-            train_end = np.searchsorted(time, cutoff)
-            if self.window is None:
-                train_start = 0
-            elif isinstance(self.window, timedelta):
-                train_start = np.searchsorted(time, cutoff - np.timedelta64(self.window))
-            else:
-                train_start = starts[np.searchsorted(starts, train_end - self.window)]
+            train_start, train_end = 0, timeline.gap_start(test_start, self.gap)
+            if self.window is not None:
+                train_start = timeline.window_start(test_start, self.gap, self.window)
 
             train, test = order[train_start:train_end], order[test_start:test_end]
             if groups is not None:
@@ -119,13 +110,6 @@ class ForwardSplit:
         spans = {"gap": self.gap, "window": self.window}
         arguments = [f"{name}={format_span(span)}" for name, span in spans.items() if span]
         return f"ForwardSplit({', '.join([f'n_splits={self.n_splits}', *arguments])})"
-
-
-def gap_start(sorted_times: np.ndarray, first_tested: int, gap: Span) -> Any:
-    """Return the earliest time that is too late to train on."""
-    if isinstance(gap, timedelta):
-        return sorted_times[first_tested] - np.timedelta64(gap)
-    return sorted_times[max(first_tested - gap, 0)]
 
 
 def gap_of(rule: SplitRule | None) -> Any:
@@ -142,12 +126,21 @@ def format_span(span: Span) -> str:
     return f"{span.total_seconds():.15g} seconds"
 
 
-def make_split_rule(loop: str, given: Any, data: Dataset, outer: Any = None) -> SplitRule:
-    """Check the value of `outer` or `inner`. Inner folds inherit the outer gap and window."""
+def make_split_rule(
+    loop: str, given: Any, data: Dataset, outer: Any = None, n_groups: float = inf
+) -> SplitRule:
+    """Check the value of `outer` or `inner`. Inner folds inherit the outer gap and window.
+
+    Where no count is given, and `n_groups` is too few for the usual one, each group is a fold.
+    """
+    if given is None:
+        given = {}
     if isinstance(given, Integral | str):
         given = {"folds": given}
     if isinstance(given, Mapping):
         defaults: dict[str, Any] = {"folds": _DEFAULT_FOLDS[loop]}
+        if n_groups < _DEFAULT_FOLDS[loop]:
+            defaults["folds"] = "loo"
         if data.time is not None:
             defaults |= {"gap": gap_of(outer), "window": getattr(outer, "window", None)}
         given = validate(Folds, defaults | dict(given), loop)
@@ -181,10 +174,10 @@ def seeded_splitter(rule: SplitRule, data: Dataset, seed: int) -> tuple[Any, int
 
     grouped = data.groups is not None
     if rule.folds == "loo":
-        return (
-            model_selection.LeaveOneGroupOut() if grouped else model_selection.LeaveOneOut(),
-            seed,
-        )
+        if data.task.classes and data.has_one_label_per_unit:
+            return BalancedLeaveOneOut(seed), seed
+        plain = model_selection.LeaveOneGroupOut if grouped else model_selection.LeaveOneOut
+        return plain(), seed
     if data.time is not None:
         return ForwardSplit(rule.folds, rule.gap or 0, rule.window), seed
     k_fold = _K_FOLDS[data.task.stratified, grouped]

@@ -31,6 +31,7 @@ from cvtrack.data.tables.roles import (
     why_ignored,
 )
 from cvtrack.data.tasks.task import Family
+from cvtrack.data.timeline import utc_offsets, with_offsets
 from cvtrack.exceptions import InputError
 
 _MAX_THREADS = 8
@@ -114,13 +115,14 @@ def load_table(
     dropped = {find_column(name, names, "drop") for name in drop} - set(roles.values())
     declared = {find_column(name, names, "types"): kind for name, kind in read.types.items()}
 
+    offsets = None
     if grid is None:
         frame = pd.DataFrame(source).set_axis(names, axis=1).drop(columns=list(dropped))
         values = _from_frame(frame, roles, read, notes)
     else:
         numeric = ["sample_weight", "target duration", *(targets if family == "regression" else ())]
         types = declared | {roles[role]: "number" for role in numeric if role in roles}
-        values = _from_grid(replace(grid, names=names), roles, dropped, types, read, notes)
+        values, offsets = _from_grid(replace(grid, names=names), roles, dropped, types, read, notes)
 
     for key in targets:
         if key != "target event":  # every row may have the event
@@ -149,6 +151,8 @@ def load_table(
             f"file has more columns, use {show_read_option('separator', 'space')}."
         )
     by_role = {role: values[name] for role, name in roles.items()}
+    if offsets is not None:
+        by_role["time"] = with_offsets(by_role["time"], offsets)
     return Table(
         X=pd.DataFrame({name: values[name] for name in features}),
         y=y,
@@ -206,9 +210,13 @@ def _from_grid(
     types: Mapping[str, Any],
     read: ReadOptions,
     notes: list[str],
-) -> dict[str, pd.Series]:
-    """Convert the role columns, drop the rows that lack one, and then convert the features."""
+) -> tuple[dict[str, pd.Series], np.ndarray | None]:
+    """Convert the role columns, drop the rows that lack one, and then convert the features.
+
+    The second value is how far the time column's clocks were ahead of UTC, if that varies.
+    """
     raw = dict(zip(grid.names, grid.columns, strict=True))
+    raw_time = raw.get(roles.get("time", ""))
     raw = {name: column for name, column in raw.items() if name not in dropped}
     heads = (clean_column(name, column[:1_000], grid.rows, read) for name, column in raw.items())
     decimal = shown_decimal(heads) if grid.one_notation else None
@@ -245,7 +253,9 @@ def _from_grid(
         ):
             values[name] = series
             notes += column_notes
-    return values
+    if raw_time is None or values[roles["time"]].dtype.kind != "M":
+        return values, None
+    return values, utc_offsets(raw_time.filter(keep).to_pandas())
 
 
 def _convert_role(

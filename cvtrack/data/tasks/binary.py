@@ -1,7 +1,7 @@
 """Classification into two classes, of which one is the positive class."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,9 @@ class Binary(Multiclass):
             f"`positive` is {positive!r}, which is not a class of the target. "
             f"{did_you_mean(positive, task.classes)}"
         )
+
+    def decode_output(self, response: Response, values: np.ndarray) -> Any:
+        return values[:, 1] if response == "decision" else super().decode_output(response, values)
 
     def stored_responses(self, estimator: Estimator) -> set[Response]:
         if not hasattr(estimator, "predict_proba") and hasattr(estimator, "decision_function"):

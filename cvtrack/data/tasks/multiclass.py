@@ -112,6 +112,14 @@ class Multiclass(Task):
         by_class[:, columns] = output
         return by_class
 
+    def extreme_responses(self, codes: np.ndarray) -> list[dict[Response, np.ndarray]]:
+        is_class = np.eye(len(self.classes))
+        decision = len(codes) * (2 * is_class - 1)  # it has no greatest value
+        return [
+            {"prediction": guess, "proba": is_class[guess], "decision": decision[guess]}
+            for guess in (codes, (codes + 1) % len(self.classes))
+        ]
+
     def stored_responses(self, estimator: Estimator) -> set[Response]:
         return {"prediction", "proba"} if hasattr(estimator, "predict_proba") else {"prediction"}
 

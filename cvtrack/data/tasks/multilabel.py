@@ -96,6 +96,17 @@ class Multilabel(SeveralTargets):
             return values
         return np.column_stack([1 - values if response == "proba" else -values, values])
 
+    def decode_output(self, response: Response, values: np.ndarray) -> Any:
+        if response == "proba":
+            return [self.part_response(response, column) for column in values.T]
+        return super().decode_output(response, values)
+
+    def extreme_responses(self, codes: np.ndarray) -> list[dict[Response, np.ndarray]]:
+        return [
+            {"prediction": guess, "proba": guess * 1.0, "decision": len(codes) * (guess - 0.5)}
+            for guess in (codes, 1 - codes)
+        ]
+
     def stored_responses(self, estimator: Estimator) -> set[Response]:
         return self.parts[0].stored_responses(estimator)
 

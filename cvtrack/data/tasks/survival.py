@@ -154,6 +154,9 @@ class Survival(Task):
             return np.array([curve_at(curve, self.horizons) for curve in output])
         return self.encode_prediction(output)
 
+    def extreme_responses(self, codes: np.ndarray) -> list[dict[Response, np.ndarray]]:
+        return [{"prediction": -codes[:, 1]}, {"prediction": codes[:, 1]}]
+
     def stored_responses(self, estimator: Estimator) -> set[Response]:
         return {"prediction", "survival"}
 

@@ -136,6 +136,16 @@ class Task(ABC):
     def encode_output(self, response: Response, output: Any, estimator: Estimator) -> np.ndarray:
         """Return an estimator's output in the form that `Response` describes."""
 
+    def decode_output(self, response: Response, values: np.ndarray) -> Any:
+        """Return a stored response as an estimator gives it."""
+        return np.asarray(self.decode_prediction(values)) if response == "prediction" else values
+
+    def extreme_responses(self, codes: np.ndarray) -> list[dict[Response, np.ndarray]]:
+        """Return perfect responses for some targets, and then some that are as wrong as can be."""
+        mirrored = codes.min(axis=0) + codes.max(axis=0) - codes
+        far_off = codes + len(codes) * codes.std()  # there is no farthest
+        return [{"prediction": values} for values in (codes, mirrored, far_off)]
+
     def stored_responses(self, estimator: Estimator) -> set[Response]:
         """Return the outputs of an estimator to keep for each tested row."""
         return {"prediction"}

@@ -66,6 +66,7 @@ class CachedPipeline:
         self, estimator: Estimator, fit: Fit, context: FitContext, cache: PrefixCache
     ) -> None:
         self.estimator = estimator
+        self.model = fit.candidate.model
         self.prefix_seconds = 0.0
         self.train_rows = fit.train.positions()
         self._train_key = fit.train.key

@@ -15,6 +15,7 @@ from sklearn import config_context
 from cvtrack.adapters.pipelines import predictor_of
 from cvtrack.adapters.registry import adapter_for, adapters_with_state
 from cvtrack.common.errors import USER_ERRORS, describe_error
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.pickling import pickle_by_name
 from cvtrack.data.containers import take
 from cvtrack.data.splits.plan import RowSet
@@ -24,6 +25,7 @@ from cvtrack.engine.fit.scoring import (
     metric_value,
     predict,
     predict_at_sizes,
+    responses_for_scorers,
     responses_needed,
     score,
 )
@@ -127,14 +129,38 @@ def _score_refit(
 ) -> tuple[list[float], Responses]:
     """Return every metric's value, and the responses. Those `to_store` include what plots need."""
     task, predictor = context.data.task, pipeline.last_step
-    kinds, for_plots = responses_needed(context.metrics), set[Response]()
+    kinds, optional = responses_needed(context.metrics), set[Response]()
     if to_store:
         kinds.add("prediction")
-        for_plots = task.stored_responses(predictor)
-    responses = predict(predictor, kinds, pipeline.transform(rows), task, context.seed, for_plots)
+        optional = task.stored_responses(predictor) | responses_for_scorers(context.metrics, task)
+    responses = predict(predictor, kinds, pipeline.transform(rows), task, context.seed, optional)
     return [
-        _score_on(metric, pipeline, context, rows, responses) for metric in context.metrics
+        _refit_score(metric, pipeline, context, rows, responses) for metric in context.metrics
     ], responses
+
+
+def _refit_score(
+    metric: Metric,
+    pipeline: CachedPipeline,
+    context: FitContext,
+    rows: RowSet,
+    responses: Responses,
+) -> float:
+    """Return a metric's value, or NaN where it is undefined on these rows alone."""
+    task, y = context.data.task, context.data.codes[pipeline.scored(rows)]
+    if metric.function and metric.has_no_value(task, y, responses):
+        return nan
+    try:
+        return _score_on(metric, pipeline, context, rows, responses)
+    except Exception as error:
+        lacks_variety = len(y) == 1 or not task.has_variety(y, "every class")
+        # A scorer may also want more than a baseline has.
+        is_expected = (
+            lacks_variety or pipeline.model == BASELINE or isinstance(error, ZeroDivisionError)
+        )
+        if metric.scorer and is_expected:
+            return nan
+        raise
 
 
 def _score_on(

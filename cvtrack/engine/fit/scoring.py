@@ -33,7 +33,14 @@ def score_estimator(
     fitted: Estimator, metrics: Sequence[Metric], data: Dataset, seed: int
 ) -> tuple[list[float], Responses]:
     """Return each metric's value on all rows of `data`, and the responses that those rest on."""
-    responses = predict(fitted, responses_needed(metrics), data.given_X, data.task, seed)
+    responses = predict(
+        fitted,
+        responses_needed(metrics),
+        data.given_X,
+        data.task,
+        seed,
+        responses_for_scorers(metrics, data.task),
+    )
     values = []
     for metric in metrics:
         # A scorer may work in place, so each gets its own copy.
@@ -46,6 +53,15 @@ def score_estimator(
 
 def responses_needed(metrics: Iterable[Metric]) -> set[Response]:
     return {metric.response for metric in metrics if metric.function}
+
+
+def responses_for_scorers(metrics: Iterable[Metric], task: Task) -> set[Response]:
+    """Return all that the user's scorers might ask for, so that they can be replayed."""
+    if not any(metric.scorer for metric in metrics):
+        return set()
+    return (
+        {"prediction", "proba", "decision"} if task.family == "classification" else {"prediction"}
+    )
 
 
 def predict(

@@ -12,11 +12,12 @@ from cvtrack.adapters import scikit_learn_private
 from cvtrack.adapters.pipelines import estimators_in, is_plain_pipeline, predictor_of
 from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.hashing import short_hash
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.pickling import pickle_by_name
 from cvtrack.common.seeds import derive_seed
 from cvtrack.common.text import describe_value, is_plain
 from cvtrack.common.types import Estimator
-from cvtrack.config.model import BASELINE, Model
+from cvtrack.config.model import Model
 from cvtrack.config.options import Procedure
 from cvtrack.config.space import all_dimensions
 from cvtrack.data.dataset import Dataset

@@ -5,7 +5,6 @@ from collections import ChainMap, Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import isfinite
 from typing import Any, Literal
 
 import numpy as np
@@ -13,12 +12,14 @@ from optuna.trial import FixedTrial
 from sklearn.base import clone
 
 from cvtrack.common.errors import USER_ERRORS
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.seeds import derive_seed
 from cvtrack.common.types import Estimator
-from cvtrack.config.model import BASELINE, Model
+from cvtrack.config.model import Model
 from cvtrack.config.options import Procedure
 from cvtrack.config.samplers import Sampling
 from cvtrack.data.splits.plan import FINAL, Fold, RowSet, SplitPlan
+from cvtrack.data.splits.reduce import Reducer
 from cvtrack.engine.events import Callbacks, FinishedSearch, Search
 from cvtrack.engine.messages import Candidate, Fit, FitContext, Outcome
 from cvtrack.engine.search.candidates import make_candidate
@@ -40,7 +41,9 @@ class NestedSearch:
         plan: SplitPlan,
         procedure: Procedure,
         context: FitContext,
+        score_only: bool = False,
     ) -> None:
+        """With `score_only`, there is no final model, no baseline, and no fit for the interval."""
         self.finished: dict[tuple[str, int], FinishedSearch] = {}
         """By model and fold number. The baseline is absent where a scorer could not take it."""
         self.final_fit: Outcome
@@ -51,6 +54,9 @@ class NestedSearch:
         self._data = context.data
         self._metrics = context.metrics
         self._untuned: dict[str, Candidate] = {}
+        self._score_only = score_only
+        needs_reduced_fits = not score_only and not plan.tests_overlap
+        self._reducer = Reducer(context.data, plan, procedure.seed) if needs_reduced_fits else None
 
     def chosen(self, fold: int) -> FinishedSearch:
         """Return the search of the model that a fold chose."""
@@ -70,27 +76,41 @@ class NestedSearch:
         open_folds = max(_MIN_OPEN_FOLDS, 2 * scheduler.n_workers)
         room = asyncio.Semaphore(open_folds * len(self._samplings))
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._run_final(context))
-            if self._plan.final.inner:
-                for sampling in self._samplings:
+            if not self._score_only:
+                tasks.create_task(self._run_final(context))
+                for sampling in self._samplings if self._plan.final.inner else ():
                     tasks.create_task(self._stop_if_hopeless(sampling, scheduler))
             for fold in self._plan.folds:
                 for sampling in self._samplings:
                     await room.acquire()
                     task = tasks.create_task(self._run_outer(sampling, fold, context))
                     task.add_done_callback(lambda _: room.release())
-                tasks.create_task(self._run_baseline(fold, scheduler))
+                if not self._score_only:
+                    tasks.create_task(self._run_baseline(fold, scheduler))
 
     async def _run_outer(self, sampling: Sampling, fold: Fold, context: SearchContext) -> None:
         searched, winner = await self._search(sampling, fold, context)
         fit = Fit(winner, fold.train, (fold.test, fold.train), "refit")
+        reduced = self._reduced_fit(winner, fold)
+        context.scheduler.expect([fit, reduced] if reduced else [fit])
         [refit] = await context.scheduler.outcomes([fit])
-        if cause := self._why_failed(refit):
+        if cause := _why_failed(refit):
             raise FitError(
                 f"{sampling.model.name} failed on outer {fold.name}, so there is no estimate: "
                 f"one from the other folds would be biased. Fix the cause: {cause}"
             )
-        self._record(replace(searched, refit=refit), context)
+        finished = replace(searched, refit=refit)
+        if reduced:
+            [outcome] = await context.scheduler.outcomes([reduced], count_warnings=False)
+            if not outcome.failed:  # or else the interval assumes the worst
+                finished = replace(finished, reduced_fit=outcome, n_reduced=reduced.train.size)
+        self._record(finished, context)
+
+    def _reduced_fit(self, winner: Candidate, fold: Fold) -> Fit | None:
+        rows = self._reducer.rows(fold) if self._reducer else None
+        if rows is None or len(rows) == fold.train.size:
+            return None
+        return Fit(winner, RowSet.of(rows), (fold.test,), "refit")
 
     async def _run_final(self, context: SearchContext) -> None:
         final = self._plan.final
@@ -124,7 +144,7 @@ class NestedSearch:
         fit = Fit(candidate, train, (fold.test, fold.train), "refit")
         # Its warnings, such as that a constant has no precision, are of no interest.
         [refit] = await scheduler.outcomes([fit], count_warnings=False)
-        if not self._why_failed(refit):
+        if not _why_failed(refit):
             self.finished[BASELINE, fold.number] = FinishedSearch(
                 Search(BASELINE, fold, 0), refit=refit
             )
@@ -180,16 +200,6 @@ class NestedSearch:
             self._untuned[model.name] = self._candidate(model, model.with_params({}), {})
         return self._untuned[model.name]
 
-    def _why_failed(self, refit: Outcome) -> str:
-        """Return why a refit has no usable test scores, or an empty string if it has them."""
-        scores = refit.error or refit.scores[0]
-        if isinstance(scores, str):
-            return scores
-        for metric, value in zip(self._metrics, scores, strict=True):
-            if metric.scorer and not isfinite(value):
-                return f"{metric.name} was {value}."
-        return ""
-
     def _record(self, finished: FinishedSearch, context: SearchContext) -> None:
         self.finished[finished.search.model, finished.search.fold.number] = finished
         context.callbacks.on_event(finished)
@@ -206,6 +216,17 @@ def choose(
     standard_error = np.std(scores, ddof=1) / np.sqrt(len(scores))
     good_enough = sign * best.inner_score - standard_error
     return next(search for search in searches if sign * search.inner_score >= good_enough)
+
+
+def _why_failed(refit: Outcome) -> str:
+    """Return why a refit has no usable test scores, or an empty string if it has them."""
+    if refit.error:
+        return refit.error
+    test, train = refit.scores
+    if isinstance(test, str):
+        return test
+    # A scorer that fails on the training rows too is broken, and not just undefined on this fold.
+    return train if isinstance(train, str) and np.isnan(test).any() else ""
 
 
 def _shared_tests(plan: SplitPlan) -> dict[str, tuple[RowSet, ...]]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.seeds import derive_seed
-from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.draw import draw_plan
 from cvtrack.data.splits.holdout import set_aside
 from cvtrack.data.splits.plan import SplitPlan, TrainTest
@@ -19,7 +19,7 @@ from cvtrack.engine.workers.pool import Pool
 from cvtrack.evaluation.nested_cv import compute
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record
-from cvtrack.evaluation.split_audit import audit
+from cvtrack.evaluation.split_audit import audited
 from cvtrack.exceptions import CvtrackError, FitError, InputError
 
 
@@ -70,9 +70,9 @@ def _plan_for(evaluation: Evaluation, splits: list[TrainTest]) -> SplitPlan:
         replace(smaller, repeat=full.repeat)
         for smaller, full in zip(drawn.folds, evaluation.plan.folds, strict=True)
     ]
-    plan = replace(evaluation.plan, folds=tuple(folds))
-    audit(plan, evaluation.data, evaluation.metrics)
-    return plan
+    return audited(
+        replace(evaluation.plan, folds=tuple(folds)), evaluation.data, evaluation.metrics
+    )
 
 
 def _scores(result: Record | CvtrackError, model: str) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvtrack.config.model import BASELINE
+from cvtrack.common.model_names import BASELINE
+from cvtrack.common.text import join_sentences
 from cvtrack.data.splits.plan import FINAL
 from cvtrack.evaluation.record import Finding, Record
 from cvtrack.evaluation.suggestions import ParamRange, searched_params
 
 _MAX_FAILED_SHARE = 0.2
+_RARE_SHARE = 0.3
 _MIN_TRIALS = 8
 _EDGE = 0.1
 """The share of a range, at each end, that counts as its edge."""
@@ -24,13 +26,30 @@ def no_better_than_baseline(record: Record) -> Iterator[Finding]:
             continue
         if isnan(difference.low) and difference.value * record.metrics[0].sign > 0:
             continue
-        relation = "is worse than" if difference.better else "is not shown to be better than"
+        if isnan(difference.value):
+            problem = f"The model's {difference.metric} is undefined, so it is not shown to beat"
+        else:
+            relation = "is worse than" if difference.better else "is not shown to be better than"
+            problem = f"On {difference.metric}, the model {relation}"
         yield Finding(
             "no_better_than_baseline",
-            f"On {difference.metric}, the model {relation} a baseline that ignores the features. "
-            "Do not rely on it as it is. Try other features or models, more rows or, if one class "
-            "is rare, a metric such as roc_auc.",
+            join_sentences(
+                f"{problem} a baseline that ignores the features. Do not rely on it as it is. Try "
+                "other features or models, or more rows.",
+                _ranking_advice(record),
+            ),
         )
+
+
+def _ranking_advice(record: Record) -> str | None:
+    """Return advice for a metric of labels under a rare class, which can hide a good ranking."""
+    metric, task = record.metrics[0], record.info.task
+    if task.positive is None or not metric.function or metric.response != "prediction":
+        return None
+    is_rare = min(rows.mean() for rows in task.limiting_rows(record.tested.y)) < _RARE_SHARE
+    if not is_rare or any(other.ranks_rows for other in record.metrics):
+        return None
+    return "One class is rare, so it may yet rank the rows well: roc_auc would show that."
 
 
 def failed_trials(record: Record) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cvtrack.data.tasks.task import Task
+from cvtrack.evaluation.checks.drift import score_drift
 from cvtrack.evaluation.checks.duplicates import duplicate_rows
 from cvtrack.evaluation.checks.entities import repeated_entities
 from cvtrack.evaluation.checks.evidence import Evidence
@@ -42,7 +43,12 @@ DATA_CHECKS = (
 )
 """Each is given the `Evidence`, before any fit."""
 
-RESULT_CHECKS = (Check(no_better_than_baseline), Check(edge_of_range), Check(failed_trials))
+RESULT_CHECKS = (
+    Check(no_better_than_baseline),
+    Check(score_drift),
+    Check(edge_of_range),
+    Check(failed_trials),
+)
 """Each is given the `Record`."""
 
 

@@ -6,8 +6,8 @@ from math import isfinite, nan
 import numpy as np
 import pandas as pd
 
+from cvtrack.common.model_names import BASELINE, SELECTED
 from cvtrack.common.text import join_sentences, shorten
-from cvtrack.config.model import BASELINE, SELECTED
 from cvtrack.evaluation.record import Record
 from cvtrack.metrics.differences import Difference
 from cvtrack.report.blocks import MAX_TABLE_ROWS, Block, ReportTable, note_if_cut, one_line
@@ -26,7 +26,7 @@ from cvtrack.report.plot import (
     score_axis,
     vertical_reference,
 )
-from cvtrack.report.summary import fold_choice, fold_scores, summary_cells
+from cvtrack.report.summary import fold_choice, fold_scores, interval_label, summary_cells
 
 _MAX_DRAWN_FOLDS = 200
 
@@ -78,7 +78,7 @@ def _estimate_plot(record: Record) -> Plot:
                 "one outer fold",
                 size=6,
             ),
-            interval_lines(low, high, y - 0.1, label="approximate 95% interval"),
+            interval_lines(low, high, y - 0.1, label=interval_label(record)),
             Points(
                 [row.estimate for row in rows], y - 0.1, BLUE, "estimate", size=9, shape="diamond"
             ),

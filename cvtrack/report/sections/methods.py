@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 from math import isfinite
 
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import count_of, format_number, join_words
-from cvtrack.config.model import BASELINE
 from cvtrack.data.splits.plan import OTHER_FOLDS, SplitPlan
 from cvtrack.evaluation.record import Record
+from cvtrack.metrics.intervals import CORRECTED_T
 from cvtrack.report.blocks import Block, one_line
+from cvtrack.report.summary import interval_label
 
 _SAMPLERS = {
     "tpe": "Optuna's tree-structured Parzen estimator",
@@ -19,8 +21,12 @@ _SELECTION_RULES = {
     "best": "the best inner score",
     "one_se": "the first model within one standard error of the best inner score",
 }
-_BY_FOLD_INTERVALS = {
-    "corrected t over folds": "Nadeau and Bengio's corrected resampled t over the folds"
+_BASES = {
+    "pooled": "on the pooled test predictions",
+    "pooled ranks": "on the test predictions, ranked within each fold and then pooled",
+    "fold mean": "averaged over the folds",
+    "stretch mean": "averaged over stretches of successive folds",
+    "total per fold": "as the total over one test fold",
 }
 
 
@@ -85,17 +91,24 @@ def _inner_folds(plan: SplitPlan) -> str:
 
 
 def _outcome(record: Record) -> Iterator[str]:
-    main, metric = record.main_summary, record.metrics[0]
+    main = record.main_summary
     figure = partial(format_number, scale=main.estimate)
-    is_pooled = metric.pooled and metric.function and main.method not in _BY_FOLD_INTERVALS
-    basis = "on the pooled test predictions" if is_pooled else "averaged over the folds"
     uncertainty = main.method
     if isfinite(main.low):
-        method = _BY_FOLD_INTERVALS.get(main.method, f"a {main.method}")
+        method = f"a {main.method}"
+        if main.method == CORRECTED_T:
+            method = "Nadeau and Bengio's corrected resampled t over the folds"
+        elif record.reduced_predictions:
+            method += (
+                ", widened by how much the predictions changed when each fold's model was refitted "
+                "without a quarter of its training data"
+            )
         uncertainty = (
-            f"approximate 95% interval {figure(main.low)} to {figure(main.high)}, by {method}"
+            f"{interval_label(record)} {figure(main.low)} to {figure(main.high)}, by {method}"
         )
-    yield f"The {main.metric}, {basis}, was {figure(main.estimate)} ({uncertainty})."
+    subject = f"The {main.metric}, {_BASES[main.basis]}," if main.basis else f"The {main.metric}"
+    score = figure(main.estimate) if isfinite(main.estimate) else "undefined"
+    yield f"{subject} was {score} ({uncertainty})."
     if isfinite(main.fold_sd):
         yield (
             f"The fold scores had a mean of {figure(main.fold_mean)} and a standard deviation of "

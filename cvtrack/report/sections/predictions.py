@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import join_sentences, shorten
-from cvtrack.config.model import BASELINE
 from cvtrack.data.containers import take
+from cvtrack.evaluation.over_time import score_stretches
 from cvtrack.evaluation.record import Record
 from cvtrack.metrics.builtin import BUILTIN_METRICS
 from cvtrack.metrics.predictions import Predictions
@@ -43,7 +44,6 @@ PLOTS_BY_TASK = {
 
 _MAX_POINTS = 1_500
 _MAX_PARTS = 15
-_MIN_PART_ROWS = 20
 
 
 def prediction_blocks(record: Record) -> Iterator[Block]:
@@ -87,30 +87,28 @@ def _time_plot(record: Record, tested: Predictions, time: np.ndarray) -> Plot:
     when = (
         (time - np.datetime64(0, "s")) / np.timedelta64(1, "D") if is_dated else time.astype(float)
     )
-    folds = tested.by_fold()
-    n_pieces = min(_MAX_PARTS // len(folds), min(map(len, folds)) // _MIN_PART_ROWS)
-    scores = None
+    models = [model for model in record.scored_models if model in (record.main_model, BASELINE)]
+    parts, scores = score_stretches(record, models)
+    n_pieces = len(parts) // len(record.plan.folds)
+    note = "Each point is an outer fold."
     if n_pieces > 1:
-        in_order = [rows[np.argsort(when[rows], kind="stable")] for rows in folds]
-        parts = [piece for rows in in_order for piece in np.array_split(rows, n_pieces)]
-        scores = _scores_on(record, tested, parts)
         note = f"Each outer fold is cut into {n_pieces} stretches of equally many rows."
-    if scores is None:
-        parts = folds
-        scores = record.folds(record.main_model)["score"].to_numpy()
-        note = "Each point is an outer fold."
 
     middles = np.array([when[rows].mean() for rows in parts])
     shown = np.argsort(middles)[even_positions(len(parts), _MAX_POINTS)]
-    x, y = middles[shown], scores[shown]
+    x, y = middles[shown], scores[record.main_model][shown]
     marks: list[Mark] = [
         Line(x, y, width=1.5),
         Points(
             x, y, BLUE, shorten(record.main_model, LABEL_LENGTH), size=7 if len(shown) < 50 else 3
         ),
     ]
-    if BASELINE in record.predictions:
-        marks.insert(0, _baseline_steps(record, [when[rows] for rows in folds]))
+    if BASELINE in scores:
+        starts, ends = np.array([(when[parts[at]].min(), when[parts[at]].max()) for at in shown]).T
+        steps = interval_lines(
+            starts, ends, scores[BASELINE][shown], GREY, "baseline, on the same rows"
+        )
+        marks.insert(0, replace(steps, width=1.5, dashed=True))
     time_axis = Axis("time", "date" if is_dated else "linear")
     return Plot(
         "time",
@@ -120,15 +118,6 @@ def _time_plot(record: Record, tested: Predictions, time: np.ndarray) -> Plot:
         marks,
         note,
         is_wide=True,
-    )
-
-
-def _baseline_steps(record: Record, times_by_fold: list[np.ndarray]) -> Line:
-    shown = even_positions(len(times_by_fold), _MAX_POINTS)
-    starts, ends = np.array([(times.min(), times.max()) for times in times_by_fold])[shown].T
-    scores = record.folds(BASELINE)["score"].to_numpy()[shown]
-    return replace(
-        interval_lines(starts, ends, scores, GREY, "baseline, by fold"), width=1.5, dashed=True
     )
 
 

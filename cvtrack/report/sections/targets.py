@@ -13,7 +13,7 @@ from cvtrack.report.blocks import MAX_TABLE_ROWS, Block, ReportTable, note_if_cu
 from cvtrack.report.plot import BLUE, LABEL_LENGTH, Axis, Plot, Points, interval_lines
 from cvtrack.report.sections.classes import binary_plots
 from cvtrack.report.sections.quantities import regression_plots
-from cvtrack.report.summary import main_target_rows, target_table
+from cvtrack.report.summary import interval_label, main_target_rows, target_table
 
 _MAX_PLOTTED_TARGETS = 4
 
@@ -30,7 +30,7 @@ def target_blocks(record: Record) -> Iterator[Block]:
         x=Axis(shown[0].metric),
         y=Axis(names=tuple(shorten(row.target, LABEL_LENGTH) for row in shown)),
         marks=[
-            interval_lines(low, high, y, label="approximate 95% interval"),
+            interval_lines(low, high, y, label=interval_label(record)),
             Points(values, y, BLUE, "estimate", size=9, shape="diamond"),
         ],
         is_wide=True,

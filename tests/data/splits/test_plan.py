@@ -122,9 +122,9 @@ RARE = np.isin(np.arange(120) // 4, [0, 1]).astype(int)
         ({"time": np.arange(120) // 4, "groups": np.arange(120) % 4}, "leave `groups` out"),
         (
             {"y": RARE, "groups": np.arange(120) // 4, "outer": 3},
-            "class 1, and roc_auc.*8 rows in 2 groups.*fewer outer",
+            "class 1, and a classifier.*8 rows in 2 groups",
         ),
-        ({"outer": "loo", "scoring": "roc_auc"}, "roc_auc is undefined"),
+        ({"inner": "loo", "scoring": "roc_auc"}, "roc_auc is undefined"),
         ({"inner": "loo", "scoring": "f1"}, "Inner fold 1.*f1 is undefined"),
         ({"outer": 1}, "at least 2"),
         ({"outer": 500}, "Cannot draw the outer splits of 120 rows"),

@@ -49,6 +49,7 @@ def test_a_count_can_be_spelled_as_a_switch_or_as_text():
     [
         (X, {"analyses": {"learning_curve": 1}}, "at least 2 sizes"),
         (X, {"analyses": {"permutation_test": 10**6}}, "less than or equal to 10000"),
+        (X, {"analyses": {"permutation_scheme": "rows"}}, "needs `permutation_test`"),
         (X, {"analyses": {"importances": 1}}, "Did you mean 'importance'"),
         (sparse.csr_array(X), {"analyses": {"importance": 1}}, "DataFrame or a dense table"),
         (X, {"analyses": {"importance": 1}, "outer": "loo"}, "between test rows, and outer fold 1 has only one"),
@@ -62,7 +63,7 @@ def test_an_analysis_that_cannot_work_is_refused_before_any_fit(X, arguments, wo
 
 def test_each_permutation_is_a_whole_evaluation_of_the_unsealed_rows(record):
     evaluation, table = prepare(logistic(), X, Y, holdout=0.2, **TUNED), record.analyses["permutation_test"]
-    other = permuted(evaluation, 2).data
+    other = permuted(evaluation, "rows", 2).data
     np.testing.assert_array_equal(other.X, X[evaluation.plan.final.train.positions()])
     assert table["score"][2] == untracked(logistic(), other.X, other.y, **TUNED).score
     assert table["score"][0] == record.info.summary[0].estimate
@@ -71,7 +72,7 @@ def test_each_permutation_is_a_whole_evaluation_of_the_unsealed_rows(record):
 
 def test_sealed_labels_stay_put_in_time_and_weights_follow_their_labels():
     evaluation = prepare(logistic(), X, Y, time=np.arange(120), sample_weight=Y + 1, holdout=0.2, outer=2)
-    other = permuted(evaluation, 1).data
+    other = permuted(evaluation, "rows", 1).data
     assert (other.codes != Y)[:96].any()
     assert (other.codes == Y)[96:].all()
     assert (other.weight == other.codes + 1).all()
@@ -81,6 +82,21 @@ def test_a_smaller_loss_is_the_better_score():
     record = analysed(Ridge(), *measured(), outer=2, analyses={"permutation_test": 19})
     assert record.analyses["permutation_test"]["p_value"][0] == 0.05
     assert "0 of 19 evaluations did at least as well" in analysis_sentences(record)[0]
+
+
+def test_subjects_with_rest_and_then_task_scans_can_reach_significance():
+    y = np.arange(400) % 20 // 10
+    scans = np.random.default_rng(0).normal(size=(400, 3)) + y[:, None]
+    record = analysed(LogisticRegression(), scans, y, groups=np.arange(400) // 20, analyses={"permutation_test": 19})
+    assert record.analyses["permutation_test"]["p_value"][0] == 0.05
+    assert "shuffled within each group" in analysis_sentences(record)[0]
+
+
+def test_a_permutation_fits_only_the_outer_searches(monkeypatch):
+    sizes, fit = [], LogisticRegression.fit
+    monkeypatch.setattr(LogisticRegression, "fit", lambda self, X, y: sizes.append(len(y)) or fit(self, X, y))
+    analysed(LogisticRegression(), X, Y, outer=3, analyses={"permutation_test": 2})
+    assert (sizes.count(120), sizes.count(80), len(sizes)) == (1, 9, 13)
 
 
 def test_ties_count_against_the_model():
@@ -168,7 +184,7 @@ def test_interrupted_analyses_go_on_where_they_stopped(record, monkeypatch):
     with scratch() as (pool, journal):
 
         def pause():
-            if journal.note("permutation-2") is not None:
+            if journal.note("permutation-rows-2") is not None:
                 raise PausedError
 
         computed = compute(evaluation, pool, journal)

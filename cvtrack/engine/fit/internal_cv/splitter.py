@@ -204,7 +204,7 @@ def _forward_splits(data: Dataset, n_folds: int, gap: Any) -> list[TrainTest]:
     n_folds = min(n_folds, len(np.unique(data.time)) - 1)
     if n_folds < 2:
         return []
-    splits = ForwardSplit(n_folds, gap or 0).split(data.time, data.groups)
+    splits = ForwardSplit(n_folds, gap or 0).split(data.timeline(), data.groups)
     return [split for split in splits if _is_usable(split, data)]
 
 
