@@ -103,13 +103,13 @@ def _evaluation(task: str, scheme: str, seed: int) -> tuple[Evaluation, Sample]:
 
 @cache
 def _by_baseline(task: str) -> list[tuple[Metric, ...]]:
-    """Every metric that suits a task, grouped by the baseline that cvtrack chooses for it."""
+    """Every metric that suits a task and has a verdict, grouped by the baseline that cvtrack chooses for it."""
     data = _evaluation(task, "folds", 0)[0].data
     own = resolve_metrics(TASKS[task][2]) if TASKS[task][2] else ()
     groups = defaultdict(list)
     for metric in (*BUILTIN_METRICS.values(), *own):
-        if metric.suits(data.task):
-            groups[repr(best_baseline(metric, data, np.arange(len(data))))].append(metric)
+        if metric.suits(data.task) and metric.ideal is None:
+            groups[repr(best_baseline(metric, data, np.arange(len(data)))), metric.response == "prediction"].append(metric)
     return [tuple(metrics) for metrics in groups.values()]
 
 
@@ -130,7 +130,7 @@ def _rows(task: str, scheme: str, seed: int) -> list[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.no_signal", description=__doc__)
     parser.add_argument("output", type=Path, help="a CSV file for the cells")
-    parser.add_argument("--samples", type=int, default=100, help="for each task and scheme")
+    parser.add_argument("--samples", type=int, default=50, help="for each task and scheme")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS, metavar="TASK")
     arguments = parser.parse_args()
 

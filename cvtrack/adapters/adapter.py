@@ -172,6 +172,27 @@ class Adapter:
         """Return what to use instead, if its `cv` must test each row once, which `time` forbids."""
         return None
 
+    def quantile(self, estimator: Estimator) -> float | None:
+        """Return the quantile that a regressor predicts, if it is set to predict one."""
+        params = estimator.get_params()
+        loss = params.get("loss", params.get("objective", "quantile"))
+        if "quantile" not in str(loss):
+            return None
+        names = (
+            ("quantile", "quantile_alpha", "alpha")
+            if {"loss", "objective"} & params.keys()
+            else ("quantile",)
+        )
+        return next((params[name] for name in names if isinstance(params.get(name), float)), None)
+
+    def feature_weights(self, fitted: Estimator) -> tuple[str, np.ndarray | None]:
+        """Return its coefficients or importances, with a column for each feature, and which."""
+        for kind, name in {"coefficient": "coef_", "importance": "feature_importances_"}.items():
+            if (values := getattr(fitted, name, None)) is not None:
+                dense = values.toarray() if hasattr(values, "toarray") else values
+                return kind, np.atleast_2d(np.asarray(dense, dtype=float))
+        return "", None
+
     def set_positive_class(self, estimator: Estimator, label: object) -> None:
         """Tell an estimator which of two classes is the positive one, if it needs to know."""
 

@@ -93,10 +93,10 @@ class ScikitLearnAdapter(Adapter):
         if isinstance(estimator, TargetEncoder):
             return (
                 "Use OneHotEncoder or OrdinalEncoder, or add each category's mean over earlier "
-                "rows as a column."
+                "rows as a column. The manual's page on splits inside a model has a recipe."
             )
         if isinstance(estimator, StackingClassifier | StackingRegressor):
-            return "Use VotingClassifier or VotingRegressor."
+            return "Use voting, or the recipe in the manual's page on splits inside a model."
         if isinstance(estimator, CalibratedClassifierCV) and estimator.ensemble is False:
             return "Set ensemble=True."
         return None

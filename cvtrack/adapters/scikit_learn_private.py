@@ -95,6 +95,11 @@ def has_usual_clone(estimator: object) -> bool:
     return getattr(type(estimator), "__sklearn_clone__", usual) is usual
 
 
+def column_positions(transformer: Any, part: str) -> list[int]:
+    """Return the input columns that one part of a fitted `ColumnTransformer` gets."""
+    return transformer._transformer_to_input_indices[part]
+
+
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Return some rows of whatever a transformer may have put out."""
     return _safe_indexing(X, rows)

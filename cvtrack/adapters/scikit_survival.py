@@ -1,6 +1,7 @@
 """The adapter for scikit-survival."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,13 @@ class ScikitSurvivalAdapter(Adapter):
             return _curves(fitted, X)
         output = super().output(fitted, method, X)
         return output if predicts_risk(fitted_predictor(fitted)) else -output
+
+    def feature_weights(self, fitted: Estimator) -> tuple[str, np.ndarray | None]:
+        if hasattr(fitted, "alphas_"):  # it predicts with the last penalty on its path
+            return "coefficient", fitted.coef_.T[-1:]
+        with suppress(NotImplementedError):  # as its forests raise
+            return super().feature_weights(fitted)
+        return "", None
 
 
 def predicts_risk(estimator: Estimator) -> bool:

@@ -209,7 +209,10 @@ def _across_runs(results: list[Result]) -> tuple[dict[str, _Side], _Pairs]:
 
 def _within_run(result: Result, metric: Metric) -> tuple[dict[str, _Side], _Pairs]:
     sides = {model: _Side(result, model) for model in result.record.scored_models}
-    if metric.name != result.metric and metric.response == "prediction":
+    if result.record.info.baseline:
+        if metric.name not in result.record.info.losses:
+            del sides[BASELINE]  # it is known to give only the run's own metrics
+    elif metric.name != result.metric and metric.response == "prediction":
         # The baseline was chosen for the first metric, and may be feeble under this one.
         sides.pop(BASELINE, None)
     stored = result.record.info.differences
@@ -246,6 +249,8 @@ def _pairing_problem(first: Result, second: Result, metric: Metric) -> str | Non
             "Run both with the same `outer`, `seed` and `holdout`, or in Python pass "
             f'outer=cvtrack.load("{first.run_id}").splits.'
         )
+    if one.info.procedure.score_by != two.info.procedure.score_by:
+        return "one scores rows, and the other groups. Give both the same `score_by`."
     if one.info.task.positive != two.info.task.positive and metric.has_positive_class:
         return (
             f"their positive classes are {first.positive!r} and {second.positive!r}. Set the "
@@ -260,7 +265,7 @@ def _outer_splits(record: Record) -> list[tuple[RowSet, RowSet]]:
 
 def _describe_splits(record: Record) -> str:
     plan, seed = record.plan, record.info.procedure.seed
-    return f"{len(plan.folds)} folds of {plan.final.train.size:,} rows with seed {seed}"
+    return f"{len(plan.folds)} folds of {plan.rows.size:,} rows with seed {seed}"
 
 
 def _scored(side: _Side, metric: Metric) -> ScoredModel:

@@ -6,7 +6,9 @@ from cvtrack.common.types import Estimator
 from cvtrack.exceptions import InputError
 from cvtrack.tracking.client import connected, run_url
 from cvtrack.tracking.fetching import fetch_record, find_top_run
+from cvtrack.tracking.fold_files import load_fold_model
 from cvtrack.tracking.holdout_log import holdout_accesses
+from cvtrack.tracking.run_layout import fold_path
 from cvtrack.tracking.tags import MODEL_URI
 
 
@@ -53,5 +55,10 @@ def load(run_id: str, *, tracking_uri: str | None = None, trust: bool = False) -
         with connected(uri) as client:
             return load_model(client, model_uri, trust=trust)
 
+    def fetch_fold_model(model: str, fold: int) -> Estimator:
+        with connected(uri) as client:
+            return load_fold_model(client, top, fold_path(record.info.models, model, fold), trust)
+
+    load_fold = fetch_fold_model if record.info.keeps_models else None
     url = run_url(uri, top.info.experiment_id, run_id)
-    return Result(record, run_id, url, model_uri, fetch_model, accesses)
+    return Result(record, run_id, url, model_uri, fetch_model, accesses, _load_fold_model=load_fold)

@@ -89,6 +89,8 @@ def check_unchanged(resumed: Resumed, evaluation: Evaluation, before: Facts, now
         )
     # Whether another cvtrack's fits still hold is for the journal's format to say.
     changes = describe_changes(before, now, ignored_packages=["cvtrack"])
+    if resumed.is_finished and before.get("segments", {}) != now["segments"]:
+        changes.append("The segments differ. `Result.by` scores others, and needs no new run.")
     for option in ("track", "analyses") if resumed.is_finished else ("track",):
         if before[option] != now[option]:
             changes.append(f"The option {option} was {before[option]}, and is {now[option]}.")
@@ -119,6 +121,11 @@ def amend(result: Result, options: Options, tags: dict[str, str]) -> Result:
     if (options.log_model or options.register_as) and not result.model_uri:
         raise InputError(
             f"The evaluation {result.run_id} is finished, and has no logged model. Start a new one."
+        )
+    if options.keep_models and not result.record.info.keeps_models:
+        raise InputError(
+            f"The evaluation {result.run_id} is finished, and kept no fold's model. Start a new "
+            "one."
         )
     if options.log_model is False and result.model_uri:
         raise InputError(

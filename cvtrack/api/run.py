@@ -1,12 +1,21 @@
 """`cvtrack.run`. It imports little, so that a worker can start before the slow imports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import cvtrack
 from cvtrack.api.public import public_function
-from cvtrack.common.types import Features, Models, RowValues, Sampler, Scoring, SearchSpace, Splits
+from cvtrack.common.types import (
+    Estimator,
+    Features,
+    Models,
+    RowValues,
+    Sampler,
+    Scoring,
+    SearchSpace,
+    Splits,
+)
 from cvtrack.engine.workers.spawning import head_start
 
 
@@ -24,6 +33,9 @@ def run(
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
     metadata: Mapping[str, Any] | None = None,
+    stratify: RowValues | None = None,
+    segments: Mapping[str, RowValues] | None = None,
+    baseline: Estimator | RowValues | None = None,
     holdout: float | None = None,
     trials: int = 50,
     sampler: Sampler = "tpe",
@@ -32,7 +44,8 @@ def run(
     seed: int = 0,
     task: Literal["classification", "regression", "survival"] | None = None,
     positive: bool | int | float | str | None = None,
-    select: Literal["best", "one_se"] = "best",
+    select: Literal["best", "one_se"] | Mapping[str, Mapping[str, str]] = "best",
+    score_by: Literal["row", "group"] = "row",
     interval: Literal["jackknife", "corrected_t"] = "jackknife",
     level: float = 0.95,
     open_trials: int = 2,
@@ -48,6 +61,8 @@ def run(
     tags: dict[str, Any] | None = None,
     track: Literal["outer", "folds", "trials"] = "folds",
     log_model: bool | None = None,
+    keep_models: bool = False,
+    on_fold: Callable[..., Mapping[str, Any] | None] | None = None,
     register_as: str | None = None,
     resume: str | None = None,
     verbose: bool = True,
@@ -67,15 +82,19 @@ def run(
             `loguniform` or `randint`. Without one, this is plain cross-validation.
         scoring: A scikit-learn scorer or its name, or a list or dict of them. The first drives
             the search. By default ROC AUC, accuracy or RMSE, to suit the target.
-        outer: A fold count, `"loo"`, a dict such as `{"folds": 5, "repeats": 2}`, a scikit-learn
-            splitter, or a list of (train, test) positions. By default 5 folds or, with fewer
-            groups than that, one for each.
+        outer: A fold count, a fraction for one split, `"loo"`, a dict such as
+            `{"folds": 8, "horizon": "14 days"}`, a scikit-learn splitter, or a list of (train,
+            test) positions. By default 5 folds or, with fewer groups than that, one for each.
         inner: As `outer`, except for the list. By default 4 folds, or one for each group.
         groups: One value for each row. No group is ever on both sides of a split.
         time: One date or number for each row. Training always comes before testing.
         sample_weight: One weight for each row, used in every fit and score.
         metadata: Values by name, for each `fit` and scorer that requests that name or has a
             parameter of it. `step__name` addresses one step. A value for each row is split too.
+        stratify: One value for each row, to balance across the folds beside the classes.
+        segments: Names, each with one value for each row, to score, log and report by.
+        baseline: What the model must beat, in place of a constant: an estimator, or one
+            prediction for each row. It is never selected.
         holdout: A fraction of the rows to set aside, for `cvtrack.holdout` to score later.
         trials: The number of trials in each search.
         sampler: `"tpe"`, `"random"`, `"grid"`, or a function from a seed to an Optuna sampler.
@@ -87,7 +106,9 @@ def run(
         positive: The positive class of two. By default 1 or True, else a rare label, else the
             later one in sort order.
         select: How to choose between models: by the best inner score, or the first that is
-            within one standard error of it.
+            within one standard error of it. `{"one_se": {"alpha": "high"}}` also takes the
+            simplest such trial in each search.
+        score_by: `"group"` averages each group's predictions, and then scores the groups.
         interval: The method behind the confidence intervals.
         level: Their confidence level.
         open_trials: The number of trials that each search has open at once.
@@ -106,6 +127,9 @@ def run(
         track: How deep the run tree goes.
         log_model: Whether to log the final model. By default it is logged, unless it seems to
             hold a secret.
+        keep_models: Whether to log each outer fold's fitted model, for `Result.fold_model`.
+        on_fold: A function of `(model, X_train, y_train, X_test, y_test)`. It returns a dict of
+            numbers, DataFrames and figures, which are logged on the fold's run.
         register_as: A name under which to register the final model in MLflow.
         resume: The run id of an unfinished evaluation that was started with the same arguments.
         verbose: Whether to log progress and notes to the logger named `cvtrack`.
@@ -137,6 +161,9 @@ def run(
         "time": time,
         "sample_weight": sample_weight,
         "metadata": metadata,
+        "stratify": stratify,
+        "segments": segments,
+        "baseline": baseline,
         "holdout": holdout,
         "trials": trials,
         "sampler": sampler,
@@ -146,6 +173,7 @@ def run(
         "task": task,
         "positive": positive,
         "select": select,
+        "score_by": score_by,
         "interval": interval,
         "level": level,
         "open_trials": open_trials,
@@ -161,6 +189,8 @@ def run(
         "tags": tags,
         "track": track,
         "log_model": log_model,
+        "keep_models": keep_models,
+        "on_fold": on_fold,
         "register_as": register_as,
         "verbose": verbose,
     }

@@ -1,14 +1,22 @@
 """One stretch of work on an evaluation: computing it, while MLflow is kept up to date."""
 
+import pickle
 import sys
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from cvtrack.api.fold_extras import (
+    FoldOutputs,
+    log_models,
+    log_outputs,
+    run_on_fold,
+    with_fold_numbers,
+)
 from cvtrack.api.result import Result
 from cvtrack.api.resume import (
     Resumed,
@@ -31,6 +39,7 @@ from cvtrack.engine.workers.local import local_pool
 from cvtrack.engine.workers.pool import Pool
 from cvtrack.evaluation.nested_cv import Computed
 from cvtrack.evaluation.prepare import Evaluation
+from cvtrack.evaluation.record import Record
 from cvtrack.evaluation.run import evaluate
 from cvtrack.exceptions import CvtrackError, FitError, InputError, PausedError, TrackingError
 from cvtrack.report.progress import Progress
@@ -44,7 +53,7 @@ from cvtrack.tracking.provenance.collect import Provenance, collect_provenance
 from cvtrack.tracking.provenance.gate import Gate
 from cvtrack.tracking.provenance.private_content import HOLDS_SECRET
 from cvtrack.tracking.run_layout import RunLayout
-from cvtrack.tracking.uploader import OptionalStep, Uploader
+from cvtrack.tracking.uploader import OptionalStep, Step, Uploader
 
 if TYPE_CHECKING:
     from cvtrack.tracking.run_writer import RunWriter
@@ -112,6 +121,7 @@ class _Session:
 
         self._optional_steps: dict[str, OptionalStep] = {}
         self._computed: Computed | None = None
+        self._fold_outputs: FoldOutputs = {}
         self._start = monotonic()
         self._has_announced_run = False
         self._is_store_failing = False
@@ -255,7 +265,12 @@ class _Session:
             from cvtrack.evaluation.analyses.run_analyses import run_analyses
 
             record = run_analyses(evaluation, computed.record, pool, journal, self._poll)
-            self._computed = replace(computed, record=record)
+            self._computed = computed = replace(computed, record=record)
+        if evaluation.on_fold:
+            self._fold_outputs = run_on_fold(evaluation, computed, self._poll)
+            self._computed = replace(
+                computed, record=with_fold_numbers(computed.record, self._fold_outputs)
+            )
 
     def _on_event(self, event: Event) -> None:
         self._progress.note(event)
@@ -290,6 +305,10 @@ class _Session:
             except USER_ERRORS as error:
                 errors["model"] = explain(error)
 
+        more_steps = self._fold_steps(result.record)
+        result = replace(
+            result, record=result.record.with_info(keeps_models="fold models" in more_steps)
+        )
         record = self._gate.record(result.record)
         data = evaluation.data
         X = (
@@ -297,7 +316,9 @@ class _Session:
             if data.is_pairwise
             else data.given_X
         )
-        publication = Publication(self._layout.top, record, model, X, self._options.register_as)
+        publication = Publication(
+            self._layout.top, record, model, X, self._options.register_as, more_steps
+        )
         uploader.put(self._layout.closing(record))
         for step in publication.steps:
             uploader.then(step)
@@ -317,13 +338,41 @@ class _Session:
             logger.error(f"To try again, or without it, change the setting in: {command}")
         return result
 
+    def _fold_steps(self, record: Record) -> dict[str, Step]:
+        """Return the steps that log what `on_fold` and `keep_models` have asked for."""
+        assert self._computed is not None
+        steps: dict[str, Step] = {}
+        if self._fold_outputs:
+            outputs = {
+                key: self._gate.fold_output(output) for key, output in self._fold_outputs.items()
+            }
+            steps["output of on_fold"] = partial(log_outputs, record, outputs)
+        if self._options.keep_models:
+            models = self._computed.fold_models
+            if not self._options.log_model and any(
+                self._gate.secrets_in(pickle.loads(model)) for model in models.values()
+            ):
+                logger.warning(
+                    f"The folds' models are not logged, as {HOLDS_SECRET}. Set `log_model` to "
+                    "true to log them."
+                )
+            else:
+                steps["fold models"] = partial(log_models, record, models)
+        return steps
+
     def _unpublished_result(self, provenance: Provenance) -> Result:
         writer, computed = self._uploader.writer, self._computed
         assert writer is not None
         assert computed is not None
         url = run_url(self._uploader.uri, writer.experiment_id, writer.run_id)
         record = computed.record.with_info(provenance=provenance.facts)
-        return Result(record, writer.run_id, url, "", cache(computed.load_model))
+        fold_models = computed.fold_models if self._options.keep_models else {}
+        load_fold = (
+            (lambda model, fold: pickle.loads(fold_models[model, fold])) if fold_models else None
+        )
+        return Result(
+            record, writer.run_id, url, "", cache(computed.load_model), _load_fold_model=load_fold
+        )
 
     def _abandon(self, error: BaseException, provenance: Provenance) -> None:
         """Give the open runs their true status, and tell the user how to go on."""
@@ -369,13 +418,15 @@ def _outline(evaluation: Evaluation) -> str:
     models = ", ".join(model.name for model in evaluation.models)
     task, plan = evaluation.data.task, evaluation.plan
     return (
-        f"Evaluating {models} on {plan.final.train.size:,} rows: {task.family} of "
+        f"Evaluating {models} on {plan.rows.size:,} rows: {task.family} of "
         f"{task.target_name!r}, scored by {evaluation.metrics[0].name}, on {len(plan.folds)} outer "
         f"folds from {plan.description}"
     )
 
 
 def _has_redrawn_splits(evaluation: Evaluation) -> bool:
-    """Return whether it has splits that 0.2.0 drew otherwise: `loo`, or spans of calendar days."""
+    """Return whether 0.2.0 drew its splits otherwise: for `loo`, a window, or calendar days."""
+    if evaluation.plan.final.train != evaluation.plan.rows:
+        return True
     rules = [rule for rule in (evaluation.outer, evaluation.inner) if isinstance(rule, Folds)]
     return evaluation.data.utc_offset is not None or any(rule.folds == "loo" for rule in rules)

@@ -61,7 +61,7 @@ Scorer = Callable[..., float]
 Scoring = str | Scorer | Sequence[str | Scorer] | Mapping[str, str | Scorer]
 """One metric, or several."""
 
-Splits = int | Literal["loo"] | Mapping[str, Any] | Splitter | Iterable[Any]
+Splits = int | float | Literal["loo"] | Mapping[str, Any] | Splitter | Iterable[Any]
 """A fold count, `"loo"`, a dict of fold options, a splitter, or (train, test) pairs."""
 
 Sampler = Literal["tpe", "random", "grid"] | Callable[[int], OptunaSampler]

@@ -98,7 +98,7 @@ def make_models(given: Any, space: Any = None) -> tuple[Model, ...]:
         name = getattr(given, "__name__", type(predictor_of(given)).__name__)
         if not name.isidentifier() or name in (BASELINE, SELECTED):
             name = "model"
-        return (_make_model(name, given, space),)
+        return (make_model(name, given, space),)
 
     if space is not None or not given:
         raise InputError(
@@ -117,7 +117,7 @@ def make_models(given: Any, space: Any = None) -> tuple[Model, ...]:
                 f"{SELECTED!r}, which name the baseline and the choice between models."
             )
         models.append(
-            _make_model(name, *model) if isinstance(model, tuple) else _make_model(name, model)
+            make_model(name, *model) if isinstance(model, tuple) else make_model(name, model)
         )
     return tuple(models)
 
@@ -138,7 +138,7 @@ def check_paths(estimator: Estimator, space: Space) -> None:
                 check_paths(with_params(clone(estimator), {path: value}), branch)
 
 
-def _make_model(name: str, given: Any, space: Any = None) -> Model:
+def make_model(name: str, given: Any, space: Any = None) -> Model:
     if isinstance(given, type):
         raise InputError(
             f"The model {name!r} is a class. Give an instance, such as {given.__name__}()."

@@ -6,6 +6,7 @@ its field here. The docstring below a field is its help. This module imports not
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -18,6 +19,8 @@ from cvtrack.common.validation import StrictModel
 _USUAL_COUNTS = {"permutation_test": 99, "learning_curve": 5, "importance": 5}
 
 PermutationScheme = Literal["auto", "rows", "within_groups", "between_groups"]
+
+Selection = Literal["best", "one_se"] | dict[Literal["one_se"], dict[str, Literal["low", "high"]]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,17 @@ class Flag:
     """A second name or, for a switch, the name that turns it off."""
     parse_as: type | None = None
     """The type that is meant on the command line, where the file takes several."""
+
+
+def _from_yaml(given: Any) -> Any:
+    """Return a list or dict that was typed as text, as on the command line. All else stays."""
+    if not isinstance(given, str) or not given.lstrip().startswith(("{", "[")):
+        return given
+    from ruamel.yaml import YAML, YAMLError
+
+    with suppress(YAMLError):
+        return YAML(typ="safe", pure=True).load(given)
+    raise ValueError("it should be valid YAML, such as {folds: 5} or [{C: 1}]")
 
 
 class Analyses(StrictModel):
@@ -73,8 +87,10 @@ class Procedure(StrictModel):
     """By default it follows from the model, or from the target."""
     positive: Annotated[StrictBool | int | float | str | None, Flag("LABEL")] = None
     """The positive class of two. By default 1 or true, else a rare label, else the later one."""
-    select: Literal["best", "one_se"] = "best"
-    """Choose the model with the best inner score, or the first within a standard error of it."""
+    select: Annotated[Selection, Flag("best|one_se|YAML")] = "best"
+    """Take the best inner score, or the simplest near it, as in `{one_se: {alpha: high}}`."""
+    score_by: Literal["row", "group"] = "row"
+    """`group` averages each group's predictions, and then scores the groups."""
     interval: Literal["jackknife", "corrected_t"] = "jackknife"
     """The method behind the confidence intervals."""
     level: float = Field(0.95, ge=0.5, lt=1)
@@ -85,6 +101,23 @@ class Procedure(StrictModel):
     """Threads for each fit. They can change floating-point sums."""
     fit_timeout: Annotated[float | None, Flag("SECONDS")] = Field(None, gt=0)
     """Seconds after which a fit fails its trial."""
+
+    @field_validator("select", mode="wrap")
+    @classmethod
+    def _checked_selection(cls, given: Any, check: Callable[[Any], Any]) -> Any:
+        with suppress(ValueError):
+            selection = check(_from_yaml(given))
+            if isinstance(selection, str) or selection.get("one_se"):
+                return selection
+        raise ValueError(
+            "it should be best, one_se, or the simpler end of some parameters, as in "
+            "{one_se: {alpha: high, max_depth: low}}"
+        )
+
+    @property
+    def simpler_ends(self) -> dict[str, Literal["low", "high"]]:
+        """Under the one-standard-error rule within a model, the simpler end of each parameter."""
+        return {} if isinstance(self.select, str) else self.select["one_se"]
 
 
 class Options(Procedure):
@@ -108,6 +141,8 @@ class Options(Procedure):
     """How deep the run tree goes."""
     log_model: bool | None = None
     """Whether to log the final model. By default it is, unless it seems to hold a secret."""
+    keep_models: bool = False
+    """Whether to log each outer fold's fitted model too."""
     register_as: Annotated[str | None, Flag("NAME")] = None
     """Register the final model under this name in MLflow's model registry."""
     analyses: Annotated[Analyses, Flag("NAME=N", "pairs", "--analysis")] = Field(
@@ -149,16 +184,24 @@ class ExperimentFile(Options):
     """The column of weights, used in every fit and score."""
     metadata: Annotated[dict[str, str], Flag("NAME=COLUMN", "pairs")] = Field(default_factory=dict)
     """Columns for the fits and scorers that have a parameter of that name, such as an offset."""
+    stratify: Annotated[str | None, Flag("COLUMN")] = None
+    """A column to balance across the folds, beside the classes. It stays a feature."""
+    segments: Annotated[list[str], Flag(form="list")] = Field(default_factory=list)
+    """Columns to score, log and report by. They stay features."""
+    baseline: Annotated[str | dict[str, Any] | None, Flag("column=NAME|MODEL")] = None
+    """What the model must beat, in place of a constant: a column of predictions, or a model."""
+    on_fold: Annotated[dict[Literal["function"], str] | None, Flag("MODULE.FUNCTION")] = None
+    """A function of each fold's model and rows, whose numbers, tables and figures are logged."""
     drop: Annotated[list[str], Flag(form="list")] = Field(default_factory=list)
     """Columns that are not features."""
     read: Annotated[dict[str, Any], Flag(form="pairs")] = Field(default_factory=dict)
     """How to read the table, where that is ambiguous."""
     scoring: Annotated[list[str | dict[str, Any]] | None, Flag(form="list")] = None
     """Metric names or, in a file, `{function: module.scorer}`. The first drives the search."""
-    outer: Annotated[int | str | dict[str, Any] | None, Flag("N")] = None
-    """A fold count, by default 5, or `loo`. In a file, also `{folds, gap, ...}` or a splitter."""
-    inner: Annotated[int | str | dict[str, Any] | None, Flag("N")] = None
-    """As `outer`, by default 4. It inherits the outer gap and window."""
+    outer: Annotated[int | float | str | dict[str, Any] | None, Flag("N")] = None
+    """A fold count (5), a fraction, `loo`, or YAML such as `{folds: 8, horizon: 14 days}`."""
+    inner: Annotated[int | float | str | dict[str, Any] | None, Flag("N")] = None
+    """As `outer`, by default 4. It inherits the outer gap, window, horizon and step."""
     holdout: Annotated[float | str | None, Flag("FRACTION", parse_as=float)] = None
     """A fraction of the rows to keep for one last test or, in a file, a second table."""
     sampler: Annotated[str | dict[str, Any], Flag("NAME")] = "tpe"
@@ -179,16 +222,30 @@ class ExperimentFile(Options):
             raise ValueError("it should name a column")
         return given[0] if isinstance(given, list) and len(given) == 1 else given
 
-    @field_validator("enqueue", mode="before")
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _typed_as_column(cls, given: Any) -> Any:
+        if isinstance(given, str) and given.startswith("column="):
+            return {"column": given.removeprefix("column=")}
+        return _from_yaml(given)
+
+    @field_validator("on_fold", mode="before")
+    @classmethod
+    def _name_alone(cls, given: Any) -> Any:
+        return {"function": given} if isinstance(given, str) else given
+
+    @property
+    def baseline_column(self) -> str | None:
+        if isinstance(self.baseline, dict) and self.baseline.keys() == {"column"}:
+            return str(self.baseline["column"])
+        return None
+
+    @field_validator("enqueue", "outer", "inner", mode="before")
     @classmethod
     def _typed_as_yaml(cls, given: Any) -> Any:
-        from ruamel.yaml import YAML, YAMLError
+        return _from_yaml(given)
 
-        with suppress(YAMLError):
-            return YAML(typ="safe", pure=True).load(given) if isinstance(given, str) else given
-        raise ValueError("it should be valid YAML, such as [{C: 1}]")
-
-    @field_validator("drop", "scoring", mode="before")
+    @field_validator("drop", "scoring", "segments", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return [given] if isinstance(given, str | dict) else given

@@ -97,7 +97,7 @@ def _to_seconds(dtype: str) -> _Steps:
 
 
 def _categories(style: Style) -> Pipeline:
-    """Return the steps for categories. `engine.fit.common_levels` knows them by their names."""
+    """Return the steps for categories. `engine.fit.default_preprocessing` knows their names."""
     if style == "trees":
         encoder = OrdinalEncoder(
             handle_unknown="use_encoded_value",

@@ -22,6 +22,8 @@ from cvtrack.exceptions import InputError, OptionError
 ROLES = ("groups", "time", "sample_weight")
 """The arguments, beside `X` and `y`, that have one value for each row."""
 
+_MAX_BINS = 10
+_MAX_NAMED_FEATURES = 100_000
 _Pandas = pd.DataFrame | pd.Series
 
 
@@ -52,6 +54,12 @@ class Dataset:
     """What each feature holds, if `X` is a DataFrame."""
     utc_offset: np.ndarray | None = None
     """How far each row's clock is ahead of UTC, where that varies, as it does with summer time."""
+    stratify: np.ndarray | None = None
+    """Codes of a second variable that folds are balanced by."""
+    scores_groups: bool = False
+    """Whether a group's predictions are averaged, and scored as one."""
+    named_columns: Mapping[str, pd.Series] = field(default_factory=dict)
+    """A table's columns that options such as `segments` name. They can be features too."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,6 +73,14 @@ class Dataset:
     def strata(self) -> np.ndarray:
         """One number for each row, by which splits are balanced."""
         return self.task.strata(self.codes)
+
+    @cached_property
+    def fold_strata(self) -> np.ndarray:
+        """The `strata` or, with `stratify`, a code for each class and, within it, each level."""
+        if self.stratify is None:
+            return self.strata
+        classes = np.unique(self.strata, return_inverse=True)[1] if self.task.stratified else 0
+        return classes * (self.stratify.max() + 1) + self.stratify
 
     @property
     def one_target(self) -> pd.Series:
@@ -88,6 +104,16 @@ class Dataset:
             return True
         _, first_rows, group = np.unique(self.groups, return_index=True, return_inverse=True)
         return np.array_equal(self.codes, self.codes[first_rows][group])
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """The names of the columns of `X`. It is empty unless `X` is a table of features."""
+        X = own_form(self.given_X) if self.X is None else self.X
+        if self.is_pairwise or getattr(X, "ndim", 0) != 2 or X.shape[1] > _MAX_NAMED_FEATURES:
+            return []
+        if isinstance(X, pd.DataFrame) and X.columns.is_unique:
+            return list(map(str, X.columns))
+        return [f"x{position}" for position in range(X.shape[1])]
 
     def timeline(self, rows: np.ndarray | None = None) -> Timeline:
         """Return the order in time of some rows, or of all."""
@@ -125,6 +151,7 @@ class Dataset:
             groups=take(self.groups, rows),
             time=take(self.time, rows),
             utc_offset=take(self.utc_offset, rows),
+            stratify=take(self.stratify, rows),
         )
 
     def with_targets_of(self, rows: np.ndarray) -> "Dataset":
@@ -249,19 +276,8 @@ def as_targets(given: Any, X: Any) -> Any:
 
 def _as_series(role: str, given: Any, X: Any) -> pd.Series:
     """Return one complete value for each row of `X`, in the plain type of those values."""
-    values = own_form(given)
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    _check_order(role, values, X)
-    if not isinstance(values, pd.Series):
-        values = _from_array(role, values)
-
-    n_rows = length_of(X)
-    if len(values) != n_rows:
-        raise InputError(
-            f"`{role}` has {len(values):,} values, but `X` has {n_rows:,} rows. "
-            "Give one for each row."
-        )
+    values = row_values(role, given, X)
+    n_rows = len(values)
     missing = values.isna().to_numpy()
     if not missing.any():
         values = pd.Series(values.to_numpy(), name=values.name).infer_objects()
@@ -273,6 +289,32 @@ def _as_series(role: str, given: Any, X: Any) -> pd.Series:
             f"position {missing.argmax()}. Fill those rows in, or remove them."
         )
     return values
+
+
+def row_values(option: str, given: Any, X: Any) -> pd.Series:
+    """Return one value for each row of `X`, in its own type. Some may be missing."""
+    values = own_form(given)
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    _check_order(option, values, X)
+    if isinstance(values, pd.Categorical):
+        values = pd.Series(values)
+    if not isinstance(values, pd.Series):
+        values = _from_array(option, values)
+    if len(values) != (n_rows := length_of(X)):
+        raise InputError(
+            f"`{option}` has {len(values):,} values, but `X` has {n_rows:,} rows. "
+            "Give one for each row."
+        )
+    return values.reset_index(drop=True)
+
+
+def stratify_codes(given: Any, X: Any) -> np.ndarray:
+    """Return a code for each row's level. A quantity is cut at its deciles."""
+    values = row_values("stratify", given, X).infer_objects()
+    if values.dtype.kind in "iufM" and values.nunique() > max(_MAX_BINS, len(values) / 20):
+        values = pd.qcut(values, _MAX_BINS, labels=False, duplicates="drop")
+    return pd.factorize(values, sort=values.dtype.kind != "O", use_na_sentinel=False)[0]
 
 
 def _from_array(role: str, values: Any) -> pd.Series:

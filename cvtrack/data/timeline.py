@@ -1,6 +1,7 @@
 """Rows in the order of their times, and counting back from one of them."""
 
 from datetime import timedelta
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -36,15 +37,29 @@ class Timeline:
             return self._back(first_tested, gap + window)
         return self._back(end, window)
 
-    def _back(self, position: int, span: timedelta) -> int:
-        """Return the first position that is at most `span` before another.
+    def start_of_share(self, share: float) -> int:
+        """Return the first position of about that share of the rows, which are the latest."""
+        starts = self.starts[1:] if len(self.starts) > 1 else self.starts
+        return int(starts[np.abs(starts - len(self._time) * (1 - share)).argmin()])
+
+    def latest_start(self, span: Span) -> int:
+        """Return the first position of the latest rows that fit into a span."""
+        n_rows = len(self._time)
+        if not span:
+            return n_rows
+        if isinstance(span, int):
+            return int(np.append(self.starts, n_rows)[self.starts.searchsorted(n_rows - span)])
+        return self._back(n_rows - 1, span, side="right")
+
+    def _back(self, position: int, span: timedelta, side: Literal["left", "right"] = "left") -> int:
+        """Return the first position that is at most or, on the right side, less than `span` back.
 
         Whole days are counted on the local clock, so one with a change of clocks is still one day.
         """
         time, limit = self._time, self._time[position] - np.timedelta64(span)
         if self._offset is not None and span and not span % timedelta(days=1):
             time, limit = np.maximum.accumulate(time + self._offset), limit + self._offset[position]
-        return min(int(time.searchsorted(limit)), position)
+        return min(int(time.searchsorted(limit, side)), position)
 
 
 def utc_offsets(times: pd.Series) -> np.ndarray | None:
@@ -69,3 +84,12 @@ def with_offsets(utc: pd.Series, offsets: np.ndarray) -> pd.Series:
     }
     local = pd.Series(np.datetime_as_string(utc.to_numpy() + offsets))
     return (local + minutes.map(suffixes)).rename(utc.name)
+
+
+def format_span(span: Span) -> str:
+    """Return a gap or window as the experiment file spells it."""
+    if isinstance(span, int):
+        return f"{span} rows"
+    if span == timedelta(span.days):
+        return f"{span.days} days"
+    return f"{span.total_seconds():.15g} seconds"

@@ -19,7 +19,7 @@ from platformdirs import user_state_path
 from cvtrack.engine.messages import Outcome
 from cvtrack.exceptions import InputError
 
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2
 
 _DATABASE = "fits.sqlite"
 _HAS_RUN = "placed"
@@ -60,6 +60,8 @@ class Journal:
                 raise InputError(
                     "A newer cvtrack started this evaluation. Resume it with that version."
                 )
+            # Format 2 only adds fields, but 0.2.0 could not read those that follow.
+            self._db.execute("UPDATE notes SET value = ? WHERE name = 'format'", (JOURNAL_FORMAT,))
             self._opened = opened.pop_all()
 
     def mark_has_run(self) -> None:
@@ -93,15 +95,18 @@ class Journal:
                 arrays: Any = dict(file)
         except (OSError, ValueError, EOFError, BadZipFile):
             return None  # a power cut can keep the row and lose the file
-        return replace(outcome, model=arrays.pop("model").tobytes(), responses=arrays)
+        model, features = arrays.pop("model").tobytes(), arrays.pop("features", None)
+        return replace(outcome, model=model, features=features, responses=arrays)
 
     def put(self, key: str, outcome: Outcome) -> None:
         small_fields = vars(outcome).copy()
-        del small_fields["responses"], small_fields["model"]
-        # Those two can pass SQLite's limit on the size of a value.
+        del small_fields["responses"], small_fields["model"], small_fields["features"]
+        # Those can pass SQLite's limit on the size of a value.
         has_file = bool(outcome.responses or outcome.model)
         if has_file:
             arrays: Any = {"model": np.frombuffer(outcome.model, np.uint8), **outcome.responses}
+            if outcome.features is not None:
+                arrays["features"] = outcome.features
             np.savez(self.folder / f"{key}.npz", **arrays)
         row = key, json.dumps(small_fields), has_file
         self._db.execute("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", row)

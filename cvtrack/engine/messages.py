@@ -5,6 +5,8 @@ from functools import cached_property
 from math import isfinite, isnan
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from cvtrack.common.hashing import short_hash
 from cvtrack.common.pickling import Pickled
 from cvtrack.common.types import Estimator
@@ -61,12 +63,15 @@ class Fit:
     """A trial gives the first metric, a refit all metrics and predictions, and the last a model."""
     sizes: tuple[int, ...] = ()
     """Grow the ensemble to the last of these sizes, and score it at each."""
+    keeps_model: bool = False
+    """Whether a refit gives its model too."""
+    describes_features: bool = False
 
     @cached_property
     def key(self) -> str:
         test_keys = [rows.key for rows in self.tests]
         parts = self.candidate.key, self.train.key, test_keys, self.purpose, self.sizes
-        return short_hash(repr(parts), 32)
+        return short_hash(repr((*parts, "with model") if self.keeps_model else parts), 32)
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,10 @@ class Outcome:
     threshold: float | None = None
     responses: Responses = field(default_factory=dict)
     model: bytes = b""
+    features: np.ndarray | None = None
+    """This and the next two are the fields of a `FeatureUse`."""
+    derived_features: list[str] = field(default_factory=list)
+    feature_measure: str = ""
 
     @property
     def failed(self) -> bool:

@@ -1,6 +1,6 @@
 """From what the engine found to a `Record`, which has no estimates yet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import nan
 from typing import Any
 
@@ -12,6 +12,7 @@ from cvtrack.data.splits.plan import FINAL, SplitPlan
 from cvtrack.engine.events import FinishedSearch, FinishedTrial
 from cvtrack.engine.messages import Outcome
 from cvtrack.engine.search.nested import NestedSearch
+from cvtrack.evaluation.features import feature_table
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record, RecordInfo, Timing
 from cvtrack.evaluation.suggestions import Suggestion, suggestions_to_json
@@ -34,6 +35,9 @@ def assemble(
     evaluation: Evaluation, nested: NestedSearch, timing: Timing, warning_counts: dict[str, int]
 ) -> Record:
     plan, data, finished = evaluation.plan, evaluation.data, nested.finished
+    if given := evaluation.given_baseline:
+        scored = given.searches(data, plan, evaluation.metrics, evaluation.options.seed)
+        finished = finished | {(BASELINE, search.search.fold.number): search for search in scored}
     models = [model.name for model in evaluation.models]
     has_baseline = all((BASELINE, fold.number) in finished for fold in plan.folds)
 
@@ -62,15 +66,43 @@ def assemble(
         models=tuple(models),
         losses={metric.name: metric.loss for metric in evaluation.metrics},
         builtin_names={
-            metric.name: metric.builtin_name for metric in evaluation.metrics if metric.builtin_name
+            metric.name: metric.builtin_name
+            for metric in evaluation.metrics
+            if metric.builtin_name or metric.scorer
         },
+        baseline="predictions" if given else "model" if evaluation.baseline else "",
+        baseline_name=given.name if given else "",
         procedure=evaluation.options.procedure,
         sampler=evaluation.sampler_name,
         warnings=warning_counts,
         timing=timing,
     )
     trials = _trial_table([trial for search in searches for trial in search.trials])
-    return Record(info, plan, pd.DataFrame(rows), trials, predictions, reduced_predictions=reduced)
+    table = pd.DataFrame(rows)
+    if nested.final_fit and nested.final_fit.threshold is not None:
+        table.loc[(table["fold"] == FINAL) & table["chosen"], "threshold"] = (
+            nested.final_fit.threshold
+        )
+    features = pd.concat(_feature_tables(evaluation, nested), ignore_index=True)
+    return Record(
+        info,
+        plan,
+        table,
+        trials,
+        predictions,
+        reduced_predictions=reduced,
+        tables={"features": features},
+    )
+
+
+def _feature_tables(evaluation: Evaluation, nested: NestedSearch) -> Iterator[pd.DataFrame]:
+    final_model = nested.chosen(FINAL).search.model if nested.final_fit else None
+    for model in evaluation.models:
+        refits = [nested.finished[model.name, fold.number].refit for fold in evaluation.plan.folds]
+        final = nested.final_fit if model.name == final_model else None
+        yield feature_table(
+            model.name, evaluation.data.feature_names, list(filter(None, refits)), final
+        )
 
 
 def _search_row(

@@ -37,6 +37,7 @@ from cvtrack.engine.search.inputs import check_input
 from cvtrack.evaluation.analyses.relabelling import choose_scheme
 from cvtrack.exceptions import InputError, OptionError
 from cvtrack.metrics.metric import Metric
+from cvtrack.metrics.scoring import check_suits, resolve_metrics
 
 MAX_IMPORTANCE_COLUMNS = 5_000
 
@@ -67,6 +68,56 @@ def can_give(estimator: Estimator, response: Response) -> bool:
     predictor = predictor_of(estimator)
     has_method = any(hasattr(estimator, method) for method in RESPONSE_METHODS[response])
     return has_method or adapter_for(predictor).hides_methods_until_fitted(predictor)
+
+
+def check_metrics(metrics: Sequence[Metric], data: Dataset, has_choice: bool) -> None:
+    """Raise `InputError` unless the metrics suit the data, and the first can drive a search."""
+    for metric in metrics:
+        check_suits(metric, data.task)
+    if has_choice and (ideal := metrics[0].ideal) is not None:
+        raise OptionError(
+            ("scoring",),
+            f"starts with {metrics[0].name}, which is best at {ideal:g} and so cannot drive a "
+            "search. "
+            "List another metric first, such as log_loss.",
+        )
+    if not data.scores_groups:
+        return
+    if data.groups is None:
+        raise OptionError(("score_by",), "is group, which needs `groups`. Declare them.")
+    can_average = not data.task.stratified and not any(metric.scorer for metric in metrics)
+    if not data.has_one_label_per_unit and not can_average:
+        raise OptionError(
+            ("score_by",),
+            "is group, but the target varies within a group, so there is no one value to score its "
+            "prediction against. Give each group one target, or score by row.",
+        )
+
+
+def with_quantile_of(models: Sequence[Model], metrics: tuple[Metric, ...]) -> tuple[Metric, ...]:
+    """Return the metrics, with a plain `pinball_loss` set to the models' own quantile."""
+    is_plain_loss = [
+        bool(metric.function) and (metric.builtin_name or metric.name) == "pinball_loss"
+        for metric in metrics
+    ]
+    if not any(is_plain_loss):
+        return metrics
+    predictors = [predictor_of(model.example) for model in models]
+    quantiles = {adapter_for(predictor).quantile(predictor) for predictor in predictors} - {None}
+    if len(quantiles) > 1:
+        raise OptionError(
+            ("scoring",),
+            "has pinball_loss, but the models predict different quantiles. Name one, as in "
+            "pinball_loss_0.9.",
+        )
+    if not quantiles or quantiles == {0.5}:
+        return metrics
+    name = f"pinball_loss_{quantiles.pop():g}"
+    [loss] = resolve_metrics(name)
+    return tuple(
+        (loss.renamed(metric.name) if metric.builtin_name else loss) if is_replaced else metric
+        for metric, is_replaced in zip(metrics, is_plain_loss, strict=True)
+    )
 
 
 def check_model(model: Model, metrics: Sequence[Metric], data: Dataset) -> None:
@@ -154,13 +205,15 @@ def check_analyses(analyses: Analyses, data: Dataset, plan: SplitPlan) -> None:
             ("analyses", "permutation_test"), "needs a label in every row. Leave it out."
         )
     if analyses.permutation_test:
-        rows = np.sort(plan.final.train.positions())
+        rows = np.sort(plan.rows.positions())
         choose_scheme(data.without_features().take(rows), analyses.permutation_scheme)
     elif analyses.permutation_scheme != "auto":
         raise OptionError(("analyses", "permutation_scheme"), "needs `permutation_test`. Add that.")
 
 
 def _importance_problem(data: Dataset, plan: SplitPlan) -> str | None:
+    if data.scores_groups:
+        return "scores rows, and cannot follow `score_by`. Leave one of them out."
     if data.is_pairwise:
         return "shuffles features, and a precomputed matrix has none. Leave it out."
     if not isinstance(data.X, pd.DataFrame | np.ndarray) or data.X.ndim != 2:

@@ -12,11 +12,16 @@ from cvtrack.common.model_names import BASELINE
 from cvtrack.common.types import Estimator
 from cvtrack.config.options import Procedure
 from cvtrack.data.dataset import Dataset
-from cvtrack.engine.fit.scoring import score_estimator
+from cvtrack.engine.fit.scoring import (
+    predict_all,
+    score_estimator,
+    score_stored,
+)
 from cvtrack.evaluation.own_metrics import complete_metric
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import STATISTICS_VERSION, OwnMetric, Record, SummaryRow, TargetRow
 from cvtrack.exceptions import FitError
+from cvtrack.metrics.by_group import by_group
 from cvtrack.metrics.differences import differences
 from cvtrack.metrics.intervals import Estimate, estimate, needs_corrected_t
 from cvtrack.metrics.jackknife import point_estimate
@@ -35,7 +40,8 @@ def with_estimates(record: Record, evaluation: Evaluation) -> Record:
             for model in record.scored_models
         }
         summary = [_summary_row(record, model, each) for model in scored for each in scored[model]]
-        if BASELINE in scored and metrics[0].scorer and isnan(summary[-len(metrics)].estimate):
+        is_default = BASELINE in scored and not record.info.baseline
+        if is_default and metrics[0].scorer and isnan(summary[-len(metrics)].estimate):
             record, summary = _without_baseline(record), summary[: -len(metrics)]
         own = {position: metric for position, metric in enumerate(metrics) if metric.replay}
         jackknives = {
@@ -48,12 +54,13 @@ def with_estimates(record: Record, evaluation: Evaluation) -> Record:
         }
 
         pairs = list(combinations(record.info.models, 2))
-        if BASELINE in record.predictions:
+        if BASELINE in record.predictions and metrics[0].ideal is None:
             pairs.insert(0, (record.main_model, BASELINE))
         procedure = record.info.procedure
         by_first_metric = {model: each[0] for model, each in scored.items()}
         found = differences(by_first_metric, pairs, procedure.interval, procedure.level)
-    return replace(record, jackknives=jackknives).with_info(
+    callable_metrics = {metric.name: metric for metric in own.values()}
+    return replace(record, jackknives=jackknives, callable_metrics=callable_metrics).with_info(
         statistics=STATISTICS_VERSION,
         own_metrics={
             metric.name: OwnMetric(metric.bounds, metric.needs) for metric in own.values()
@@ -79,8 +86,14 @@ def fitted_model_estimates(
     model: Estimator, data: Dataset, metrics: Sequence[Metric], procedure: Procedure
 ) -> dict[str, Estimate]:
     """Return each metric's estimate for a model that is fitted already, on rows that are new."""
-    values, responses = score_estimator(model, metrics, data, procedure.seed)
-    tested = Predictions.of_rows(data, np.arange(len(data)), responses)
+    rows, task, seed = np.arange(len(data)), data.task, procedure.seed
+    if procedure.score_by == "group":
+        responses = predict_all(model, metrics, data.given_X, task, seed)
+        tested = by_group(task, Predictions.of_rows(data, rows, responses))
+        values = [score_stored(metric, tested, data, seed) for metric in metrics]
+    else:
+        values, responses = score_estimator(model, metrics, data, seed)
+        tested = Predictions.of_rows(data, rows, responses)
     estimates = {}
     for metric, value in zip(metrics, values, strict=True):
         scored = ScoredModel.of_fitted(metric, data.task, tested, value)

@@ -1,5 +1,6 @@
 """From the settings of an experiment file to an evaluation."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,14 +9,16 @@ import pandas as pd
 
 from cvtrack.common.errors import describe_error
 from cvtrack.common.host import importable
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.validation import validate
-from cvtrack.config.builtin_models import default_models
+from cvtrack.config.builtin_models import BUILTIN_MODELS, default_models
 from cvtrack.config.options import ExperimentFile, Options
 from cvtrack.config.yaml.load_models import ModelBuilder
 from cvtrack.config.yaml.load_objects import ObjectBuilder
 from cvtrack.config.yaml.source import Source
 from cvtrack.data.dataset import make_dataset
 from cvtrack.data.splits.plan import SplitPlan
+from cvtrack.data.splits.splitters import Folds
 from cvtrack.data.tables.load import Table, load_table
 from cvtrack.data.tables.options import ReadOptions
 from cvtrack.data.tasks.task import Family
@@ -46,6 +49,12 @@ def read_data(source: Source, file: ExperimentFile, data: str | dict[Any, str]) 
         sample_weight=file.sample_weight,
         metadata=file.metadata,
         drop=file.drop,
+        named=[
+            (option, name)
+            for option, names in _named_columns(file).items()
+            for name in names
+            if name
+        ],
         family=file.task or _family_of_models(source.builder, file),
         read=read,
     )
@@ -58,6 +67,7 @@ def prepare_table(
     objects = replace(source.builder, X=table.X)
     data = make_dataset(table.X, table.y, table.family, columns=table.columns)
     models = ModelBuilder(objects, data)
+    named = table.named_columns
     model_settings = file.models or dict.fromkeys(default_models(data))
     options: dict[str, Any] = file.model_dump(include=set(Options.model_fields)) | {
         "task": table.family
@@ -67,16 +77,48 @@ def prepare_table(
         table.X,
         table.y,
         scoring=objects.value(file.scoring, ("scoring",)),
-        outer=objects.value(file.outer, ("outer",)),
-        inner=objects.value(file.inner, ("inner",)),
+        outer=_splits(objects, "outer", file.outer),
+        inner=_splits(objects, "inner", file.inner),
         holdout=None if isinstance(file.holdout, str) else file.holdout,
         sampler=objects.sampler(file.sampler),
         enqueue=objects.value(file.enqueue, ("enqueue",)),
+        stratify=named.get(file.stratify or ""),
+        segments={name: named[name] for name in file.segments if name in named},
+        baseline=named[file.baseline_column]
+        if file.baseline_column
+        else _baseline_model(models, file.baseline),
+        on_fold=objects.value(file.on_fold, ("on_fold",)),
         columns=table.columns,
         plan=plan,
         **table.roles,
         **options,
     )
+
+
+def _splits(objects: ObjectBuilder, loop: str, given: Any) -> Any:
+    """Return `outer` or `inner`. Among the options of folds, `step` is not that of a range."""
+    is_plain = isinstance(given, dict) and not given.keys().isdisjoint(Folds.model_fields)
+    return given if is_plain else objects.value(given, (loop,))
+
+
+def _named_columns(file: ExperimentFile) -> dict[str, Sequence[str | None]]:
+    return {
+        "stratify": [file.stratify],
+        "segments": file.segments,
+        "baseline": [file.baseline_column],
+    }
+
+
+def _baseline_model(models: ModelBuilder, given: str | dict[str, Any] | None) -> Any:
+    if given is None:
+        return None
+    if isinstance(given, str) and given not in BUILTIN_MODELS:
+        raise OptionError(
+            ("baseline",),
+            f"is {given!r}, which is no built-in model. For a column, write {{column: NAME}} or, "
+            "on the command line, column=NAME.",
+        )
+    return models.model(BASELINE, {"builtin": given} if isinstance(given, str) else given)
 
 
 def _check_second_table(source: Source, holdout: str, data: object) -> None:

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isnan
 from time import perf_counter
 
@@ -12,6 +12,7 @@ from sklearn import get_config
 from cvtrack.common.model_names import BASELINE
 from cvtrack.common.types import Estimator
 from cvtrack.config.model import Model
+from cvtrack.config.samplers import Sampling
 from cvtrack.config.space import all_choices
 from cvtrack.data.splits.splitters import gap_of
 from cvtrack.engine.events import NO_CALLBACKS, Callbacks
@@ -35,6 +36,8 @@ _MAX_WARNINGS = 20
 class Computed:
     record: Record
     final_fit: Outcome
+    fold_models: dict[tuple[str, int], bytes] = field(default_factory=dict)
+    """Pickled, by model and fold. There are none unless they were asked for."""
 
     def check_final_fit(self) -> None:
         """Raise `FitError` if the fit on all rows failed."""
@@ -62,9 +65,16 @@ def compute(
     record, nested = _run_searches(evaluation, pool, journal, callbacks, score_only=False)
     with _failures_dropped_on_error(journal):
         record = with_estimates(record, evaluation)
+    assert nested.final_fit is not None
     if nested.final_fit.failed:
         journal.drop_failures()
-    return Computed(record, nested.final_fit)
+    fold_models = {
+        (model.name, fold.number): refit.model
+        for model in evaluation.models
+        for fold in evaluation.plan.folds
+        if (refit := nested.finished[model.name, fold.number].refit) and refit.model
+    }
+    return Computed(record, nested.final_fit, fold_models)
 
 
 def compute_score(
@@ -81,15 +91,29 @@ def _run_searches(
     start = perf_counter()
     options, plan, context = evaluation.options, evaluation.plan, fit_context(evaluation)
     scheduler = Scheduler(pool.workers(context), journal, options.fit_timeout, callbacks)
-    baseline = best_baseline(evaluation.metrics[0], evaluation.data, plan.final.train.positions())
+    keeps_models = options.keep_models or bool(evaluation.on_fold)
     nested = NestedSearch(
-        evaluation.samplings, Model(BASELINE, baseline), plan, options, context, score_only
+        evaluation.samplings,
+        _baseline(evaluation),
+        plan,
+        options,
+        context,
+        score_only,
+        keeps_models,
     )
     with _failures_dropped_on_error(journal):
         drive(scheduler, lambda: nested.run(scheduler, callbacks), callbacks.poll)
     timing = _timing(nested, scheduler, perf_counter() - start)
     warning_counts = dict(scheduler.warnings.most_common(_MAX_WARNINGS))
     return assemble(evaluation, nested, timing, warning_counts), nested
+
+
+def _baseline(evaluation: Evaluation) -> Model | Sampling | None:
+    """Return the baseline that is to be fitted: the user's model, or else the best constant."""
+    if evaluation.baseline or evaluation.given_baseline:
+        return evaluation.baseline
+    rows = evaluation.plan.rows.positions()
+    return Model(BASELINE, best_baseline(evaluation.metrics[0], evaluation.data, rows))
 
 
 @contextmanager
@@ -104,10 +128,10 @@ def _failures_dropped_on_error(journal: Journal) -> Iterator[None]:
 def fit_context(evaluation: Evaluation) -> FitContext:
     examples = [
         example
-        for model in evaluation.models
+        for model in evaluation.fitted_models
         for example in (model.example, *all_choices(model.space))
     ]
-    data = evaluation.data
+    data = replace(evaluation.data, named_columns={})
     return FitContext(
         data if data.X is data.given_X else replace(data, X=None),  # fits need no second copy
         evaluation.metrics,

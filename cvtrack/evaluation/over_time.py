@@ -20,7 +20,11 @@ class Stretches(NamedTuple):
 
 def score_stretches(record: Record, models: list[str]) -> Stretches:
     """Cut each fold into equally many stretches, or leave it whole if those cannot be scored."""
-    metric, task, tested = record.metrics[0], record.info.task, record.tested
+    metric, task, tested = (
+        record.metrics[0],
+        record.info.task,
+        record.predictions_of(record.main_model),
+    )
     time = tested.row if tested.time is None else tested.time
     folds = tested.by_fold()
     n_pieces = min(_MAX_STRETCHES // len(folds), min(map(len, folds)) // _MIN_ROWS)

@@ -1,21 +1,24 @@
 """Getting an evaluation ready: its arguments checked, and its splits drawn and audited."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import pandas as pd
 
 from cvtrack.adapters.pipelines import is_pairwise
 from cvtrack.adapters.registry import takes_unlabelled_rows
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.types import Features, Models, RowValues, Sampler, Scoring, SearchSpace, Splits
 from cvtrack.common.validation import validate
 from cvtrack.config.enqueue import Enqueued, enqueued_by_model
-from cvtrack.config.model import Model, make_models
+from cvtrack.config.model import Model, make_model, make_models
 from cvtrack.config.options import Options
 from cvtrack.config.samplers import Sampling, make_sampling
 from cvtrack.config.space import to_python_scalar
 from cvtrack.config.yaml.source import Source
 from cvtrack.data.columns import Column
-from cvtrack.data.dataset import Dataset, make_dataset
+from cvtrack.data.dataset import Dataset, make_dataset, stratify_codes
 from cvtrack.data.splits.draw import draw_plan, split_rules
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.data.splits.splitters import SplitRule
@@ -24,14 +27,20 @@ from cvtrack.data.tasks.task import Family
 from cvtrack.evaluation.compatibility import (
     can_give,
     check_analyses,
+    check_metrics,
     check_model,
     check_sample_trials,
     family_of,
+    with_quantile_of,
 )
+from cvtrack.evaluation.given_baseline import GivenBaseline
+from cvtrack.evaluation.on_fold import OnFold, check_on_fold
+from cvtrack.evaluation.segments import checked_segments
+from cvtrack.evaluation.selection import with_full_paths
 from cvtrack.evaluation.split_audit import audited
 from cvtrack.exceptions import InputError
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.scoring import check_suits, resolve_metrics
+from cvtrack.metrics.scoring import resolve_metrics
 
 MAX_FITS = 20_000_000
 MAX_RUNS = 250_000
@@ -56,6 +65,22 @@ class Evaluation:
     """The experiment file or command line that it came from, if it did not come from Python."""
     notes: tuple[str, ...] = ()
     """What was decided on the user's behalf, such as how the table was read."""
+    baseline: Sampling | None = None
+    """The user's own baseline, if it is a model."""
+    given_baseline: GivenBaseline | None = None
+    """The same, if it is a prediction for each row."""
+    segments: Mapping[str, pd.Series] = field(default_factory=dict)
+    on_fold: OnFold | None = None
+
+    def without_extras(self) -> "Evaluation":
+        """Return it as an analysis repeats it, with nothing but what its own scores need."""
+        options = self.options.model_copy(update={"keep_models": False})
+        return replace(self, options=options, baseline=None, given_baseline=None, on_fold=None)
+
+    @property
+    def fitted_models(self) -> tuple[Model, ...]:
+        """The models, and the baseline if that is one of the user's."""
+        return (*self.models, self.baseline.model) if self.baseline else self.models
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -83,7 +108,7 @@ class Evaluation:
     def n_fits(self) -> int:
         """The number of fits if none is pruned or reused, without those of the baseline."""
         refits = len(self.samplings) * len(self.plan.folds)
-        reduced_fits = 0 if self.plan.tests_overlap else refits
+        reduced_fits = 0 if self.plan.tests_overlap and self.data.time is None else refits
         analyses = self.options.analyses
         final_fits = self._trials_per_fold * len(self.plan.final.inner) + 1
         outer_fits = (
@@ -130,6 +155,10 @@ def prepare(
     time: RowValues | None = None,
     sample_weight: RowValues | None = None,
     metadata: Mapping[str, Any] | None = None,
+    stratify: RowValues | None = None,
+    segments: Mapping[str, RowValues] | None = None,
+    baseline: Any = None,
+    on_fold: OnFold | None = None,
     holdout: float | None = None,
     sampler: Sampler = "tpe",
     enqueue: Any = None,
@@ -162,17 +191,22 @@ def prepare(
             "The target mixes text with -1, which marks a row without a label. Use a "
             "semi-supervised model, such as SelfTrainingClassifier, or remove those rows."
         )
+    data = _with_design(data, stratify, options)
+    baseline_model = _baseline_model(baseline)
+    fitted_models = (*models, baseline_model) if baseline_model else models
     holdout = to_python_scalar(holdout)
     outer_rule, inner_rule = split_rules(data, outer, inner, options.seed, holdout)
-    has_choice = len(models) > 1 or models[0].is_tuned
+    has_choice = len(models) > 1 or any(model.is_tuned for model in fitted_models)
     plan = plan or draw_plan(
         data, outer_rule, inner_rule if has_choice else None, options.seed, holdout
     )
 
-    metrics = resolve_metrics(_default_metric(data, models, plan) if scoring is None else scoring)
-    for metric in metrics:
-        check_suits(metric, data.task)
-    for candidate in models:
+    metrics = resolve_metrics(
+        _default_metric(data, fitted_models, plan) if scoring is None else scoring
+    )
+    metrics = with_quantile_of(models, metrics)
+    check_metrics(metrics, data, has_choice)
+    for candidate in fitted_models:
         check_model(candidate, metrics, data)
     drawn, plan = plan, audited(plan, data, metrics)
     check_analyses(options.analyses, data, plan)
@@ -182,7 +216,15 @@ def prepare(
         make_sampling(model, sampler, options.trials, options.seed, enqueued.get(model.name, ()))
         for model in models
     )
-    check_sample_trials(samplings, metrics, data)
+    baseline_sampling = given_baseline = None
+    if baseline_model:
+        baseline_sampling = make_sampling(baseline_model, sampler, options.trials, options.seed, ())
+    elif baseline is not None:
+        given_baseline = GivenBaseline.of(baseline, data, plan, metrics)
+    check_sample_trials([*samplings, *filter(None, [baseline_sampling])], metrics, data)
+    if on_fold is not None:
+        check_on_fold(on_fold)
+    options = with_full_paths(options, samplings, plan)
 
     evaluation = Evaluation(
         data,
@@ -196,6 +238,10 @@ def prepare(
         holdout,
         enqueued,
         notes=(*_notes(data, models), *_skipped_folds(drawn, plan, metrics[0])),
+        baseline=baseline_sampling,
+        given_baseline=given_baseline,
+        segments=checked_segments(segments, data.X),
+        on_fold=on_fold,
     )
     if evaluation.n_fits > MAX_FITS or evaluation.n_runs > MAX_RUNS:
         raise InputError(
@@ -204,6 +250,26 @@ def prepare(
             "track: outer."
         )
     return evaluation
+
+
+def _with_design(data: Dataset, stratify: RowValues | None, options: Options) -> Dataset:
+    """Return the data with what its folds are balanced by, and what counts as one case."""
+    data = replace(data, scores_groups=options.score_by == "group")
+    if stratify is None:
+        return data
+    names = {"stratify": str(name)} if (name := getattr(stratify, "name", None)) else {}
+    return replace(
+        data, stratify=stratify_codes(stratify, data.X), role_names=data.role_names | names
+    )
+
+
+def _baseline_model(given: Any) -> Model | None:
+    """Return the option `baseline` as a model, unless it is absent or holds predictions."""
+    first = given[0] if isinstance(given, tuple) and len(given) == 2 else given
+    is_table = isinstance(first, pd.DataFrame | pd.Series)  # which may have an entry named "fit"
+    if is_table or not (hasattr(first, "fit") or callable(first)):
+        return None
+    return make_model(BASELINE, *given) if isinstance(given, tuple) else make_model(BASELINE, given)
 
 
 def _family_of_models(models: Sequence[Model]) -> Family:

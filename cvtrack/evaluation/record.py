@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from cvtrack.config.options import Procedure
 from cvtrack.data.splits.plan import FINAL, SplitPlan
 from cvtrack.data.tasks.registry import task_from_json, task_to_json
 from cvtrack.data.tasks.task import Task, Variety
-from cvtrack.metrics.builtin import BUILTIN_METRICS
+from cvtrack.metrics.builtin import builtin_metric
+from cvtrack.metrics.by_group import by_group
 from cvtrack.metrics.differences import Difference
 from cvtrack.metrics.jackknife import Jackknife
 from cvtrack.metrics.metric import Metric
@@ -79,6 +80,19 @@ class TargetRow:
 
 
 @dataclass(frozen=True)
+class Design:
+    """What was evaluated, and how it was split. Version 0.2.0 stored none of it."""
+
+    n_features: int | None = None
+    n_groups: int | None = None
+    outcomes: str = ""
+    role_names: dict[str, str] = field(default_factory=dict)
+    outer: str = ""
+    """In words. It is empty for a splitter of the user's."""
+    inner: str = ""
+
+
+@dataclass(frozen=True)
 class Timing:
     """How much work an evaluation took. If it was resumed, this covers only the last stretch."""
 
@@ -114,10 +128,17 @@ class RecordInfo(BaseModel):
     losses: dict[str, bool]
     """Each metric, with the one that drove the search first, and whether smaller is better."""
     builtin_names: dict[str, str] = {}
-    """For each known metric that the user has named, its usual name."""
+    """For each known metric that the user has named, its usual name. A scorer's is empty."""
     own_metrics: dict[str, OwnMetric] = {}
     statistics: int = 1
     """The version of the rules that gave its estimates, intervals and baseline."""
+    baseline: Literal["", "model", "predictions"] = ""
+    """What the user gave as the baseline. It is empty for the constant."""
+    baseline_name: str = ""
+    design: Design = Design()
+    keeps_models: bool = False
+    fold_numbers: tuple[str, ...] = ()
+    """The columns of `searches` that came from `on_fold`."""
     procedure: Procedure
     sampler: str
     summary: tuple[SummaryRow, ...] = ()
@@ -128,6 +149,11 @@ class RecordInfo(BaseModel):
     warnings: dict[str, int] = {}
     timing: Timing
     provenance: dict[str, Any] = {}
+
+    def is_builtin(self, metric: str) -> bool:
+        """Return False for a scorer of the user's, which can have a built-in metric's name."""
+        hash_of_scorer = dict(self.provenance.get("scoring", ())).get(metric)  # for format 1
+        return not hash_of_scorer and self.builtin_names.get(metric) != ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,13 +170,21 @@ class Record:
     """By model, those of each fold's winner when it is fitted on fewer rows."""
     jackknives: dict[str, dict[str, Jackknife]] = field(default_factory=dict)
     """For the user's own scorers, by metric and then by model."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Any of `features`, `segments`, `horizon`, `thresholds` and `calibration`."""
+    callable_metrics: dict[str, Metric] = field(default_factory=dict)
+    """The user's own scorers, ready to be replayed. They are never stored."""
+    held_out_groups: dict[int, str] = field(default_factory=dict)
+    """The group that each fold tests, if each tests one. It is never stored."""
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
         metrics = []
         for name, loss in self.info.losses.items():
-            known = BUILTIN_METRICS.get(self.info.builtin_names.get(name, name))
-            if known and known.name != name:
+            known = builtin_metric(self.info.builtin_names.get(name, name))
+            if not self.info.is_builtin(name):
+                known = None
+            elif known and known.name != name:
                 known = known.renamed(name)
             own = self.info.own_metrics.get(name)
             metrics.append(known or Metric(name, loss, **(asdict(own) if own else {})))
@@ -214,6 +248,7 @@ class Record:
         return self.trials[self.trials["model"] == model]
 
     def predictions_of(self, model: str) -> Predictions:
+        """Return what is scored: an entry for each tested row or, under `score_by`, each group."""
         return self._of_model(self.predictions, model)
 
     def prediction_table(self, models: Sequence[str], reduced: bool = False) -> pd.DataFrame:
@@ -225,39 +260,51 @@ class Record:
             return pd.DataFrame({"model": []}, dtype=str)
         return pd.concat(frames, names=["model"]).reset_index(level="model").reset_index(drop=True)
 
-    def scored(self, model: str, metric: Metric) -> ScoredModel:
-        """Return a model under a metric, which need not be one of the evaluation's."""
-        folds, tested, task = self.folds(model), self.predictions_of(model), self.info.task
-        has_reduced = self.reduced_predictions.keys() >= set(folds["model"])
-        is_stored = metric.name in self.info.losses
+    def scored(self, model: str, metric: Metric, is_kept: np.ndarray | None = None) -> ScoredModel:
+        """Return a model under any metric. `is_kept` is a mask of the input rows to score."""
+        folds, tested = self.folds(model), self._of_model(self.predictions, model, is_kept)
+        folds = folds[folds["fold"].isin(tested.fold)]
+        is_stored = metric.name in self.info.losses and is_kept is None
+        reduced = n_reduced = None
+        if self.reduced_predictions.keys() >= set(self.folds(model)["model"]):
+            reduced = self._of_model(self.reduced_predictions, model, is_kept)
+            n_reduced = folds["n_reduced"].to_numpy()
+        if is_kept is not None and tested.group is not None and np.ptp(tested.group) == 0:
+            tested = replace(tested, group=None)  # so it speaks of that group's rows alone
+        choices = set(zip(folds["model"], map(describe_value, folds["params"]), strict=True))
         return ScoredModel(
             metric,
-            task,
+            self.info.task,
             _with_decision(tested),
             folds[f"test_{metric.name}"].to_numpy() if is_stored else None,
             n_train=folds["n_train"].to_numpy(),
+            n_test=folds["n_test"].to_numpy(),
             n_final=self.plan.final.train.size,
-            reduced=_with_decision(self._of_model(self.reduced_predictions, model))
-            if has_reduced
-            else None,
-            n_reduced=folds["n_reduced"].to_numpy() if has_reduced else None,
+            reduced=reduced and _with_decision(reduced),
+            n_reduced=n_reduced,
             is_forward=self.is_forward,
             is_baseline=model == BASELINE,
+            is_fixed=model == BASELINE and self.info.baseline != "model",
             mixes_models=folds["model"].nunique() > 1,
-            choices_differ=len(
-                set(zip(folds["model"], map(describe_value, folds["params"]), strict=True))
-            )
-            > 1,
-            stored_jackknife=self.jackknives.get(metric.name, {}).get(model),
+            choices_differ=len(choices) > 1,
+            stored_jackknife=self.jackknives.get(metric.name, {}).get(model) if is_stored else None,
         )
 
-    def _of_model(self, by_model: dict[str, Predictions], model: str) -> Predictions:
-        if model != SELECTED:
-            return by_model[model]
+    def _of_model(
+        self, by_model: dict[str, Predictions], model: str, is_kept: np.ndarray | None = None
+    ) -> Predictions:
         parts = []
-        for name, folds in self.folds(SELECTED).groupby("model", sort=False):
-            predictions = by_model[str(name)]
-            parts.append(predictions.take(np.isin(predictions.fold, folds["fold"])))
+        for name, folds in self.folds(model).groupby("model", sort=False):
+            part = by_model[str(name)]
+            if model == SELECTED:
+                part = part.take(np.isin(part.fold, folds["fold"]))
+            if is_kept is not None:
+                part = part.take(is_kept[part.row])
+            if self.info.procedure.score_by == "group" and len(part.row):
+                part = by_group(self.info.task, part)
+            parts.append(part)
+        if len(parts) == 1:
+            return parts[0]
         joined = Predictions.concat(parts)
         return joined.take(np.argsort(joined.fold, kind="stable"))
 

@@ -25,6 +25,7 @@ _JACKKNIFE_FILE = "jackknife.json"
 _JACKKNIVES = TypeAdapter(
     dict[str, dict[str, Jackknife]], config=ConfigDict(ser_json_inf_nan="strings")
 )
+_TABLES = ("features", "segments", "horizon", "thresholds", "calibration")
 _DICT_COLUMNS = ("params", "constraints", "user_attrs")
 _FOLD_COLUMNS = {  # each field of a fold, and its column in the table of splits
     "number": "fold",
@@ -40,6 +41,7 @@ def write_record(record: Record, folder: Path) -> None:
         "format": RECORD_FORMAT,
         "scheme": record.plan.description,
         "analyses": list(record.analyses),
+        "tables": list(record.tables),
     }
     text = json.dumps(
         header | json.loads(record.info.model_dump_json()), indent=2, ensure_ascii=False
@@ -51,7 +53,10 @@ def write_record(record: Record, folder: Path) -> None:
         "searches": _convert_params(record.searches, _params_to_json),
         "trials": _convert_params(record.trials, _params_to_json),
         "predictions": record.prediction_table(list(record.predictions)),
-        "reduced_predictions": record.prediction_table(record.info.models, reduced=True),
+        "reduced_predictions": record.prediction_table(
+            list(record.reduced_predictions), reduced=True
+        ),
+        **record.tables,
         "splits": _plan_to_table(record.plan),
         **{f"analysis_{number}": table for number, table in enumerate(record.analyses.values())},
     }
@@ -86,6 +91,7 @@ def read_record(fetch: Callable[[str], Path]) -> Record:
         jackknives=_JACKKNIVES.validate_json(fetch(_JACKKNIFE_FILE).read_bytes())
         if info.own_metrics
         else {},
+        tables={name: table(name) for name in _TABLES if name in stored.get("tables", ())},
         analyses={
             name: table(f"analysis_{number}") for number, name in enumerate(stored["analyses"])
         },
@@ -132,12 +138,12 @@ def _literal_or_text(text: str) -> Any:
 
 
 def _plan_to_table(plan: SplitPlan) -> pd.DataFrame:
-    """Return a row for the holdout, then a training and a test row for each fold and inner fold."""
+    """Return rows for the holdout and the rest, then two for each fold and inner fold."""
 
     def row(part: str, rows: RowSet, **more: Any) -> dict[str, Any]:
         return {"part": part, "key": rows.key, "size": rows.size, "packed": rows.packed} | more
 
-    table = [row("sealed", plan.holdout)]
+    table = [row("sealed", plan.holdout), row("evaluated", plan.rows)]
     for fold in plan:
         details = {column: getattr(fold, name) for name, column in _FOLD_COLUMNS.items()}
         table.append(row("train", fold.train, **details))
@@ -152,6 +158,7 @@ def _plan_to_table(plan: SplitPlan) -> pd.DataFrame:
 
 def _plan_from_table(table: pd.DataFrame, description: str) -> SplitPlan:
     holdout, *rows = table.to_dict("records")
+    evaluated = _row_set(rows.pop(0)) if rows[0]["part"] == "evaluated" else None  # from format 3
     splits_by_fold = defaultdict(list)
     for train, test in zip(rows[::2], rows[1::2], strict=True):
         splits_by_fold[train["fold"]].append((train, test))
@@ -167,7 +174,9 @@ def _plan_from_table(table: pd.DataFrame, description: str) -> SplitPlan:
             train=_row_set(outer_train), test=_row_set(outer_test), inner=tuple(inner), **details
         )
     final = folds.pop(FINAL)
-    return SplitPlan(tuple(folds.values()), final, _row_set(holdout), description)
+    return SplitPlan(
+        tuple(folds.values()), final, evaluated or final.train, _row_set(holdout), description
+    )
 
 
 def _row_set(row: Mapping[Any, Any]) -> RowSet:

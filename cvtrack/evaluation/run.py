@@ -9,6 +9,7 @@ from cvtrack.engine.workers.pool import Pool
 from cvtrack.evaluation.checks.run_checks import check_data, check_results
 from cvtrack.evaluation.nested_cv import Computed, compute
 from cvtrack.evaluation.prepare import Evaluation
+from cvtrack.evaluation.tables import with_tables
 
 
 def evaluate(
@@ -19,5 +20,6 @@ def evaluate(
     for finding in early_findings:  # now, while stopping still saves time
         logger.warning(str(finding))
     computed = compute(evaluation, pool, journal, callbacks)
+    computed = replace(computed, record=with_tables(computed.record, evaluation))
     findings = (*early_findings, *check_results(computed.record))
     return replace(computed, record=computed.record.with_info(findings=findings))

@@ -18,7 +18,7 @@ def audited(plan: SplitPlan, data: Dataset, metrics: Sequence[Metric]) -> SplitP
     Raise `InputError` for a split that leaks, or if a metric means nothing on the rows.
     """
     is_closed = np.ones(len(data), dtype=bool)
-    is_closed[plan.final.train.positions()] = False
+    is_closed[plan.rows.positions()] = False
     is_tested = np.zeros(len(data), dtype=bool)
     for fold in plan.folds:
         split = fold.train.positions(), fold.test.positions()

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from math import nan
+from math import isnan, nan
 from typing import Any
 
 import pandas as pd
@@ -39,6 +39,27 @@ def _rows(record: Record, model: str) -> Iterator[list[Any]]:
         values = [params[path] for params in chosen if path in params]
         only_range = ranges[path].pop() if len(ranges[path]) == 1 else None
         yield [model, path, len(values), *_agreement(values, only_range), _plain(final.get(path))]
+    yield from _threshold_row(record, model)
+
+
+def _threshold_row(record: Record, model: str) -> Iterator[list[Any]]:
+    """Yield the row of a decision threshold, if the model tunes one for itself."""
+    values = record.folds(model).get("threshold", pd.Series()).dropna().tolist()
+    if not values:
+        return
+    final = record.final["threshold"] if record.final["model"] == model else nan
+    typical = sorted(values)[(len(values) - 1) // 2]
+    agreement = sum(abs(value - typical) <= _NEAR for value in values) / len(values)
+    yield [
+        model,
+        "threshold",
+        len(values),
+        typical,
+        min(values),
+        max(values),
+        agreement,
+        None if isnan(final) else final,
+    ]
 
 
 def _agreement(values: list[Any], searched: ParamRange | None) -> tuple[Any, float, float, float]:

@@ -1,7 +1,8 @@
 """The built-in metrics. Their values come from scikit-learn's own functions."""
 
+import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from math import inf
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn import metrics
 
 from cvtrack.data.tasks.task import Task
-from cvtrack.metrics import quick, ranking, survival
+from cvtrack.metrics import calibration, quick, ranking, survival
 from cvtrack.metrics.metric import Metric, ScoreFunction
 
 _BINARY = ("binary",)
@@ -194,6 +195,80 @@ def _likelihood_ratios() -> Iterator[Metric]:
         )
 
 
+def _diagnostic_metrics() -> Iterator[Metric]:
+    """Yield recall and precision under their clinical names, and the same for the other class."""
+    for name, of_negatives, function, denominator, decisive_rows in [
+        (
+            "sensitivity",
+            "specificity",
+            metrics.recall_score,
+            quick.recall_denominator,
+            _truly_positive,
+        ),
+        ("ppv", "npv", metrics.precision_score, quick.precision_denominator, _predicted_positive),
+    ]:
+        score, form = (
+            _of_positive_class(function),
+            partial(quick.share_correct, denominator, "binary"),
+        )
+        yield _score(name, score, form, tasks=_BINARY, decisive_rows=decisive_rows)
+        yield _score(
+            of_negatives,
+            _with_swapped_classes(score),
+            partial(quick.of_negative_class, form),
+            tasks=_BINARY,
+            decisive_rows=_with_swapped_classes(decisive_rows),
+        )
+
+
+def _with_swapped_classes(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda task, *arguments: function(quick.swapped_classes(task), *arguments)
+
+
+def _agreement_metrics() -> Iterator[Metric]:
+    def kappa(weights: str | None) -> ScoreFunction:
+        return lambda task, y, predicted, weight: metrics.cohen_kappa_score(
+            y, predicted, labels=range(len(task.classes)), weights=weights, sample_weight=weight
+        )
+
+    yield _score("cohen_kappa", kappa(None), quick.cohen_kappa, bounds=(-1, 1))
+    yield _score(
+        "quadratic_kappa",
+        kappa("quadratic"),
+        quick.quadratic_kappa,
+        bounds=(-1, 1),
+        needs_order=True,
+    )
+    yield _score("pearson_r", _pearson_r, quick.pearson_r, bounds=(-1, 1), tasks=_REGRESSION)
+
+
+def _pearson_r(
+    task: Task, y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None
+) -> float:
+    """Return the correlation. A constant has none, which counts as 0, as under Matthews's."""
+    if np.ptp(predicted) == 0 or np.ptp(y) == 0:
+        return 0
+    covariance = np.cov(y, predicted, aweights=weight)
+    return covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+
+
+def _calibration_metrics() -> Iterator[Metric]:
+    usual = {"bounds": (-inf, inf), "tasks": _BINARY, "response": "proba", "quick_trial_tasks": ()}
+    for function, quick_form, ideal in [
+        (calibration.calibration_slope, calibration.quick_slope, 1),
+        (calibration.calibration_intercept, calibration.quick_intercept, 0),
+    ]:
+        yield _score(function.__name__, function, quick_form, ideal=ideal, **usual)
+
+
+@cache
+def _pinball_loss(name: str) -> Metric:
+    """Return the loss of the quantile in a name such as `pinball_loss_0.9`, or of the median."""
+    quantile = float(name.removeprefix("pinball_loss").lstrip("_") or 0.5)
+    row_loss = partial(quick.pinball_loss, quantile)
+    return _loss(name, _plain(metrics.mean_pinball_loss, alpha=quantile), quick.mean_of(row_loss))
+
+
 def _survival_metrics() -> Iterator[Metric]:
     tasks = ("survival",)
     yield _score(
@@ -293,13 +368,19 @@ BUILTIN_METRICS = {
     for metric in chain(
         _classification_metrics(),
         _class_count_metrics(),
+        _diagnostic_metrics(),
         _likelihood_ratios(),
+        _agreement_metrics(),
+        _calibration_metrics(),
         _multiclass_aucs(),
         _regression_metrics(),
+        [_pinball_loss("pinball_loss")],
         _survival_metrics(),
     )
 }
 
 
-def builtin_metric(name: str) -> Metric:
-    return BUILTIN_METRICS[name]
+def builtin_metric(name: str) -> Metric | None:
+    if re.fullmatch(r"pinball_loss_0\.\d*[1-9]", name):
+        return _pinball_loss(name)
+    return BUILTIN_METRICS.get(name)

@@ -66,7 +66,7 @@ def differences(
             scored[first], scored[second], method, 1 - (1 - level) / comparisons
         )
         better = None
-        if gap.low > 0 or gap.high < 0:
+        if (gap.low > 0 or gap.high < 0) and metric.ideal is None:
             better = first if gap.value * metric.sign > 0 else second
         how = gap.method
         if not isnan(gap.low):

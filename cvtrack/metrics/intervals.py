@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import inf, isfinite, nan, sqrt
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def needs_corrected_t(scored: ScoredModel, method: IntervalMethod) -> bool:
     """Return whether the interval must come from the fold scores, and not from the jackknife."""
     if not scored.metric.scores_predictions and not scored.stored_jackknife:
         return True
-    if method != "corrected_t" and not scored.tests_overlap:
+    if method != "corrected_t" and (scored.overlap == 1 or scored.predictions.time is not None):
         return False
     if not all(scored.metric.is_defined_on(scored.task, fold.y) for fold in scored.folds):
         return False
@@ -105,7 +105,7 @@ def corrected_t(fold_scores: np.ndarray, scored: ScoredModel, level: float) -> E
         return _without_interval(
             value, "the score is known only by fold, and the folds do not vary"
         )
-    test_to_train = len(scored.predictions.row) / scored.n_train.sum()
+    test_to_train = scored.n_test.sum() / scored.n_train.sum()
     deviation = float(fold_scores.std(ddof=1))
     margin = t_quantile(n_folds - 1, level) * deviation * sqrt(1 / n_folds + test_to_train)
     return Estimate(value, value - margin, value + margin, CORRECTED_T)
@@ -160,7 +160,7 @@ def _interval(metric: Metric, value: float, spread: Spread, level: float) -> tup
     if metric.is_bounded:
         width = highest - lowest
         share = min(max((value - lowest) / width, 0), 1)
-        low, high = _wilson_interval(share, spread.variance / width**2, spread, quantile)
+        low, high = _share_interval(share, spread.variance / width**2, spread, quantile)
         return min(lowest + width * low, value), max(lowest + width * high, value)
 
     with np.errstate(over="ignore"):
@@ -176,7 +176,7 @@ def _interval(metric: Metric, value: float, spread: Spread, level: float) -> tup
     return value - margin, value + margin
 
 
-def _wilson_interval(
+def _share_interval(
     share: float, variance: float, spread: Spread, quantile: float
 ) -> tuple[float, float]:
     """Return Wilson's interval, for as many trials as would give a share this variance."""
@@ -189,7 +189,13 @@ def _wilson_interval(
         )
     else:
         n_trials = spread.effective_units
+    return wilson_interval(share, n_trials, quantile)
+
+
+def wilson_interval(share: Any, n_trials: Any, quantile: float) -> tuple[Any, Any]:
+    """Return Wilson's interval for a share, or for each of an array of them."""
     shrinkage = quantile**2 / n_trials
     centre = share + shrinkage / 2
-    margin = sqrt(shrinkage * binomial_variance + shrinkage**2 / 4)
-    return max((centre - margin) / (1 + shrinkage), 0), min((centre + margin) / (1 + shrinkage), 1)
+    margin = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)
+    low, high = (centre - margin) / (1 + shrinkage), (centre + margin) / (1 + shrinkage)
+    return np.maximum(low, 0), np.minimum(high, 1)

@@ -75,7 +75,13 @@ def point_estimate(scored: "ScoredModel", pooling: Pooling) -> float:
 def ranks_at_random(scored: "ScoredModel") -> bool:
     """Return whether this is a baseline whose tied scores would lack the bias of a real ranking."""
     metric = scored.metric
-    return scored.is_baseline and metric.ranks_rows and metric.pooled and metric.scores_predictions
+    if not (
+        scored.is_baseline and metric.ranks_rows and metric.pooled and metric.scores_predictions
+    ):
+        return False
+    return not any(
+        np.ptp(fold.responses.get("decision", [0]), axis=0).any() for fold in scored.folds
+    )
 
 
 def value_of_chance(metric: Metric, task: Task, tested: Predictions) -> float:

@@ -41,6 +41,10 @@ class Metric:
     replay: Callable[[Predictions], float] | None = field(default=None, compare=False)
     """The scorer as a function of stored predictions, once it is known to be one."""
 
+    ideal: float | None = None
+    """The value to aim for, if neither greater nor smaller is better. It cannot drive a search."""
+    needs_order: bool = False
+    """Whether it takes the classes to be grades, in their sort order."""
     pooled: bool = True
     """False if the estimate is the mean over folds, wherever they can be scored alone."""
     averages_rows: bool = False
@@ -124,10 +128,10 @@ class Metric:
 
         Under `mlflow.autolog()`, scikit-learn's functions would bring MLflow along to the workers.
         """
-        from cvtrack.metrics.builtin import BUILTIN_METRICS, builtin_metric
+        from cvtrack.metrics.builtin import builtin_metric
 
-        if BUILTIN_METRICS.get(self.name) is self:
+        if builtin_metric(self.name) is self:
             return builtin_metric, (self.name,)
         if self.function and self.builtin_name:
-            return Metric.renamed, (BUILTIN_METRICS[self.builtin_name], self.name)
+            return Metric.renamed, (builtin_metric(self.builtin_name), self.name)
         return super().__reduce_ex__(protocol)

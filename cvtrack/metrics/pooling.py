@@ -88,7 +88,7 @@ def _scales_differ(scored: "ScoredModel") -> bool:
     """
     tested = scored.predictions
     scores = tested.responses.get("decision")
-    if scores is None or len(scored.folds) == 1:
+    if scores is None or scored.is_fixed or len(scored.folds) == 1:
         return False
     for fold in scored.folds:
         if len(fold.y) < _MIN_STRETCH_ROWS or not scored.task.has_variety(fold.y, "every class"):

@@ -1,6 +1,7 @@
 """Leave-out forms of the built-in metrics that need only one pass over the rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import nan
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 from sklearn import metrics
 
+from cvtrack.data.tasks.task import Task
 from cvtrack.metrics.leave_out import TestedRows
 
 RowValue = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -149,6 +151,39 @@ def matthews(rows: TestedRows) -> np.ndarray:
     covariance = correct.sum(axis=1) - (actual * predicted).sum(axis=1)
     spread = np.sqrt((1 - (actual**2).sum(axis=1)) * (1 - (predicted**2).sum(axis=1)))
     return _ratio(covariance, spread)
+
+
+def of_negative_class(form: Callable[[TestedRows], np.ndarray], rows: TestedRows) -> np.ndarray:
+    """Return the leave-out form of a binary metric with the two classes swapped."""
+    return form(replace(rows, task=swapped_classes(rows.task)))
+
+
+def swapped_classes(task: Task) -> Task:
+    return replace(task, positive=int(not task.positive))
+
+
+def cohen_kappa(rows: TestedRows) -> np.ndarray:
+    counts = _class_counts(rows)
+    total = counts.actual.sum(axis=1, keepdims=True)
+    by_chance = (counts.actual * counts.predicted / total**2).sum(axis=1)
+    return ((counts.correct / total).sum(axis=1) - by_chance) / (1 - by_chance)
+
+
+def quadratic_kappa(rows: TestedRows) -> np.ndarray:
+    y, predicted = rows.y, rows.response
+    gap = rows.means(y) - rows.means(predicted)
+    by_chance = _variances(rows, y) + _variances(rows, predicted) + gap**2
+    return 1 - rows.means(squared_error(y, predicted)) / by_chance
+
+
+def pearson_r(rows: TestedRows) -> np.ndarray:
+    y, predicted = (values - np.median(values) for values in (rows.y, rows.response))
+    covariance = rows.means(y * predicted) - rows.means(y) * rows.means(predicted)
+    return _ratio(covariance, np.sqrt(_variances(rows, y) * _variances(rows, predicted)))
+
+
+def pinball_loss(quantile: float, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.maximum(quantile * (y - predicted), (quantile - 1) * (y - predicted))
 
 
 def likelihood_ratio(of_positive_result: bool, rows: TestedRows) -> np.ndarray:

@@ -22,6 +22,8 @@ class ScoredModel:
     """None if the folds were not scored by this metric."""
     n_train: np.ndarray
     """For each fold."""
+    n_test: np.ndarray
+    """For each fold, its rows, however many of them are scored here."""
     n_final: int
     """The training rows of the model that the estimate speaks for."""
     reduced: Predictions | None = None
@@ -30,6 +32,8 @@ class ScoredModel:
     is_forward: bool = False
     """Whether the folds move through time, or through the rows in their order."""
     is_baseline: bool = False
+    is_fixed: bool = False
+    """Whether other training rows would not change it, as with a finished model or a constant."""
     mixes_models: bool = False
     choices_differ: bool = False
     """Whether the folds chose different models or parameters."""
@@ -46,8 +50,10 @@ class ScoredModel:
             task,
             tested,
             np.array([score]),
-            np.ones(1),
-            1,
+            n_train=np.ones(1),
+            n_test=np.ones(1),
+            n_final=1,
+            is_fixed=True,
             is_forward=tested.time is not None,
         )
 
@@ -69,20 +75,18 @@ class ScoredModel:
     def folds(self) -> list[Predictions]:
         return [self.predictions.take(fold) for fold in equal_runs(self.predictions.fold)]
 
-    @property
-    def is_fitted_once(self) -> bool:
-        """Whether the predictions are those of the very model that the estimate speaks for."""
-        return self.is_baseline or bool((self.n_train == self.n_final).all())
-
-    @property
-    def tests_overlap(self) -> bool:
+    @cached_property
+    def overlap(self) -> float:
+        """How often a tested row is tested within a repeat, on average."""
         repeats = (self.predictions.row[repeat] for repeat in equal_runs(self.predictions.repeat))
-        return any(np.bincount(rows).max() > 1 for rows in repeats)
+        return len(self.predictions.row) / sum(
+            np.count_nonzero(np.bincount(rows)) for rows in repeats
+        )
 
     @property
     def trains_against_tested_class(self) -> bool:
         """Whether each fold tests one class, and takes only that class out of its training rows."""
         return bool(self.task.classes) and all(
-            np.ptp(fold.y) == 0 and n_train + len(fold.y) == self.n_final
-            for fold, n_train in zip(self.folds, self.n_train, strict=True)
+            np.ptp(fold.y) == 0 and n_rows == self.n_final
+            for fold, n_rows in zip(self.folds, self.n_train + self.n_test, strict=True)
         )

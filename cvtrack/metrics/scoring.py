@@ -12,7 +12,7 @@ from cvtrack.common.errors import did_you_mean, show_argument
 from cvtrack.common.types import Scorer, Scoring
 from cvtrack.data.tasks.task import Task
 from cvtrack.exceptions import InputError, OptionError
-from cvtrack.metrics.builtin import BUILTIN_METRICS
+from cvtrack.metrics.builtin import BUILTIN_METRICS, builtin_metric
 from cvtrack.metrics.metric import Metric
 
 _ABBREVIATIONS = {
@@ -20,6 +20,7 @@ _ABBREVIATIONS = {
     "rmse": "root_mean_squared_error",
     "mae": "mean_absolute_error",
     "auc": "roc_auc",
+    "kappa": "cohen_kappa",
     "c_index": "concordance_index",
 }
 # What those of scikit-learn's scorers suit that are not built in. The rest compare labellings.
@@ -58,6 +59,12 @@ def metric_names() -> list[str]:
 
 def check_suits(metric: Metric, task: Task) -> None:
     """Raise `InputError`, with metrics that would do, unless a metric suits the task."""
+    if metric.needs_order and len(task.classes) > 2 and isinstance(task.classes[0], str):
+        raise InputError(
+            f"{metric.name} needs classes that have an order, but those of {task.target_name!r} "
+            "are "
+            "words. Number them from the lowest to the highest."
+        )
     if metric.suits(task):
         return
     suitable = [name for name, other in BUILTIN_METRICS.items() if other.suits(task)]
@@ -76,8 +83,8 @@ def _scikit_learn_names() -> dict[str, str]:
 
 def _from_name(given: str) -> Metric:
     name = given.removeprefix("neg_")
-    if name in BUILTIN_METRICS:
-        return BUILTIN_METRICS[name]
+    if known := builtin_metric(name):
+        return known
     if scorer_name := _scikit_learn_names().get(name):
         tasks = _SCORER_TASKS.get(name, ("classification",))
         return Metric(name, scorer_name != name, tasks=tasks, scorer=get_scorer(scorer_name))
@@ -129,8 +136,8 @@ def _user_metric(name: str, scorer: Scorer, loss: bool) -> Metric:
 
 def _own_name(name: str) -> str:
     name = re.sub(r"[^\w.-]+", "_", name).strip("_")
-    # A known name always means the known metric, in MLflow and to whoever loads the run.
-    return f"custom_{name}" if name in (*metric_names(), "score") else name
+    # One of scikit-learn's names always means its metric, to whoever reads the run.
+    return f"custom_{name}" if name in (*_scikit_learn_names(), "score") else name
 
 
 def _check_is_scorer(scorer: object) -> None:

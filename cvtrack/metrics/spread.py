@@ -65,8 +65,13 @@ def spreads(first: ScoredModel, second: ScoredModel | None = None) -> list[Sprea
         instability *= len(models)
         factor = 1 + instability / variance if instability < variance else 1 + (instability != 0)
         spread = Spread(kind, variance, factor, *rest)
+        if first.overlap > 1 and kind == "periods":  # the periods of overlapping folds share rows
+            degrees_of_freedom = max(spread.degrees_of_freedom / first.overlap, 1)
+            spread = replace(
+                spread, factor=factor * first.overlap, degrees_of_freedom=degrees_of_freedom
+            )
         if first.is_forward and not second:  # the stretch to come has its own luck
-            spread = replace(spread, factor=factor + min(len(first.folds), MAX_STRETCHES))
+            spread = replace(spread, factor=spread.factor + min(len(first.folds), MAX_STRETCHES))
         elif factor == 2 and any(model.choices_differ for model in models):
             spread = _with_choice_variance(spread, models)
         found.append(spread)
@@ -109,7 +114,7 @@ def reduced_gap(scored: ScoredModel) -> float:
 
 def possible_gain(scored: ScoredModel) -> float:
     """Return how much better the final model may be, if its error falls as 1/n of its rows."""
-    if scored.n_reduced is None:
+    if scored.n_reduced is None or scored.metric.ideal is not None:
         return 0.0
     if reduced_gap(scored) < 0 and scored.trains_against_tested_class:
         return -reduced_gap(scored)
@@ -134,7 +139,7 @@ def _instability(models: list[ScoredModel], parts: tuple[LeftOut, ...]) -> float
     """Return the variance that the training rows add, or NaN if it cannot be measured."""
     changes = []
     for model, part in zip(models, parts, strict=True):
-        if model.is_fitted_once:
+        if model.is_fixed:
             changes.append(np.zeros(len(part.values)))
         elif part.reduced_values is None or model.n_reduced is None:
             return nan

@@ -43,7 +43,7 @@ def to_figure(plot: Plot) -> Figure:
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle(plot.title, x=0.01, ha="left", fontweight="bold", **_LITERAL)
-    note = textwrap.fill(plot.note, width // 4)
+    note = textwrap.fill(plot.note, round(width / 4.5))
     figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color=GREY, **_LITERAL)
     if plot.legend:
         legend = axes.legend(
@@ -53,7 +53,7 @@ def to_figure(plot: Plot) -> Figure:
             fontsize=8,
             loc="lower left",
             bbox_to_anchor=(0, 1),
-            ncols=5 if plot.is_wide else 3,
+            ncols=5 if plot.is_wide else 2,
         )
         for text in legend.get_texts():
             text.set(**_LITERAL)
@@ -85,6 +85,10 @@ def _label_axis(drawn: Any, axis: Axis, is_slanted: bool = False) -> None:
         drawn.set_ticks(range(len(axis.names)), axis.names, **_LITERAL, **slant)
         return
     drawn.grid(color=GRID)
+    if axis.limits and axis.least_tick > axis.limits[0]:
+        drawn.set_ticks(
+            [tick for tick in drawn.get_ticklocs() if axis.least_tick <= tick <= axis.limits[1]]
+        )
     if axis.kind == "count":
         drawn.set_major_locator(ticker.MaxNLocator("auto", integer=True))
     elif axis.kind == "date":

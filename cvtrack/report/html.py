@@ -11,10 +11,12 @@ from cvtrack.report.blocks import Block, ReportTable, Section
 from cvtrack.report.plot import Plot
 from cvtrack.report.sections.analyses import analysis_blocks
 from cvtrack.report.sections.estimate import difference_blocks, estimate_blocks, fold_blocks
+from cvtrack.report.sections.features import feature_blocks
 from cvtrack.report.sections.methods import methods_blocks
 from cvtrack.report.sections.predictions import prediction_blocks
 from cvtrack.report.sections.provenance import provenance_blocks
 from cvtrack.report.sections.search import search_blocks
+from cvtrack.report.sections.segments import segment_blocks
 from cvtrack.report.sections.splits import split_blocks
 from cvtrack.report.sections.targets import target_blocks
 from cvtrack.report.summary import overview
@@ -23,11 +25,13 @@ from cvtrack.report.svg import draw
 _SECTIONS: dict[str, Callable[[Record], Iterator[Block]]] = {
     "Estimate": estimate_blocks,
     "Targets": target_blocks,
+    "Segments": segment_blocks,
     "Models compared": difference_blocks,
     "Folds": fold_blocks,
     "Splits": split_blocks,
     "Search": search_blocks,
     "Predictions": prediction_blocks,
+    "Features": feature_blocks,
     "Further analyses": analysis_blocks,
     "Provenance": provenance_blocks,
     "Methods": methods_blocks,

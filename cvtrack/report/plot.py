@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
 import numpy as np
@@ -37,6 +38,8 @@ class Axis:
     names: tuple[str, ...] = ()
     """Categories, which stand at 0, 1, 2 and so on: from the left, or from the top."""
     limits: tuple[float, float] | None = None
+    least_tick: float = -inf
+    """Below this, the axis only makes room for something else."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from cvtrack.common.text import describe_value, format_table, printable, to_json
 from cvtrack.config.samplers import Sampling
 from cvtrack.config.space import Choices, Space
 from cvtrack.data.dataset import Dataset
-from cvtrack.data.splits.plan import Fold
+from cvtrack.data.splits.plan import OTHER_FOLDS, Fold
 from cvtrack.data.tables.load import Table
+from cvtrack.evaluation.design import held_out_groups
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Finding
 
@@ -27,6 +28,7 @@ class Preview:
     def to_dict(self) -> dict[str, Any]:
         evaluation = self.evaluation
         plan, task = evaluation.plan, evaluation.data.task
+        groups = held_out_groups(evaluation)
         return to_json_value(
             {
                 "target": task.target_name,
@@ -34,13 +36,17 @@ class Preview:
                 "classes": task.classes,
                 "positive": task.positive_label,
                 "metrics": [metric.name for metric in evaluation.metrics],
-                "n_rows": plan.final.train.size,
+                "n_rows": plan.rows.size,
                 "n_sealed": plan.holdout.size,
                 "columns": [asdict(column) for column in self.table.summary],
                 "notes": self.table.notes,
                 "outer": plan.description,
                 "inner": plan.folds[0].inner_description,
-                "splits": [_describe_fold(fold, evaluation.data) for fold in plan.folds],
+                "splits": [
+                    _describe_fold(fold, evaluation.data)
+                    | ({"group": groups[fold.number]} if groups else {})
+                    for fold in plan.folds
+                ],
                 "models": [
                     _describe_model(sampling, evaluation.sampler_name)
                     for sampling in evaluation.samplings
@@ -52,12 +58,18 @@ class Preview:
             }
         )
 
+    def _inner_splits(self) -> str:
+        first = self.evaluation.plan.folds[0]
+        if first.inner_description == OTHER_FOLDS:
+            return f"{len(first.inner)}-fold cross-validation within each training set"
+        return first.inner_description
+
     def __str__(self) -> str:
         preview = self.to_dict()
         folds = preview["splits"]
         splits = [
             f"Outer splits: {preview['outer']}",
-            f"Inner splits: {preview['inner']}",
+            f"Inner splits: {self._inner_splits()}",
             _table(folds[:_MAX_FOLDS]),
         ]
         if len(folds) > _MAX_FOLDS:
@@ -86,7 +98,7 @@ def _outline(evaluation: Evaluation) -> str:
     metrics = ", ".join(metric.name for metric in evaluation.metrics)
     return (
         f"{task.family.capitalize()} of {task.target_name!r} ({detail}) on "
-        f"{plan.final.train.size:,} rows{holdout}, scored by {metrics}"
+        f"{plan.rows.size:,} rows{holdout}, scored by {metrics}"
     )
 
 

@@ -60,7 +60,7 @@ def overview(record: Record, run_id: str) -> Overview:
     info, main, task = record.info, record.main_summary, record.info.task
     subject = (
         f"{task.family.capitalize()} of {one_line(task.target_name)} by "
-        f"{one_line(', '.join(info.models))}, on {record.plan.final.train.size:,} rows in "
+        f"{one_line(', '.join(info.models))}, on {record.plan.rows.size:,} rows in "
         f"{count_of(len(record.plan.folds), 'outer fold')}"
     )
     notes = [interval_note(record)]
@@ -90,6 +90,22 @@ def headline(record: Record) -> str:
     if notes := _reading_notes(record):
         text += f" ({'; '.join(notes)})"
     return text
+
+
+def baseline_words(record: Record) -> str:
+    """Return what the baseline is, to follow "the baseline, "."""
+    info = record.info
+    if info.baseline == "model":
+        steps = info.provenance.get("descriptions", {}).get(BASELINE, {}).get("steps", "a model")
+        return f"{steps} fitted on each fold's training rows"
+    if info.baseline == "predictions":
+        return f"the given prediction {one_line(info.baseline_name)}".strip()
+    return "the best prediction that ignores the features"
+
+
+def compared_models(record: Record) -> list[str]:
+    """Return the models whose curves are drawn together: the main one first, and no constant."""
+    return [model for model in record.scored_models if model != BASELINE or record.info.baseline]
 
 
 def interval_label(record: Record) -> str:
@@ -199,8 +215,12 @@ def _likely_range(row: SummaryRow) -> str | None:
 def _reading_notes(record: Record) -> list[str]:
     """Return what a reader needs, to read the score rightly."""
     notes = ["smaller is better"] if record.metrics[0].loss else []
+    if (ideal := record.metrics[0].ideal) is not None:
+        notes.append(f"the ideal is {ideal:g}")
+    if record.info.procedure.score_by == "group":
+        notes.append("each group is scored once")
     if record.main_summary.basis == "total per fold":
-        n_rows = round(len(record.tested.y) / len(record.plan.folds))
+        n_rows = round(len(record.predictions_of(record.main_model).y) / len(record.plan.folds))
         notes.append(f"the total over a test fold of {count_of(n_rows, 'row')}")
     if (label := record.info.task.positive_label) is not None:
         notes.append(f"positive class: {one_line(label)}")
@@ -209,10 +229,13 @@ def _reading_notes(record: Record) -> list[str]:
 
 def _against_baseline(record: Record, difference: Difference | None) -> str:
     if difference is None:
-        return "The baseline could not be scored."
+        is_scored = BASELINE in record.predictions
+        return "This metric gives no verdict." if is_scored else "The baseline could not be scored."
     score = format_number(record.summary_of(BASELINE).estimate, record.main_summary.estimate)
     if not isfinite(difference.value):
         return f"No verdict against the baseline ({score}), as the score is undefined."
+    if record.info.baseline_name:
+        score = f"{one_line(record.info.baseline_name)}, {score}"
     comparison = f"the baseline ({score}): the difference is {difference.value:+.3g}"
     if not isfinite(difference.low):
         return f"No verdict against {comparison}, with {difference.method}."

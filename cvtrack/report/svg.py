@@ -28,6 +28,7 @@ def draw(plot: Plot) -> Drawing:
     width, height = plot.size
     horizontal, vertical = scales_of(plot)
     x_ticks, y_ticks = horizontal.ticks(10 if plot.is_wide else 6), vertical.ticks(8)
+    y_ticks = [tick for tick in y_ticks if tick[0] >= plot.y.least_tick]
 
     left = round(max(4 * _LETTER_WIDTH, _widest(y_ticks))) + (30 if plot.y.label else 12)
     right, top = width - 14, 6

@@ -2,11 +2,13 @@
 
 import textwrap
 from collections.abc import Iterable
+from typing import Any
 
-from cvtrack.common.text import WIDTH, count_of, format_table, printable, wrap
+from cvtrack.common.text import WIDTH, count_of, format_table, printable, shorten, wrap
 from cvtrack.evaluation.record import Record
 from cvtrack.report.analysis_text import analysis_sentences
 from cvtrack.report.blocks import MAX_TABLE_ROWS
+from cvtrack.report.sections.segments import segment_cells, segment_tables
 from cvtrack.report.summary import (
     fold_choice,
     fold_scores,
@@ -31,6 +33,10 @@ def result_text(record: Record, run_id: str, url: str) -> str:
         "\n".join([info.name, headline(record), method, *map(wrap, map(str, info.differences))]),
         format_table(header, summary_cells(record)),
         _target_table(record),
+        *(
+            format_table(*segment_cells(name, table, metrics=1))
+            for name, table in segment_tables(record).items()
+        ),
         _fold_table(record),
         _lines(analysis_sentences(record)),
         _lines(map(str, info.findings)),
@@ -53,12 +59,17 @@ def _target_table(record: Record) -> str:
 
 def _fold_table(record: Record) -> str:
     folds = record.folds(record.main_model)
-    if len(folds) > _MAX_FOLDS:
+    groups = record.held_out_groups
+    if len(folds) > (MAX_TABLE_ROWS if groups else _MAX_FOLDS):
         return ""
     rows = []
+    search: Any
     for search in folds.itertuples():
         choice = textwrap.shorten(fold_choice(record, search), WIDTH, placeholder=" ...")
-        rows.append([str(search.fold), *fold_scores(record, search), choice])
+        label = (
+            f"{search.fold} ({shorten(groups[search.fold], 30)})" if groups else str(search.fold)
+        )
+        rows.append([label, *fold_scores(record, search), choice])
     has_choices = any(row[-1] for row in rows)
     return format_table(["fold", "test", "train", "inner", "chosen" if has_choices else ""], rows)
 

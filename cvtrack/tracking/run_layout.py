@@ -1,11 +1,14 @@
 """The run tree: which runs an evaluation has, and what each holds."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import isfinite
 from typing import Any
 
+import pandas as pd
+
+from cvtrack.adapters.pipelines import predictor_of
 from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import format_interval, format_number, to_json_value
 from cvtrack.config.options import Options
@@ -16,11 +19,12 @@ from cvtrack.evaluation.record import Record
 from cvtrack.tracking.holdout_log import holdout_tags
 from cvtrack.tracking.node import Node, as_metrics, as_params, as_tuned_params, safe_key
 from cvtrack.tracking.provenance.gate import Gate
-from cvtrack.tracking.tags import DIRECTION, FINDINGS, METRIC, RUN_NAME, SCORE, TRACK
+from cvtrack.tracking.tags import DIRECTION, FINDINGS, METRIC, RUN_NAME, SCORE, TABLES, TRACK
 
 _MAX_LOGGED_INNER_FOLDS = 100
+_MAX_LOGGED_ROWS = 300
 _TRIALS_FILE = "trials.json"
-_SHOWN_AS_TABLE = {"mlflow.loggedArtifacts": json.dumps([{"path": _TRIALS_FILE, "type": "table"}])}
+_SHOWN_AS_TABLE = {TABLES: json.dumps([{"path": _TRIALS_FILE, "type": "table"}])}
 
 
 class RunLayout:
@@ -90,12 +94,17 @@ class RunLayout:
             SCORE: score,
             "cvtrack.interval_method": main.method,
         }
-        yield replace(self.top, params=as_params(params), metrics=as_metrics(metrics), tags=tags)
+        yield replace(
+            self.top,
+            params=as_params(params),
+            metrics=as_metrics(metrics) | _table_metrics(record),
+            tags=tags,
+        )
 
     def _search_node(self, search: Search) -> Node:
         fold, parent = search.fold, self._model_nodes.get(search.model, self.top)
         return Node(
-            (*parent.path, f"fold-{fold.number}"),
+            fold_path([model.name for model in self._evaluation.models], search.model, fold.number),
             "final" if fold.number == FINAL else "fold",
             # A filtered list in the UI is flat, so a run's name says where in the tree it stands.
             fold.name if parent.is_top else f"{search.model}, {fold.name}",
@@ -189,6 +198,41 @@ class RunLayout:
             )
 
 
+def fold_path(models: Sequence[str], model: str, fold: int) -> tuple[str, ...]:
+    """Return the place of a fold's run in the tree. A single model has no run of its own."""
+    above = (f"model-{models.index(model)}",) if len(models) > 1 else ()
+    return (*above, f"fold-{fold}")
+
+
+def _table_metrics(record: Record) -> dict[tuple[str, int], float]:
+    """Return the figures of the record's further tables, under their names and steps."""
+    values: dict[str, float] = {}
+    for table_name, prefix, keys in [
+        ("segments", "segment", ["by", "segment"]),
+        ("thresholds", "threshold", ["threshold"]),
+        ("calibration", "calibration", []),
+    ]:
+        table = record.tables.get(table_name, pd.DataFrame())
+        for row in table.head(_MAX_LOGGED_ROWS).to_dict("records"):
+            name = "/".join(
+                [prefix, *(safe_key(str(row[key]))[:60] for key in keys), row["metric"][:100]]
+            )
+            while name in values:  # two labels can have one safe form
+                name += "_"
+            values |= {
+                name: row["estimate"],
+                f"{name}_low": row["low"],
+                f"{name}_high": row["high"],
+            }
+    metrics = as_metrics(values)
+    if "horizon" in record.tables:
+        for model, prefix in {record.main_model: "", BASELINE: "baseline_"}.items():
+            table = record.tables["horizon"][record.tables["horizon"]["model"] == model]
+            for step, row in enumerate(table.to_dict("records"), 1):
+                metrics |= as_metrics({f"horizon/{prefix}{row['metric']}": row["score"]}, step)
+    return metrics
+
+
 def users_tags(options: Options) -> dict[str, str]:
     """Return the tags that the options `tags` and `name` ask for."""
     return options.tags | ({RUN_NAME: options.name} if options.name else {})
@@ -229,6 +273,11 @@ def _evaluation_params(evaluation: Evaluation) -> dict[str, Any]:
         "inner": plan.folds[0].inner_description,
         "metadata": ", ".join(evaluation.data.metadata) or None,
         "enqueue": sum(map(len, evaluation.enqueue.values())) or None,
+        "stratify": None
+        if evaluation.data.stratify is None
+        else evaluation.data.role_names.get("stratify", "given"),
+        "segments": ", ".join(evaluation.segments) or None,
+        "baseline": _baseline_param(evaluation),
         "n_rows": len(evaluation.data),
         "n_folds": len(plan.folds),
     }
@@ -237,6 +286,12 @@ def _evaluation_params(evaluation: Evaluation) -> dict[str, Any]:
     elif evaluation.sampler == "grid":
         params["trials"] = max(sampling.trials for sampling in evaluation.samplings)
     return {name: value for name, value in params.items() if value is not None}
+
+
+def _baseline_param(evaluation: Evaluation) -> str | None:
+    if evaluation.baseline:
+        return type(predictor_of(evaluation.baseline.model.example)).__name__
+    return (evaluation.given_baseline.name or "given") if evaluation.given_baseline else None
 
 
 def _trials_json(trials: tuple[FinishedTrial, ...]) -> str:

@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunData, RunTag
 
 from cvtrack.tracking.context import user_name
-from cvtrack.tracking.node import Node, Status
+from cvtrack.tracking.node import Node, Status, as_metrics
 from cvtrack.tracking.ownership import child_runs, logged_models, runs_tagged
 from cvtrack.tracking.placement import Placement
 from cvtrack.tracking.tags import EVALUATION, KEY, LEVEL, PARENT, RUN_NAME, USER
@@ -75,6 +75,13 @@ class RunWriter:
             self.client.log_text(run_id, text, name)
         if key not in self._finished_earlier:
             self._set_status(key, node)
+
+    def run_id_of(self, path: tuple[str, ...]) -> str:
+        """Return the run of a node that has been written."""
+        return self._run_ids[self._key_of(path)]
+
+    def log_metrics(self, path: tuple[str, ...], values: dict[str, float]) -> None:
+        self._log(self.run_id_of(path), as_metrics(values), {}, {})
 
     def log_dataset(self, facts: dict[str, Any]) -> None:
         """Log the data as the run's input. Our digest covers every row, unlike MLflow's own."""

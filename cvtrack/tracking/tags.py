@@ -32,3 +32,6 @@ VERDICT = "cvtrack.verdict"
 RECORD_FOLDER = "cvtrack"
 EXPERIMENT_FILE = "experiment.yaml"
 CONSTRAINTS_FILE = "constraints.txt"
+
+TABLES = "mlflow.loggedArtifacts"
+"""Lists the JSON artifacts of a run that MLflow's UI shows as tables."""

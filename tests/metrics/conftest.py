@@ -36,9 +36,18 @@ def _score(metric, target, predictions):
         for fold in folds
     ]
     n_rows = len(set(predictions.row))
-    n_train = np.array([n_rows - len(fold.y) or n_rows for fold in folds])
+    n_test = np.array([len(fold.y) for fold in folds])
+    n_train = np.maximum(n_rows - n_test, 1)
     return ScoredModel(
-        metric, target, predictions, np.array(scores), n_train, n_rows, is_forward=predictions.time is not None
+        metric,
+        target,
+        predictions,
+        np.array(scores),
+        n_train,
+        n_test,
+        n_rows,
+        is_forward=predictions.time is not None,
+        is_fixed=len(folds) == 1,
     )
 
 

@@ -191,7 +191,9 @@ def test_overlapping_test_sets_use_the_folds(simulate, interval):
 @pytest.mark.parametrize(("scores", "why"), [([0.5], "one fold"), ([1, 1], "do not vary"), ([1, np.nan], "undefined")])
 def test_a_custom_scorer_says_why_it_has_no_interval(simulate, scores, why):
     target, predictions = simulate(n_folds=len(scores))
-    found = estimate(ScoredModel(CUSTOM, target, predictions, np.array(scores, float), np.full(len(scores), 30), 60))
+    found = estimate(
+        ScoredModel(CUSTOM, target, predictions, np.array(scores, float), *np.full((2, len(scores)), 30), 60)
+    )
     assert np.isnan([found.low, found.high]).all()
     assert why in found.method
 

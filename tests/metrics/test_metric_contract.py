@@ -58,6 +58,8 @@ def value(metric, task, tested):
 
 
 def test_a_better_model_scores_better_within_the_bounds(predictions, metric, task):
+    if metric.ideal is not None:
+        pytest.skip("it has no better direction")
     poor, good = (value(metric, task, predictions(skill)) for skill in (0.5, 2))
     assert metric.sign * good > metric.sign * poor
     assert metric.bounds[0] <= min(poor, good)
@@ -82,7 +84,7 @@ def test_a_weight_counts_like_copies_of_a_row(predictions, metric, task):
 
 def test_it_has_an_interval_from_its_function_alone(predictions, metric, task):
     tested = predictions()
-    scored = ScoredModel(metric, task, tested, None, np.full(3, 100), 150)
+    scored = ScoredModel(metric, task, tested, None, np.full(3, 100), np.full(3, 50), 150)
     quick = estimate(scored)
     plain = estimate(replace(scored, metric=replace(metric, quick_leave_out=None, averages_targets=False)))
     assert plain.value == pytest.approx(quick.value)

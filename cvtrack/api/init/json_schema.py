@@ -39,7 +39,15 @@ def experiment_schema(columns: Sequence[str] = ()) -> Schema:
             _object_with({"event": column, "duration": column}, "event", "duration"),
         ),
         "metadata": {"type": "object", "additionalProperties": column},
-        **dict.fromkeys(("groups", "time", "sample_weight"), optional),
+        **dict.fromkeys(("groups", "time", "sample_weight", "stratify"), optional),
+        "segments": _one_or_many(column),
+        "baseline": _any_of(
+            _object_with({"column": column}, "column"),
+            _ref("builtin"),
+            _models()["additionalProperties"],
+            _NULL,
+        ),
+        "on_fold": _any_of(_ref("function"), _NULL),
         "drop": _one_or_many(column),
         "read": _read_options(),
         "scoring": _any_of(_one_or_many(_ref("metric")), _NULL),
@@ -52,7 +60,12 @@ def experiment_schema(columns: Sequence[str] = ()) -> Schema:
         "column": _TEXT | {"examples": list(columns)},
         "metric": _any_of({"enum": metrics}, _ref("function"), _ref("object"), named_scorers),
         "splits": _any_of(
-            {"type": "integer", "minimum": 2}, {"const": "loo"}, _schema_of(Folds), _ref("object")
+            {"type": "integer", "minimum": 1},
+            {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+            {"const": "loo"},
+            _NULL,
+            _schema_of(Folds),
+            _ref("object"),
         ),
         "builtin": {
             "enum": list(BUILTIN_MODELS),

@@ -79,8 +79,19 @@ def _mismatches(old: Record, new: Record, tolerance: float) -> Iterator[_Mismatc
         "chosen": "being chosen",
     }
     searches = old.searches, new.searches
+    if (
+        "threshold" in old.searches
+        and old.searches["threshold"][old.searches["fold"] == FINAL].isna().all()
+    ):
+        # The final model's was not always stored.
+        searches = (
+            old.searches,
+            new.searches.assign(
+                threshold=new.searches["threshold"].mask(new.searches["fold"] == FINAL)
+            ),
+        )
     if not has_same_rules:
-        searches = _defined_in_both(old.searches, new.searches)
+        searches = _defined_in_both(*searches)
     yield from _in_tables(*searches, ["model", "fold"], search_columns)
 
     for model, predictions in old.predictions.items():

@@ -1,6 +1,7 @@
 """A stored run's data, from the user's own copy, checked against the run's fingerprint."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ def stored_data(
         raise InputError("Give either `X` and `y`, or the path of a table as `data`.")
 
     arguments: dict[str, Any]
+    named_columns: Mapping[str, pd.Series] = {}
     if X is not None:
         roles = {
             "groups": groups,
@@ -56,12 +58,13 @@ def stored_data(
     else:
         table = stored_table(stored, find_data(stored, data))
         arguments = {"X": table.X, "y": table.y, "columns": table.columns, **table.roles}
+        named_columns = table.named_columns
 
     task = stored.result.record.info.task
     dataset = make_dataset(**arguments, task=task)
     if changes := data_changes(stored.facts["data"], fingerprint(dataset)):
         raise ChangedDataError(stored.run_id, changes)
-    return dataset
+    return replace(dataset, named_columns=named_columns)
 
 
 def stored_table(stored: StoredRun, data: Any) -> Table:

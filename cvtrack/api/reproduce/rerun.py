@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn import config_context, get_config
 
@@ -17,6 +18,7 @@ from cvtrack.api.reproduce.substitutes import stand_in_splitters, users_objects
 from cvtrack.api.result import Result
 from cvtrack.api.session import run_tracked
 from cvtrack.common.messages import logger, verbosity
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.types import (
     Features,
     FilePath,
@@ -182,16 +184,44 @@ def _prepare_again(stored: StoredRun, data: Dataset, is_all_in_file: bool) -> Ev
         family=data.task.family,
         columns=data.columns,
         metadata=data.metadata,
+        named_columns=data.named_columns or _uploaded_baseline(stored),
     )
     with source.errors_located():
         file = validate(ExperimentFile, source.settings)
         evaluation = prepare_table(source, file, table, stored.result.record.plan)
     role_names = {role: source.settings[role] for role in ROLES if role in source.settings}
+    prepared = evaluation.data
     return replace(
         evaluation,
-        data=replace(data, role_names=role_names, is_pairwise=evaluation.data.is_pairwise),
+        data=replace(
+            data,
+            role_names=prepared.role_names | role_names,
+            is_pairwise=prepared.is_pairwise,
+            stratify=prepared.stratify,
+            scores_groups=prepared.scores_groups,
+        ),
         source=source if is_all_in_file else None,
     )
+
+
+def _uploaded_baseline(stored: StoredRun) -> dict[str, Any]:
+    """Return a baseline that was given as predictions, from those that the run has stored."""
+    record = stored.result.record
+    if record.info.baseline != "predictions":
+        return {}
+    tested, task = record.predictions[BASELINE], record.info.task
+    values: Any = task.decode_prediction(tested.responses["prediction"])
+    if "proba" in tested.responses:
+        values = tested.responses["proba"]
+    elif task.positive is not None and np.allclose(tested.responses["decision"].sum(axis=1), 0):
+        values = tested.responses["decision"][:, task.positive]
+    entry_of_row = np.zeros(record.info.n_rows, dtype=int)
+    entry_of_row[tested.row] = np.arange(len(tested.row))
+    by_row = pd.DataFrame(values).take(entry_of_row).reset_index(drop=True)
+    column = (
+        by_row[0].rename(record.info.baseline_name) if list(by_row) == [0] else by_row.to_numpy()
+    )
+    return {stored.settings["baseline"]["column"]: column}
 
 
 def _run_and_compare(

@@ -65,15 +65,19 @@ class StoredSplits:
 
 
 def stand_in_splitters(stored: StoredRun) -> dict[str, Any]:
-    """Return settings that replace each splitter from Python that would need to be trusted."""
+    """Return settings that replace each splitter from Python that would need to be trusted.
+
+    Analyses that draw splits are left out then, and also where `stratify` came from Python.
+    """
     options = {str(requirement.path[0]) for requirement in trust_requirements(stored.settings)}
     loops = options & {"outer", "inner"}
-    if not loops or not stored.is_from_python:
+    if not stored.is_from_python or not (loops or "stratify" in stored.settings):
         return {}
     analyses = stored.settings.get("analyses") or {}
     if left_out := [name for name in _ANALYSES_THAT_SPLIT if name in analyses]:
         logger.warning(
-            f"Leaving out {join_words(left_out)}, which would need the run's own splitter."
+            f"Leaving out {join_words(left_out)}, which would need the run's own splitter or "
+            "`stratify`."
         )
     splitter = StoredSplits(validate(Folds, {"gap": stored.facts["gap"]}).gap)
     kept = {

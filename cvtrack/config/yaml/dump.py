@@ -16,7 +16,8 @@ from cvtrack.config.model import Model
 from cvtrack.config.space import Choices, Dimension, Space, to_python_scalar
 from cvtrack.config.yaml.load_objects import KEYWORDS, Given
 from cvtrack.config.yaml.trust import is_known
-from cvtrack.data.splits.splitters import Folds, format_span
+from cvtrack.data.splits.splitters import Folds
+from cvtrack.data.timeline import format_span
 
 _PLAIN_TYPES = (type(None), bool, int, float, str)
 
@@ -65,7 +66,7 @@ def folds_config(folds: Folds, has_time: bool) -> Any:
     if folds.repeats > 1:
         config["repeats"] = folds.repeats
     if has_time:  # an absent key would be inherited from the outer folds
-        for name, span in {"gap": folds.gap, "window": folds.window}.items():
+        for name, span in folds.spans.items():
             config[name] = None if span is None else format_span(span)
     return config if len(config) > 1 else folds.folds
 

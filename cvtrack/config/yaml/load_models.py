@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from cvtrack.adapters.imbalanced_learn import pipeline_for
 from cvtrack.common.errors import did_you_mean
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.types import Estimator, ModelFunction
 from cvtrack.common.validation import KeyPath
 from cvtrack.config.builtin_models import BUILTIN_MODELS, Tunable, builtin_model, with_preprocessing
@@ -31,7 +32,7 @@ class ModelBuilder:
 
     def model(self, name: str, given: Any) -> Tunable | ModelFunction:
         """Return what `cvtrack.run` takes for one model."""
-        where = ("models", name)
+        where: KeyPath = (BASELINE,) if name == BASELINE else ("models", name)
         given = {} if given is None else given
         check_keys(given, (*_KINDS, "params"), where)
         kind, *others = [kind for kind in _KINDS if kind in given] or ["builtin"]

@@ -11,7 +11,7 @@ from cvtrack.common.validation import KeyPath
 from cvtrack.config.yaml.load_objects import Given, secret_variable
 from cvtrack.config.yaml.trust import is_known, unsafe_arguments
 
-OBJECT_KEYS = ("models", "scoring", "sampler", "outer", "inner", "enqueue")
+OBJECT_KEYS = ("models", "scoring", "sampler", "outer", "inner", "enqueue", "baseline")
 """The keys of an experiment file under which objects are built."""
 
 _DTYPES = (

@@ -7,16 +7,18 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
+from math import inf
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from cvtrack.common.seeds import derive_seed
 from cvtrack.common.types import Splits
 from cvtrack.data.containers import length_of, take, take_each
 from cvtrack.data.dataset import Dataset
+from cvtrack.data.splits.forward import ForwardSplit
 from cvtrack.data.splits.holdout import draw_holdout
 from cvtrack.data.splits.leave_one_out import BalancedLeaveOneOut
 from cvtrack.data.splits.plan import (
@@ -29,14 +31,17 @@ from cvtrack.data.splits.plan import (
     SplitPlan,
     TrainTest,
 )
+from cvtrack.data.splits.shuffled import BalancedKFold, SingleSplit
 from cvtrack.data.splits.splitters import (
+    DEFAULT_FOLDS,
     Folds,
-    ForwardSplit,
     SplitRule,
+    check_can_stratify,
     gap_of,
     make_split_rule,
     seeded_splitter,
 )
+from cvtrack.data.timeline import Timeline
 from cvtrack.exceptions import InputError
 
 MAX_FOLDS = 20_000
@@ -49,17 +54,32 @@ def split_rules(
     data: Dataset, outer: Splits | None, inner: Splits | None, seed: int, holdout: float | None
 ) -> tuple[SplitRule, SplitRule]:
     """Check `outer` and `inner`, and give them defaults that the groups are enough for."""
-    groups = data.groups
-    if groups is None or data.time is not None or groups.max() >= _MANY_GROUPS:
-        outer_rule = make_split_rule("outer", outer, data)
-        return outer_rule, make_split_rule("inner", inner, data, outer_rule)
-
-    n_groups = len(np.unique(np.delete(groups, draw_holdout(data, holdout).rows)))
+    groups, n_groups = data.groups, inf
+    has_few_groups = groups is not None and data.time is None and groups.max() < _MANY_GROUPS
+    if groups is not None and has_few_groups:
+        n_groups = len(np.unique(np.delete(groups, draw_holdout(data, holdout).rows)))
     outer_rule = make_split_rule("outer", outer, data, n_groups=n_groups)
-    if inner is None:
-        folds = draw_plan(data, outer_rule, None, seed, holdout).folds
-        n_groups = min(len(np.unique(groups[fold.train.positions()])) for fold in folds)
+    check_can_stratify("outer", outer_rule, data)
+
+    has_horizon = isinstance(outer_rule, Folds) and outer_rule.horizon
+    if inner is None and (has_few_groups or has_horizon):
+        plan = draw_plan(data, outer_rule, None, seed, holdout)
+        training_sets = [fold.train.positions() for fold in plan.folds]
+        if has_horizon:
+            inner = _n_backtests(outer_rule, data.timeline(min(training_sets, key=len)))
+        elif groups is not None:
+            n_groups = min(len(np.unique(groups[rows])) for rows in training_sets)
     return outer_rule, make_split_rule("inner", inner, data, outer_rule, n_groups)
+
+
+def _n_backtests(outer: Any, timeline: Timeline) -> int:
+    """Return how many inner folds of the outer horizon leave a third of the rows to train on."""
+    n_rows = len(timeline.order)
+    for count in range(DEFAULT_FOLDS["inner"] if n_rows else 0, 1, -1):
+        start = timeline.latest_start((count - 1) * (outer.step or outer.horizon) + outer.horizon)
+        if start < n_rows and timeline.gap_start(start, outer.gap or 0) >= n_rows / 3:
+            return count
+    return 1
 
 
 def draw_plan(
@@ -76,16 +96,28 @@ def draw_plan(
 
     if data.time is not None:
         rows = rows[np.argsort(data.time[rows], kind="stable")]
-    final = _fold(FINAL, 1, (rows, NO_ROWS), folds[0].split_seed)
+    final = _fold(FINAL, 1, (_within_window(outer, data, rows), NO_ROWS), folds[0].split_seed)
 
     if inner is not None:
+        check_can_stratify("inner", inner, data)
         limit = MAX_INNER_FOLDS // len(folds)
         if isinstance(inner, Folds) and _can_reuse_outer_folds(outer, inner, data):
             folds = list(_with_other_folds_as_inner(folds, int(inner.folds) + 1))
         else:
             folds = [_with_inner_folds(fold, inner, data, seed, limit) for fold in folds]
         final = _with_inner_folds(final, inner, data, seed, limit)
-    return SplitPlan(tuple(folds), final, RowSet.of(holdout_rows), _describe(outer, data))
+    return SplitPlan(
+        tuple(folds), final, RowSet.of(rows), RowSet.of(holdout_rows), _describe(outer, data)
+    )
+
+
+def _within_window(outer: SplitRule, data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Return the latest of some rows in time order: as many as an outer fold may train on."""
+    if isinstance(outer, Folds) and outer.window:
+        return rows[data.timeline(rows).latest_start(outer.window) :]
+    if isinstance(outer, TimeSeriesSplit) and outer.max_train_size:
+        return rows[-outer.max_train_size :]
+    return rows
 
 
 def _fold(number: int, repeat: int, split: TrainTest, seed: int) -> Fold:
@@ -138,7 +170,7 @@ def _with_inner_folds(fold: Fold, inner: SplitRule, data: Dataset, seed: int, li
 
 def _can_reuse_outer_folds(outer: SplitRule, inner: Folds, data: Dataset) -> bool:
     """Return whether the other outer folds are just the kind of inner folds that were asked for."""
-    if inner.folds == "loo" or inner.repeats > 1 or data.time is not None:
+    if not isinstance(inner.folds, int) or inner.repeats > 1 or data.time is not None:
         return False
     given, _ = seeded_splitter(outer, data, 0)
     wanted, _ = seeded_splitter(inner, data, 0)
@@ -198,6 +230,8 @@ def _draw(
             raise
         except (ValueError, TypeError, IndexError) as error:
             remedy = "Use fewer folds, or a scheme that suits the data."
+            if getattr(rule, "horizon", None):
+                remedy = "Change `folds`, `horizon` or `step`, or use a longer `window`."
             if "'groups'" in str(error):
                 remedy = "Pass `groups`."
             raise InputError(
@@ -221,12 +255,14 @@ def _split(splitter: Any, data: Dataset, rows: np.ndarray, limit: int) -> Iterat
     arguments: tuple[Any, ...]
     if isinstance(splitter, ForwardSplit):
         arguments = data.timeline(rows), groups
+    elif isinstance(splitter, SingleSplit | BalancedKFold):
+        arguments = (data.without_features().take(rows),)
     elif isinstance(splitter, BalancedLeaveOneOut):
         arguments = rows if groups is None else groups, data.codes[rows]
         _check_count(splitter.get_n_splits(*arguments), limit)
     elif type(splitter).__module__.startswith("sklearn."):
         # These only count the rows of X, and are quicker with codes than with labels.
-        arguments = rows, data.strata[rows], groups
+        arguments = rows, data.fold_strata[rows], groups
         _check_count(splitter.get_n_splits(*arguments), limit)
     else:
         arguments = data.features(rows), data.labels(rows), take(data.group_labels, groups)

@@ -1,5 +1,6 @@
 """Setting a share of the rows aside, as the holdout or as any other part that is drawn like it."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ class SetAside(NamedTuple):
 def draw_holdout(data: Dataset, fraction: object, gap: Span | None = None) -> SetAside:
     """Return the holdout.
 
-    The seed, the features and the task play no part, so trying others never trains on its rows.
+    The seed, features, task and `stratify` play no part, so trying others never trains on its rows.
     """
     if fraction is None:
         return SetAside(NO_ROWS, NO_ROWS)
@@ -32,7 +33,7 @@ def draw_holdout(data: Dataset, fraction: object, gap: Span | None = None) -> Se
             ("holdout",),
             f"is {show_argument(fraction)}. Give a fraction between 0 and 1, such as 0.2.",
         )
-    holdout = set_aside(data, float(fraction), 0, gap)
+    holdout = set_aside(replace(data, stratify=None), float(fraction), 0, gap)
     if len(holdout.rows) + len(holdout.too_near) == len(data):
         wanted = "rows"
         if data.time is not None:
@@ -79,7 +80,9 @@ def shuffled_strata(data: Dataset, seed: int) -> tuple[np.ndarray, list[np.ndarr
         unit_of_row = np.unique(data.groups, return_inverse=True)[1]
     stratum_of_unit = np.zeros(unit_of_row.max() + 1, dtype=int)
 
-    codes, values = pd.factorize(data.one_target, sort=True)
+    codes, values = pd.factorize(
+        data.one_target if data.stratify is None else data.fold_strata, sort=True
+    )
     has_fractions = values.dtype.kind == "f" and (values % 1 != 0).any()
     if len(values) <= MAX_CLASSES and not has_fractions:
         rank_by_size = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
@@ -96,9 +99,7 @@ def shuffled_strata(data: Dataset, seed: int) -> tuple[np.ndarray, list[np.ndarr
 def _latest_rows(
     timeline: Timeline, groups: np.ndarray | None, share: float, gap: Span
 ) -> SetAside:
-    starts = timeline.starts[1:] if len(timeline.starts) > 1 else timeline.starts
-    position = np.argsort(timeline.order)
-    first = int(starts[np.abs(starts - len(position) * (1 - share)).argmin()])
+    position, first = np.argsort(timeline.order), timeline.start_of_share(share)
     is_latest, is_near = position >= first, position >= timeline.gap_start(first, gap)
     if groups is not None:
         is_near |= np.isin(groups, groups[is_latest])

@@ -83,6 +83,8 @@ class Fold:
 class SplitPlan:
     folds: tuple[Fold, ...]
     final: Fold
+    rows: RowSet
+    """All that are evaluated, in time order. Under a window, the final model trains on fewer."""
     holdout: RowSet
     description: str
     """The outer splitter, as text."""

@@ -20,7 +20,7 @@ class Reducer:
         self._stratum = np.zeros(self._unit.max() + 1, dtype=int)
         if data.task.stratified and data.has_one_label_per_unit:
             self._stratum[self._unit] = np.unique(data.strata, return_inverse=True)[1]
-        units = np.unique(self._unit[plan.final.train.positions()])
+        units = np.unique(self._unit[plan.rows.positions()])
         self._stratum_shares = np.bincount(self._stratum[units]) / len(units)
 
     def rows(self, fold: Fold) -> np.ndarray:

@@ -1,15 +1,13 @@
 """What the options `outer` and `inner` mean, and the splitter that each becomes."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
 from datetime import timedelta
 from math import inf
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import Field, PlainValidator
 from sklearn import model_selection
 
@@ -17,13 +15,15 @@ from cvtrack.common.errors import show_argument
 from cvtrack.common.types import Splitter
 from cvtrack.common.validation import StrictModel, validate
 from cvtrack.data.dataset import Dataset
+from cvtrack.data.splits.forward import ForwardSplit
 from cvtrack.data.splits.leave_one_out import BalancedLeaveOneOut
-from cvtrack.data.splits.plan import TrainTest
-from cvtrack.data.timeline import Span, Timeline
+from cvtrack.data.splits.shuffled import BalancedKFold, SingleSplit
+from cvtrack.data.timeline import Span
 from cvtrack.exceptions import OptionError
 
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_DEFAULT_FOLDS = {"outer": 5, "inner": 4}
+_SPANS = ("gap", "window", "horizon", "step")
+DEFAULT_FOLDS = {"outer": 5, "inner": 4}
 _K_FOLDS = {  # by whether folds are stratified, and whether rows have groups
     (False, False): model_selection.KFold,
     (False, True): model_selection.GroupKFold,
@@ -47,17 +47,20 @@ def _parse_span(given: object) -> Span:
     )
 
 
-def _parse_count(given: Any) -> int | Literal["loo"]:
+def _parse_count(given: Any) -> int | float | Literal["loo"]:
     if given == "loo":
         return "loo"
-    if str(given).isdigit() and int(given) >= 2:
+    if str(given).isdigit() and int(given) >= 1:
         return int(given)
-    raise ValueError("it should be a count of at least 2, or 'loo'")
+    if re.fullmatch(r"0?\.\d*[1-9]\d*", str(given)):
+        return float(given)
+    raise ValueError("it should be a count of at least 2, a fraction between 0 and 1, or 'loo'")
 
 
 _SpanOption = Annotated[Span, PlainValidator(_parse_span, json_schema_input_type=int | str)]
 _CountOption = Annotated[
-    int | Literal["loo"], PlainValidator(_parse_count, json_schema_input_type=int | Literal["loo"])
+    int | float | Literal["loo"],
+    PlainValidator(_parse_count, json_schema_input_type=float | Literal["loo"]),
 ]
 
 
@@ -65,51 +68,25 @@ class Folds(StrictModel):
     """Folds that cvtrack draws to suit the task, the groups and the times."""
 
     folds: _CountOption = 5
-    """A count, or `loo` to leave out one row (or one group) at a time."""
+    """A count, a fraction to test in one split, or `loo` to leave out each row (or group)."""
     repeats: int = Field(1, ge=1)
     """How often the rows are shuffled and split again."""
     gap: _SpanOption | None = None
     """With `time`: what is skipped between training and testing, such as `30` rows or `14 days`."""
     window: _SpanOption | None = None
     """With `time`: the most that a fit trains on, as rows or a duration. By default, all."""
+    horizon: _SpanOption | None = None
+    """With `time`: the length of each test fold. The last one ends at the latest time."""
+    step: _SpanOption | None = None
+    """With `horizon`: how far apart the test folds begin. By default, the horizon."""
+
+    @property
+    def spans(self) -> dict[str, Span | None]:
+        return {name: getattr(self, name) for name in _SPANS}
 
 
 SplitRule = Folds | Splitter | list[Any]
 """A checked value of `outer` or `inner`: fold options, the user's splitter, or explicit splits."""
-
-
-@dataclass(frozen=True)
-class ForwardSplit:
-    """Trains on the past and tests on what follows, without ever parting rows of one time.
-
-    A group that is tested is left out of that fold's training rows.
-    """
-
-    n_splits: int
-    gap: Span = 0
-    window: Span | None = None
-
-    def split(self, timeline: Timeline, groups: np.ndarray | None) -> Iterator[TrainTest]:
-        order, n_moments = timeline.order, len(timeline.starts)
-        if n_moments <= self.n_splits:
-            raise ValueError(f"{self.n_splits} folds need more than {n_moments} different times.")
-        starts = np.append(timeline.starts, len(order))
-
-        for _, tested in model_selection.TimeSeriesSplit(self.n_splits).split(timeline.starts):
-            test_start, test_end = starts[tested[0]], starts[tested[-1] + 1]
-            train_start, train_end = 0, timeline.gap_start(test_start, self.gap)
-            if self.window is not None:
-                train_start = timeline.window_start(test_start, self.gap, self.window)
-
-            train, test = order[train_start:train_end], order[test_start:test_end]
-            if groups is not None:
-                train = train[~np.isin(groups[train], groups[test])]
-            yield train, test
-
-    def __repr__(self) -> str:
-        spans = {"gap": self.gap, "window": self.window}
-        arguments = [f"{name}={format_span(span)}" for name, span in spans.items() if span]
-        return f"ForwardSplit({', '.join([f'n_splits={self.n_splits}', *arguments])})"
 
 
 def gap_of(rule: SplitRule | None) -> Any:
@@ -117,38 +94,36 @@ def gap_of(rule: SplitRule | None) -> Any:
     return getattr(rule, "gap", None)
 
 
-def format_span(span: Span) -> str:
-    """Return a gap or window as the experiment file spells it."""
-    if isinstance(span, int):
-        return f"{span} rows"
-    if span == timedelta(span.days):
-        return f"{span.days} days"
-    return f"{span.total_seconds():.15g} seconds"
-
-
 def make_split_rule(
     loop: str, given: Any, data: Dataset, outer: Any = None, n_groups: float = inf
 ) -> SplitRule:
-    """Check the value of `outer` or `inner`. Inner folds inherit the outer gap and window.
+    """Check the value of `outer` or `inner`. Inner folds inherit the outer ones' spans.
 
     Where no count is given, and `n_groups` is too few for the usual one, each group is a fold.
     """
     if given is None:
         given = {}
-    if isinstance(given, Integral | str):
+    if isinstance(given, Real | str):
         given = {"folds": given}
     if isinstance(given, Mapping):
-        defaults: dict[str, Any] = {"folds": _DEFAULT_FOLDS[loop]}
-        if n_groups < _DEFAULT_FOLDS[loop]:
+        defaults: dict[str, Any] = {"folds": DEFAULT_FOLDS[loop]}
+        if n_groups < DEFAULT_FOLDS[loop]:
             defaults["folds"] = "loo"
         if data.time is not None:
-            defaults |= {"gap": gap_of(outer), "window": getattr(outer, "window", None)}
+            inherited = _SPANS if _takes_horizon(given, outer) else ("gap", "window")
+            defaults |= {name: getattr(outer, name, None) for name in inherited}
+            if "horizon" in given:
+                defaults["step"] = None
         given = validate(Folds, defaults | dict(given), loop)
 
     if isinstance(given, Folds):
         _check_folds(loop, given, data)
         # The rows are then in time order, and shuffling them would tune on the future.
         by_position = isinstance(outer, model_selection.TimeSeriesSplit) and data.time is None
+        if by_position and isinstance(given.folds, float):
+            raise OptionError(
+                (loop,), "is a fraction, which needs `time` to keep the rows' order. Declare it."
+            )
         if by_position and given.folds != "loo":
             return model_selection.TimeSeriesSplit(
                 given.folds, gap=outer.gap, max_train_size=outer.max_train_size
@@ -159,8 +134,15 @@ def make_split_rule(
     if loop == "outer" and isinstance(given, Iterable):
         return list(given)
     raise OptionError(
-        (loop,), f"is {show_argument(given)}. Give a fold count, 'loo' or a scikit-learn splitter."
+        (loop,),
+        f"is {show_argument(given)}. Give a fold count, a fraction, 'loo' or a scikit-learn "
+        "splitter.",
     )
+
+
+def _takes_horizon(given: Mapping[str, Any], outer: Any) -> bool:
+    """Return whether inner folds inherit a horizon. A fraction says for itself what is tested."""
+    return isinstance(outer, Folds) and "." not in str(given.get("folds"))
 
 
 def seeded_splitter(rule: SplitRule, data: Dataset, seed: int) -> tuple[Any, int]:
@@ -178,14 +160,20 @@ def seeded_splitter(rule: SplitRule, data: Dataset, seed: int) -> tuple[Any, int
             return BalancedLeaveOneOut(seed), seed
         plain = model_selection.LeaveOneGroupOut if grouped else model_selection.LeaveOneOut
         return plain(), seed
+    if isinstance(rule.folds, float):
+        if data.time is None:
+            return SingleSplit(rule.folds, seed), seed
+        return ForwardSplit(1, rule.gap or 0, rule.window, test_size=rule.folds), seed
     if data.time is not None:
-        return ForwardSplit(rule.folds, rule.gap or 0, rule.window), seed
-    k_fold = _K_FOLDS[data.task.stratified, grouped]
+        return ForwardSplit(rule.folds, rule.gap or 0, rule.window, rule.horizon, rule.step), seed
+    if data.stratify is not None and not grouped:
+        return BalancedKFold(rule.folds, seed), seed
+    k_fold = _K_FOLDS[data.task.stratified or data.stratify is not None, grouped]
     return k_fold(rule.folds, shuffle=True, random_state=seed), seed
 
 
 def _check_folds(loop: str, folds: Folds, data: Dataset) -> None:
-    for name, span in {"gap": folds.gap, "window": folds.window}.items():
+    for name, span in folds.spans.items():
         if span is None:
             continue
         if data.time is None:
@@ -195,6 +183,7 @@ def _check_folds(loop: str, folds: Folds, data: Dataset) -> None:
                 (loop, name),
                 "is a duration, but `time` holds plain numbers. Give a number of rows.",
             )
+    _check_horizon(loop, folds)
     if folds.folds == "loo" and data.time is not None:
         raise OptionError(
             (loop,),
@@ -203,4 +192,36 @@ def _check_folds(loop: str, folds: Folds, data: Dataset) -> None:
     if folds.repeats > 1 and (folds.folds == "loo" or data.time is not None):
         raise OptionError(
             (loop, "repeats"), "would repeat the same splits, as nothing is shuffled. Remove it."
+        )
+
+
+def _check_horizon(loop: str, folds: Folds) -> None:
+    if folds.horizon is None:
+        if folds.step is not None:
+            raise OptionError((loop, "step"), "needs `horizon`. Give the length of a test fold.")
+        if folds.folds == 1:
+            raise OptionError(
+                (loop,), "should be a count of at least 2. For one split, give a fraction."
+            )
+        return
+    if isinstance(folds.folds, float):
+        raise OptionError((loop, "horizon"), "cannot stand beside a fraction. Give a fold count.")
+    for name in ("horizon", "step"):
+        if (span := folds.spans[name]) is not None and not span:
+            raise OptionError((loop, name), "is zero. Give a length, such as 14 days.")
+    if folds.step and isinstance(folds.step, int) != isinstance(folds.horizon, int):
+        raise OptionError((loop, "step"), "and `horizon` must both be durations, or both be rows.")
+
+
+def check_can_stratify(loop: str, rule: SplitRule, data: Dataset) -> None:
+    """Raise `OptionError` if there is a `stratify` that this loop's splits would ignore."""
+    if data.stratify is None:
+        return
+    if data.time is not None:
+        raise OptionError(("stratify",), "cannot balance folds that follow `time`. Leave it out.")
+    if not isinstance(rule, Folds) or rule.folds == "loo":
+        raise OptionError(
+            ("stratify",),
+            f"cannot change the `{loop}` splits, which are your own or leave one out. Give "
+            f"`{loop}` a fold count, or leave `stratify` out.",
         )

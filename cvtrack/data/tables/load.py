@@ -65,6 +65,8 @@ class Table:
     notes: tuple[str, ...] = ()
     """What was decided on the user's behalf. They can quote cells, so they are never uploaded."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    named_columns: Mapping[str, pd.Series] = field(default_factory=dict)
+    """The columns that options such as `segments` name, as those spell them."""
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -81,10 +83,14 @@ def load_table(
     sample_weight: str | None = None,
     metadata: Mapping[str, str] | None = None,
     drop: Sequence[str] = (),
+    named: Sequence[tuple[str, str]] = (),
     family: Family | None = None,
     read: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
 ) -> Table:
-    """Read a table, and give each column its role. A DataFrame keeps its names and types."""
+    """Read a table, and give each column its role. A DataFrame keeps its names and types.
+
+    `named` has pairs of an option and a column that it needs, whatever that column's role.
+    """
     notes: list[str] = []
     targets = _target_columns(target)
     if isinstance(target, Mapping):
@@ -113,16 +119,18 @@ def load_table(
             "The table has column names, but no rows. Check how it was exported or filtered."
         )
     dropped = {find_column(name, names, "drop") for name in drop} - set(roles.values())
+    wanted = {name: find_column(name, names, option) for option, name in named}
+    unread = dropped - set(wanted.values())
     declared = {find_column(name, names, "types"): kind for name, kind in read.types.items()}
 
     offsets = None
     if grid is None:
-        frame = pd.DataFrame(source).set_axis(names, axis=1).drop(columns=list(dropped))
+        frame = pd.DataFrame(source).set_axis(names, axis=1).drop(columns=list(unread))
         values = _from_frame(frame, roles, read, notes)
     else:
         numeric = ["sample_weight", "target duration", *(targets if family == "regression" else ())]
         types = declared | {roles[role]: "number" for role in numeric if role in roles}
-        values, offsets = _from_grid(replace(grid, names=names), roles, dropped, types, read, notes)
+        values, offsets = _from_grid(replace(grid, names=names), roles, unread, types, read, notes)
 
     for key in targets:
         if key != "target event":  # every row may have the event
@@ -168,6 +176,7 @@ def load_table(
             for name in names
         ),
         notes=tuple(notes),
+        named_columns={name: values[column] for name, column in wanted.items()},
         metadata={name: by_role[f"metadata {name}"] for name in metadata or ()},
     )
 

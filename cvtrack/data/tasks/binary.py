@@ -35,6 +35,21 @@ class Binary(Multiclass):
             f"{did_you_mean(positive, task.classes)}"
         )
 
+    def describe_outcomes(self, codes: np.ndarray) -> str:
+        is_event = codes == self.positive
+        events = f"{is_event.sum():,} events, or {is_event.mean():.1%}"
+        return f"{events}, with {self.positive_label} as positive"
+
+    def responses_from(self, given: pd.DataFrame) -> dict[Response, np.ndarray]:
+        """Numbers that are not labels are scores for the positive class, or its probabilities."""
+        values = given.iloc[:, 0]
+        if given.shape[1] > 1 or values.dtype.kind not in "iuf" or self.encode(values).min() >= 0:
+            return super().responses_from(given)
+        scores, order = values.to_numpy(dtype=float), slice(None, None, 1 if self.positive else -1)
+        if scores.min() < 0 or scores.max() > 1:
+            return {"decision": np.column_stack([-scores, scores])[:, order]}
+        return super().responses_from(pd.DataFrame(np.column_stack([1 - scores, scores])[:, order]))
+
     def decode_output(self, response: Response, values: np.ndarray) -> Any:
         return values[:, 1] if response == "decision" else super().decode_output(response, values)
 

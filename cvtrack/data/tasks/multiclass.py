@@ -1,5 +1,6 @@
 """Classification into any number of classes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import isqrt
 from typing import TYPE_CHECKING, Any, Self
@@ -78,6 +79,13 @@ class Multiclass(Task):
     def prediction_type(self) -> str:
         return _LABEL_TYPES.get(infer_dtype(self.classes), "double")
 
+    def describe_outcomes(self, codes: np.ndarray) -> str:
+        counts = np.bincount(codes, minlength=len(self.classes))
+        if len(counts) > _MAX_CONSTANTS:
+            return f"{self.description} of {counts.min():,} to {counts.max():,} rows"
+        sizes = [f"{count:,} {label}" for count, label in zip(counts, self.classes, strict=True)]
+        return f"{self.description}: {', '.join(sizes)}"
+
     def columns(self, response: Response) -> list[str]:
         return list(map(str, self.classes)) if response in ("proba", "decision") else []
 
@@ -111,6 +119,31 @@ class Multiclass(Task):
         by_class = np.zeros((len(output), len(self.classes)), np.result_type(output, np.float32))
         by_class[:, columns] = output
         return by_class
+
+    def responses_from(self, given: pd.DataFrame) -> dict[Response, np.ndarray]:
+        if given.shape[1] == len(self.classes):
+            proba = given.to_numpy(dtype=float)
+            if proba.min() < 0 or not np.allclose(proba.sum(axis=1), 1, atol=1e-4):
+                raise ValueError("Probabilities must add up to 1 in each row.")
+            return {"prediction": proba.argmax(axis=1), "proba": proba, "decision": proba}
+        codes = super().responses_from(given)["prediction"]
+        if codes.min() < 0:
+            raise ValueError(
+                "Give a class for each row, or a column of probabilities for each class."
+            )
+        return {"prediction": codes, "decision": np.eye(len(self.classes))[codes]}
+
+    def mean_prediction(
+        self, mean: Callable[[np.ndarray], np.ndarray], responses: dict[Response, np.ndarray]
+    ) -> np.ndarray:
+        """Return the class with the greatest mean score. A model with a rule of its own votes."""
+        predicted, scores = (
+            responses["prediction"],
+            responses.get("proba", responses.get("decision")),
+        )
+        if scores is None or not np.array_equal(scores.argmax(axis=1), predicted):
+            scores = np.eye(len(self.classes))[predicted]
+        return mean(scores).argmax(axis=1)
 
     def extreme_responses(self, codes: np.ndarray) -> list[dict[Response, np.ndarray]]:
         is_class = np.eye(len(self.classes))

@@ -1,9 +1,11 @@
 """Classification in which a row can have any number of several labels."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 
@@ -100,6 +102,21 @@ class Multilabel(SeveralTargets):
         if response == "proba":
             return [self.part_response(response, column) for column in values.T]
         return super().decode_output(response, values)
+
+    def responses_from(self, given: pd.DataFrame) -> dict[Response, np.ndarray]:
+        codes = super().responses_from(given)["prediction"]
+        if codes.min() < 0:
+            raise ValueError("Give one of each target's two values.")
+        return {"prediction": codes, "decision": codes.astype(float)}
+
+    def mean_prediction(
+        self, mean: Callable[[np.ndarray], np.ndarray], responses: dict[Response, np.ndarray]
+    ) -> np.ndarray:
+        predicted = responses["prediction"]
+        proba = responses.get("proba", predicted)
+        return (mean(proba if np.array_equal(proba > 0.5, predicted) else predicted) > 0.5).astype(
+            int
+        )
 
     def extreme_responses(self, codes: np.ndarray) -> list[dict[Response, np.ndarray]]:
         return [

@@ -111,6 +111,9 @@ class Survival(Task):
     def description(self) -> str:
         return "the time to an event"
 
+    def describe_outcomes(self, codes: np.ndarray) -> str:
+        return f"{self.description}, with {int(codes[:, 0].sum()):,} events and the rest censored"
+
     def columns(self, response: Response) -> list[str]:
         return [f"{time:g}" for time in self.horizons] if response == "survival" else []
 

@@ -85,6 +85,10 @@ class Task(ABC):
         """The type of a prediction, as an MLflow signature names it."""
         return "double"
 
+    def describe_outcomes(self, codes: np.ndarray) -> str:
+        """Return what a paper would say of some targets, such as the number of events."""
+        return self.description
+
     def columns(self, response: Response) -> list[str]:
         """Return the names of a response's columns. There are none if it is one value a row."""
         return []
@@ -139,6 +143,19 @@ class Task(ABC):
     def decode_output(self, response: Response, values: np.ndarray) -> Any:
         """Return a stored response as an estimator gives it."""
         return np.asarray(self.decode_prediction(values)) if response == "prediction" else values
+
+    def responses_from(self, given: pd.DataFrame) -> dict[Response, np.ndarray]:
+        """Return the responses that the user's own predictions give, or raise `ValueError`."""
+        if given.shape[1] != max(len(self.parts), 1):
+            raise ValueError(f"It has {given.shape[1]} columns.")
+        values = given if self.parts else given.iloc[:, 0]
+        return {"prediction": self.encode_prediction(values)}
+
+    def mean_prediction(
+        self, mean: Callable[[np.ndarray], np.ndarray], responses: dict[Response, np.ndarray]
+    ) -> np.ndarray:
+        """Return one prediction for each group, given a function that averages within groups."""
+        return mean(responses["prediction"])
 
     def extreme_responses(self, codes: np.ndarray) -> list[dict[Response, np.ndarray]]:
         """Return perfect responses for some targets, and then some that are as wrong as can be."""

@@ -20,7 +20,7 @@ from cvtrack.common.pickling import pickle_by_name
 from cvtrack.common.types import Estimator
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import RowSet
-from cvtrack.engine.fit.common_levels import keep_common_levels
+from cvtrack.engine.fit.default_preprocessing import keep_common_levels
 from cvtrack.engine.fit.internal_cv.fit_step import fit_step
 from cvtrack.engine.messages import Fit, FitContext
 

@@ -3,13 +3,15 @@
 import pickle
 import threading
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from math import isfinite, nan
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
 
 from cvtrack.adapters.pipelines import predictor_of
@@ -17,22 +19,28 @@ from cvtrack.adapters.registry import adapter_for, adapters_with_state
 from cvtrack.common.errors import USER_ERRORS, describe_error
 from cvtrack.common.model_names import BASELINE
 from cvtrack.common.pickling import pickle_by_name
+from cvtrack.common.types import Estimator
 from cvtrack.data.containers import take
+from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import RowSet
-from cvtrack.data.tasks.task import Response
+from cvtrack.data.tasks.task import Task
+from cvtrack.engine.fit.default_preprocessing import name_features
+from cvtrack.engine.fit.features import feature_use
 from cvtrack.engine.fit.pipeline_cache import CachedPipeline, PrefixCache
 from cvtrack.engine.fit.scoring import (
     metric_value,
     predict,
+    predict_all,
     predict_at_sizes,
-    responses_for_scorers,
     responses_needed,
     score,
+    score_stored,
 )
 from cvtrack.engine.messages import Fit, FitContext, Outcome
+from cvtrack.metrics.by_group import by_group
 from cvtrack.metrics.leave_out import quick_value
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Responses
+from cvtrack.metrics.predictions import Predictions, Responses
 
 
 def run_fit(fit: Fit, context: FitContext, cache: PrefixCache) -> Outcome:
@@ -90,19 +98,33 @@ def _fit_and_score(fit: Fit, context: FitContext, cache: PrefixCache) -> Outcome
         except USER_ERRORS as error:
             scores.append(describe_error(error))
 
-    model = b""
-    if fit.purpose == "final":
-        try:
-            model = pickle_by_name(pipeline.estimator).content
-        except USER_ERRORS as error:
-            scores.append(describe_error(error))
-    return Outcome(
+    outcome = Outcome(
         scores,
         prefix_seconds=pipeline.prefix_seconds,
         threshold=_threshold(pipeline, context),
         responses=stored_responses,
-        model=model,
     )
+    if fit.describes_features or fit.keeps_model:
+        name_features(pipeline.estimator)
+    if fit.describes_features:
+        outcome = _with_features(outcome, pipeline.estimator, context.data)
+    if fit.purpose == "final" or fit.keeps_model:
+        try:
+            outcome = replace(outcome, model=pickle_by_name(pipeline.estimator).content)
+        except USER_ERRORS as error:
+            scores.append(describe_error(error))
+    return outcome
+
+
+def _with_features(outcome: Outcome, fitted: Estimator, data: Dataset) -> Outcome:
+    """Add what the model does with each feature. One that cannot say so loses nothing else."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if data.feature_names:
+            derived, measure, table = feature_use(fitted, data.feature_names, data.task)
+            return replace(
+                outcome, features=table, derived_features=derived, feature_measure=measure
+            )
+    return outcome
 
 
 def _score_trial(
@@ -110,6 +132,8 @@ def _score_trial(
 ) -> list[float]:
     """Return the first metric at each ensemble size or, without sizes, its one value."""
     metric, data, seed = context.metrics[0], context.data, context.seed
+    if data.scores_groups:
+        return _score_groups(pipeline, context, rows, context.metrics[:1], is_refit=False)[0]
     if not metric.function:
         return [_score_on(metric, pipeline, context, rows, {})]
 
@@ -128,36 +152,67 @@ def _score_refit(
     pipeline: CachedPipeline, context: FitContext, rows: RowSet, to_store: bool
 ) -> tuple[list[float], Responses]:
     """Return every metric's value, and the responses. Those `to_store` include what plots need."""
+    if context.data.scores_groups:
+        return _score_groups(pipeline, context, rows, context.metrics, is_refit=True)
     task, predictor = context.data.task, pipeline.last_step
-    kinds, optional = responses_needed(context.metrics), set[Response]()
+    X = pipeline.transform(rows)
     if to_store:
-        kinds.add("prediction")
-        optional = task.stored_responses(predictor) | responses_for_scorers(context.metrics, task)
-    responses = predict(predictor, kinds, pipeline.transform(rows), task, context.seed, optional)
+        responses = predict_all(predictor, context.metrics, X, task, context.seed)
+    else:
+        responses = predict(predictor, responses_needed(context.metrics), X, task, context.seed)
+    y = context.data.codes[pipeline.scored(rows)]
     return [
-        _refit_score(metric, pipeline, context, rows, responses) for metric in context.metrics
+        _unless_undefined(
+            partial(_score_on, metric, pipeline, context, rows, responses),
+            metric,
+            task,
+            y,
+            responses,
+            pipeline.model,
+        )
+        for metric in context.metrics
     ], responses
 
 
-def _refit_score(
-    metric: Metric,
+def _score_groups(
     pipeline: CachedPipeline,
     context: FitContext,
     rows: RowSet,
+    metrics: tuple[Metric, ...],
+    is_refit: bool,
+) -> tuple[list[float], Responses]:
+    """Return the metrics on each group's mean prediction, and the responses for each row."""
+    data, task, seed = context.data, context.data.task, context.seed
+    responses = predict_all(pipeline.last_step, metrics, pipeline.transform(rows), task, seed)
+    groups = by_group(task, Predictions.of_rows(data, pipeline.scored(rows), responses))
+    values = []
+    for metric in metrics:
+        compute = partial(score_stored, metric, groups, data, seed)
+        values.append(
+            _unless_undefined(compute, metric, task, groups.y, groups.responses, pipeline.model)
+            if is_refit
+            else compute()
+        )
+    return values, responses
+
+
+def _unless_undefined(
+    compute: Callable[[], float],
+    metric: Metric,
+    task: Task,
+    y: np.ndarray,
     responses: Responses,
+    model: str,
 ) -> float:
     """Return a metric's value, or NaN where it is undefined on these rows alone."""
-    task, y = context.data.task, context.data.codes[pipeline.scored(rows)]
     if metric.function and metric.has_no_value(task, y, responses):
         return nan
     try:
-        return _score_on(metric, pipeline, context, rows, responses)
+        return compute()
     except Exception as error:
         lacks_variety = len(y) == 1 or not task.has_variety(y, "every class")
         # A scorer may also want more than a baseline has.
-        is_expected = (
-            lacks_variety or pipeline.model == BASELINE or isinstance(error, ZeroDivisionError)
-        )
+        is_expected = lacks_variety or model == BASELINE or isinstance(error, ZeroDivisionError)
         if metric.scorer and is_expected:
             return nan
         raise

@@ -17,8 +17,9 @@ from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.types import Estimator
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.tasks.task import Response, Task
+from cvtrack.engine.fit.stored_model import StoredModel
 from cvtrack.metrics.metric import Metric
-from cvtrack.metrics.predictions import Responses
+from cvtrack.metrics.predictions import Predictions, Responses
 
 RESPONSE_METHODS: dict[Response, tuple[str, ...]] = {
     "prediction": ("predict",),
@@ -39,7 +40,7 @@ def score_estimator(
         data.given_X,
         data.task,
         seed,
-        responses_for_scorers(metrics, data.task),
+        _responses_for_scorers(metrics, data.task),
     )
     values = []
     for metric in metrics:
@@ -55,7 +56,16 @@ def responses_needed(metrics: Iterable[Metric]) -> set[Response]:
     return {metric.response for metric in metrics if metric.function}
 
 
-def responses_for_scorers(metrics: Iterable[Metric], task: Task) -> set[Response]:
+def predict_all(
+    predictor: Estimator, metrics: Sequence[Metric], X: Any, task: Task, seed: int
+) -> Responses:
+    """Return the responses that the metrics need, and any others that are worth storing."""
+    kinds: set[Response] = {"prediction", *responses_needed(metrics)}
+    optional = task.stored_responses(predictor) | _responses_for_scorers(metrics, task)
+    return predict(predictor, kinds, X, task, seed, optional)
+
+
+def _responses_for_scorers(metrics: Iterable[Metric], task: Task) -> set[Response]:
     """Return all that the user's scorers might ask for, so that they can be replayed."""
     if not any(metric.scorer for metric in metrics):
         return set()
@@ -115,6 +125,14 @@ def score(
         reseed(seed)
         return metric.sign * call_scorer(scorer, fitted, data.given_X, data.given_y, keywords)
     return metric_value(metric, data.task, data.codes, responses, data.weight)
+
+
+def score_stored(metric: Metric, tested: Predictions, data: Dataset, seed: int) -> float:
+    """Return a metric's value on predictions that were made before, for some rows of `data`."""
+    if not metric.scorer:
+        return metric_value(metric, data.task, tested.y, tested.responses, tested.weight)
+    model: Any = StoredModel(data.task, tested)
+    return score(metric, model, {}, replace(data.take(tested.row), weight=tested.weight), seed)
 
 
 def metric_value(

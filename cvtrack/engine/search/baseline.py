@@ -10,6 +10,7 @@ from sklearn.base import clone
 from cvtrack.adapters.generators import global_generators_borrowed
 from cvtrack.common.errors import USER_ERRORS, Terminated
 from cvtrack.common.types import Estimator
+from cvtrack.data.containers import take
 from cvtrack.data.dataset import Dataset
 from cvtrack.engine.fit.scoring import score_estimator
 from cvtrack.metrics.metric import Metric
@@ -22,6 +23,8 @@ def best_baseline(metric: Metric, data: Dataset, rows: np.ndarray) -> Estimator:
     if metric.response != "prediction" or metric.mean_is_best_constant:
         return data.task.default_baseline()
     rows = data.labelled(rows)
+    if data.scores_groups:
+        rows = rows[np.unique(take(data.groups, rows), return_index=True)[1]]
     sample = data.take(np.random.RandomState(0).permutation(rows)[:_MAX_SAMPLE_ROWS])
     with global_generators_borrowed():
         return data.task.best_baseline(data.codes[rows], sample, partial(_merit, metric))

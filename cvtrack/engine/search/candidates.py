@@ -34,7 +34,7 @@ def make_candidate(
     data: Dataset,
 ) -> Candidate:
     """Change `estimator` in place, and pack it. `suggested` is its params as Optuna saw them."""
-    if model.name != BASELINE:
+    if model.name != BASELINE:  # a constant reads no features, and any other was checked before
         check_input(estimator, data)
     _set_positive_class(estimator, data)
     adapt_internal_cv(estimator, data)

@@ -5,7 +5,8 @@ from collections import ChainMap, Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from optuna.trial import FixedTrial
@@ -18,11 +19,13 @@ from cvtrack.common.types import Estimator
 from cvtrack.config.model import Model
 from cvtrack.config.options import Procedure
 from cvtrack.config.samplers import Sampling
+from cvtrack.data.containers import take
 from cvtrack.data.splits.plan import FINAL, Fold, RowSet, SplitPlan
 from cvtrack.data.splits.reduce import Reducer
-from cvtrack.engine.events import Callbacks, FinishedSearch, Search
+from cvtrack.engine.events import NO_CALLBACKS, Callbacks, FinishedSearch, Search
 from cvtrack.engine.messages import Candidate, Fit, FitContext, Outcome
 from cvtrack.engine.search.candidates import make_candidate
+from cvtrack.engine.search.one_standard_error import choose
 from cvtrack.engine.search.study import SearchContext, SearchRunner
 from cvtrack.engine.workers.health import HOPELESS_TRIALS
 from cvtrack.engine.workers.scheduler import MAX_ATTEMPTS, Scheduler
@@ -37,31 +40,38 @@ class NestedSearch:
     def __init__(
         self,
         samplings: Sequence[Sampling],
-        baseline: Model,
+        baseline: Model | Sampling | None,
         plan: SplitPlan,
         procedure: Procedure,
         context: FitContext,
         score_only: bool = False,
+        keeps_models: bool = False,
     ) -> None:
-        """With `score_only`, there is no final model, no baseline, and no fit for the interval."""
+        """`baseline` is a constant, or the user's own model, or None if it needs no fit.
+
+        With `score_only`, there is no final model, no baseline, and no fit for the interval.
+        """
+        self._keeps_models = keeps_models
         self.finished: dict[tuple[str, int], FinishedSearch] = {}
         """By model and fold number. The baseline is absent where a scorer could not take it."""
-        self.final_fit: Outcome
+        self.final_fit: Outcome | None = None
         self._samplings = samplings
-        self._baseline = baseline
+        self._baseline = None if score_only else baseline
         self._plan = plan
         self._procedure = procedure
         self._data = context.data
         self._metrics = context.metrics
         self._untuned: dict[str, Candidate] = {}
         self._score_only = score_only
-        needs_reduced_fits = not score_only and not plan.tests_overlap
+        needs_reduced_fits = not score_only and (
+            not plan.tests_overlap or context.data.time is not None
+        )
         self._reducer = Reducer(context.data, plan, procedure.seed) if needs_reduced_fits else None
 
     def chosen(self, fold: int) -> FinishedSearch:
         """Return the search of the model that a fold chose."""
         searches = [self.finished[sampling.model.name, fold] for sampling in self._samplings]
-        return choose(searches, self._metrics[0].sign, self._procedure.select)
+        return choose(searches, self._metrics[0].sign, one_se=self._procedure.select != "best")
 
     async def run(self, scheduler: Scheduler, callbacks: Callbacks) -> None:
         context = SearchContext(
@@ -85,12 +95,23 @@ class NestedSearch:
                     await room.acquire()
                     task = tasks.create_task(self._run_outer(sampling, fold, context))
                     task.add_done_callback(lambda _: room.release())
-                if not self._score_only:
-                    tasks.create_task(self._run_baseline(fold, scheduler))
+                if isinstance(self._baseline, Sampling):  # it has no runs, so nobody hears of it
+                    quiet = replace(context, callbacks=NO_CALLBACKS)
+                    tasks.create_task(self._run_outer(self._baseline, fold, quiet))
+                elif self._baseline:
+                    tasks.create_task(self._run_constant(self._baseline, fold, scheduler))
 
     async def _run_outer(self, sampling: Sampling, fold: Fold, context: SearchContext) -> None:
         searched, winner = await self._search(sampling, fold, context)
-        fit = Fit(winner, fold.train, (fold.test, fold.train), "refit")
+        is_wanted = not self._score_only and sampling.model.name != BASELINE
+        fit = Fit(
+            winner,
+            fold.train,
+            (fold.test, fold.train),
+            "refit",
+            keeps_model=self._keeps_models and is_wanted,
+            describes_features=is_wanted,
+        )
         reduced = self._reduced_fit(winner, fold)
         context.scheduler.expect([fit, reduced] if reduced else [fit])
         [refit] = await context.scheduler.outcomes([fit])
@@ -105,6 +126,14 @@ class NestedSearch:
             if not outcome.failed:  # or else the interval assumes the worst
                 finished = replace(finished, reduced_fit=outcome, n_reduced=reduced.train.size)
         self._record(finished, context)
+
+    @cached_property
+    def _constant_rows(self) -> RowSet:
+        """The rows for a constant: all or, where groups are scored, one of each."""
+        if not (self._data.scores_groups and self._data.has_one_label_per_unit):
+            return self._plan.rows
+        rows = self._plan.rows.positions()
+        return RowSet.of(rows[np.unique(take(self._data.groups, rows), return_index=True)[1]])
 
     def _reduced_fit(self, winner: Candidate, fold: Fold) -> Fit | None:
         rows = self._reducer.rows(fold) if self._reducer else None
@@ -124,15 +153,24 @@ class NestedSearch:
             searched, winner = search.result()
             self._record(searched, context)
             winners[searched.search.model] = winner
-        fit = Fit(winners[self.chosen(FINAL).search.model], final.train, (), "final")
+        fit = Fit(
+            winners[self.chosen(FINAL).search.model],
+            final.train,
+            (),
+            "final",
+            describes_features=True,
+        )
         [self.final_fit] = await context.scheduler.outcomes([fit])
 
-    async def _run_baseline(self, fold: Fold, scheduler: Scheduler) -> None:
+    async def _run_constant(self, model: Model, fold: Fold, scheduler: Scheduler) -> None:
         # The baseline is fitted on all rows. Fitted without the test fold, it would be biased
         # against that fold, and useless models would look good. A forecast must do without the
         # later rows.
-        train = self._plan.final.train if self._data.time is None else fold.train
-        model = self._baseline
+        train = (
+            self._constant_rows
+            if self._data.time is None and not self._plan.is_forward
+            else fold.train
+        )
         if getattr(model.estimator, "draws_at_random", False):
             # With one seed, every fold would have the same luck.
             seed = derive_seed(self._procedure.seed, BASELINE, fold.number)
@@ -155,7 +193,7 @@ class NestedSearch:
         """Tune a model on a fold's training rows, and return the search with its winner."""
         search = Search(sampling.model.name, fold, sampling.seed_for(fold.number))
         context.callbacks.on_event(search)
-        if not fold.inner:
+        if not fold.inner or (search.model == BASELINE and not sampling.model.is_tuned):
             return FinishedSearch(search), self._untuned_candidate(sampling.model)
         runner = SearchRunner(search, sampling, context)
         await runner.run()
@@ -168,7 +206,8 @@ class NestedSearch:
             raise _all_failed(
                 search.model, f"in {fold.name}", [trial.result.error for trial in runner.trials]
             )
-        return FinishedSearch(search, tuple(runner.trials), runner.best), runner.winner()
+        chosen, winner = runner.winner()
+        return FinishedSearch(search, tuple(runner.trials), chosen), winner
 
     async def _stop_if_hopeless(self, sampling: Sampling, scheduler: Scheduler) -> None:
         """If a model's first fit fails, try points across its space. Raise if all fail too."""
@@ -205,26 +244,15 @@ class NestedSearch:
         context.callbacks.on_event(finished)
 
 
-def choose(
-    searches: Sequence[FinishedSearch], sign: int, rule: Literal["best", "one_se"]
-) -> FinishedSearch:
-    """Choose between models, on inner scores alone. Ties go to the one listed first."""
-    best = max(searches, key=lambda search: sign * search.inner_score)
-    scores = best.best.result.inner_scores if best.best else ()
-    if rule == "best" or len(scores) < 2:
-        return best
-    standard_error = np.std(scores, ddof=1) / np.sqrt(len(scores))
-    good_enough = sign * best.inner_score - standard_error
-    return next(search for search in searches if sign * search.inner_score >= good_enough)
-
-
 def _why_failed(refit: Outcome) -> str:
     """Return why a refit has no usable test scores, or an empty string if it has them."""
     if refit.error:
         return refit.error
-    test, train = refit.scores
+    test, train, *pickling_error = refit.scores
     if isinstance(test, str):
         return test
+    if pickling_error:
+        return f"`keep_models` and `on_fold` need a model that can be pickled. {pickling_error[0]}"
     # A scorer that fails on the training rows too is broken, and not just undefined on this fold.
     return train if isinstance(train, str) and np.isnan(test).any() else ""
 

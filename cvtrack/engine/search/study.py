@@ -21,6 +21,7 @@ from cvtrack.engine.fit.pipeline_cache import must_encode_labels
 from cvtrack.engine.messages import Candidate
 from cvtrack.engine.search.candidates import make_candidate
 from cvtrack.engine.search.ensemble_sizes import EnsembleSizes, ensemble_sizes
+from cvtrack.engine.search.one_standard_error import complexity, simplest_trial
 from cvtrack.engine.search.pruning import TrialPlan, TrialRunner
 from cvtrack.engine.workers.health import HOPELESS_TRIALS
 from cvtrack.engine.workers.scheduler import Scheduler
@@ -59,7 +60,8 @@ class SearchRunner:
     def __init__(self, search: Search, sampling: Sampling, context: SearchContext) -> None:
         self.trials: list[FinishedTrial] = []
         self.best: FinishedTrial | None = None
-        self._best_estimator: Any = None
+        self._estimators: dict[int, Any] = {}
+        """Those of the trials that could still win, by their numbers."""
         self._search = search
         self._sampling = sampling
         self._context = context
@@ -78,10 +80,13 @@ class SearchRunner:
             while open_trials:
                 await self._finish(*open_trials.popleft())
 
-    def winner(self) -> Candidate:
-        """Return the best trial's estimator, ready to be refitted."""
+    def winner(self) -> tuple[FinishedTrial, Candidate]:
+        """Return the chosen trial, and its estimator ready to be refitted."""
         assert self.best is not None
-        return self._candidate(self._best_estimator, self.best.suggested)
+        trial = self.best
+        if ends := self._context.procedure.simpler_ends:
+            trial = simplest_trial(self.trials, self.best, self._context.metric.sign, ends)
+        return trial, self._candidate(self._estimators[trial.number], trial.suggested)
 
     def _is_hopeless(self) -> bool:
         """Return whether the first trials have all failed. In a grid, that says little."""
@@ -109,11 +114,16 @@ class SearchRunner:
 
         sizes = EnsembleSizes()
         training_sets = (inner.train.positions() for inner in fold.inner)
-        may_resize = context.procedure.prune and context.metric.function
+        may_resize = (
+            context.procedure.prune and context.metric.function and not context.data.scores_groups
+        )
         if may_resize and not must_encode_labels(estimator, context.data, training_sets):
             sizes = ensemble_sizes(
                 estimator, sampling, max(inner.train.size for inner in fold.inner)
             )
+        ends = context.procedure.simpler_ends
+        if sizes.path in ends:  # the best size would take the place of the simplest
+            sizes = EnsembleSizes()
         # A repeat of a common point must ask for the very same fits, which the journal then
         # answers.
         is_common = number < len(sampling.common) or trial.params in sampling.common
@@ -121,6 +131,8 @@ class SearchRunner:
             candidate, fold.inner_order(number), context.shared_tests if is_common else {}, sizes
         )
         to_beat = self.best.result if self.best and context.procedure.prune else None
+        if self.best and complexity(params, ends) < complexity(self.best.params, ends):
+            to_beat = None  # a simpler trial can win from behind
         return trial, tasks.create_task(self._try(plan, to_beat, estimator, params))
 
     async def _without_estimator(self, trial: optuna.Trial, error: BaseException) -> _Tried:
@@ -157,7 +169,11 @@ class SearchRunner:
         is_better = not self.best or sign * result.score > sign * trial.best_score
         if result.state == "COMPLETE" and trial.is_feasible and is_better:
             trial = replace(trial, best_score=result.score)
-            self.best, self._best_estimator = trial, tried.estimator
+            self.best = trial
+        if trial is self.best or (
+            self._context.procedure.simpler_ends and result.state == "COMPLETE"
+        ):
+            self._estimators[trial.number] = tried.estimator
         self.trials.append(trial)
         self._context.callbacks.on_event(trial)
 

@@ -46,7 +46,7 @@ def learning_curve(
         result: Record | CvtrackError
         try:
             # The data set is the same, so the journal serves, and has the final search already.
-            smaller = replace(evaluation, plan=_plan_for(evaluation, splits))
+            smaller = replace(evaluation.without_extras(), plan=_plan_for(evaluation, splits))
             result = compute(smaller, pool, journal, callbacks).record
         except (InputError, FitError) as error:
             result = error

@@ -68,7 +68,7 @@ def permuted(evaluation: Evaluation, scheme: PermutationScheme, number: int) -> 
     """Return the evaluation on other labels. They are redrawn until they pass the split audit."""
     data, plan, seed = evaluation.data, evaluation.plan, evaluation.options.seed
     metrics = evaluation.metrics[:1]
-    rows = np.sort(plan.final.train.positions())
+    rows = np.sort(plan.rows.positions())
     without_holdout = _permuted_rows(evaluation)
     random = np.random.RandomState(derive_seed(seed, "permutation", number))
     for _ in range(_MAX_DRAWS):
@@ -84,7 +84,13 @@ def permuted(evaluation: Evaluation, scheme: PermutationScheme, number: int) -> 
         except InputError as error:
             problem = error
         else:
-            return replace(evaluation, data=relabelled, plan=usable, metrics=metrics, holdout=None)
+            return replace(
+                evaluation.without_extras(),
+                data=relabelled,
+                plan=usable,
+                metrics=metrics,
+                holdout=None,
+            )
     raise InputError(
         f"`permutation_test` found no permuted labels that suit the splits in {_MAX_DRAWS} draws. "
         f"{problem}"
@@ -92,7 +98,7 @@ def permuted(evaluation: Evaluation, scheme: PermutationScheme, number: int) -> 
 
 
 def _permuted_rows(evaluation: Evaluation) -> Dataset:
-    return evaluation.data.without_features().take(np.sort(evaluation.plan.final.train.positions()))
+    return evaluation.data.without_features().take(np.sort(evaluation.plan.rows.positions()))
 
 
 def _relabelled(data: Dataset, donors: np.ndarray) -> Dataset:

@@ -67,7 +67,7 @@ class Evidence:
     @cached_property
     def rows(self) -> np.ndarray:
         """The labelled rows outside the holdout, in the order of `time` or else of the input."""
-        return self.data.labelled(self.plan.final.train.positions())
+        return self.data.labelled(self.plan.rows.positions())
 
     @cached_property
     def sample(self) -> np.ndarray:

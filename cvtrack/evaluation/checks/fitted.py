@@ -31,10 +31,13 @@ def no_better_than_baseline(record: Record) -> Iterator[Finding]:
         else:
             relation = "is worse than" if difference.better else "is not shown to be better than"
             problem = f"On {difference.metric}, the model {relation}"
+        baseline = (
+            "the given baseline" if record.info.baseline else "a baseline that ignores the features"
+        )
         yield Finding(
             "no_better_than_baseline",
             join_sentences(
-                f"{problem} a baseline that ignores the features. Do not rely on it as it is. Try "
+                f"{problem} {baseline}. Do not rely on it as it is. Try "
                 "other features or models, or more rows.",
                 _ranking_advice(record),
             ),

@@ -1,12 +1,17 @@
 """Plots of predicted classes: ROC, precision and recall, calibration, and the confusion matrix."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cvtrack.common.text import shorten
 from cvtrack.data.tasks.task import Task
+from cvtrack.evaluation.record import Record
+from cvtrack.metrics.builtin import BUILTIN_METRICS
+from cvtrack.metrics.intervals import estimate
+from cvtrack.metrics.pooling import choose_pooling
 from cvtrack.metrics.predictions import Predictions
 from cvtrack.report.plot import (
     BLUE,
@@ -18,15 +23,14 @@ from cvtrack.report.plot import (
     Boxes,
     Line,
     Plot,
-    Points,
-    quantile_bins,
     reference_line,
-    weighted_means,
 )
+from cvtrack.report.sections.risks import calibration_plot, decision_curve
+from cvtrack.report.summary import compared_models
 
-_MAX_CURVES = 25
+_MAX_CURVES = 100
+_MAX_DRAWN_FOLDS = 10
 _MAX_CLASSES = 10
-_MAX_BINS = 10
 _GRID = np.linspace(0, 1, 201)
 _SHADES = "#f4f8fb", "#dcebf5", "#bcdaec", "#9cc8e3", "#6fb0d7", "#2a80b9", "#0068a5", "#004f7d"
 _UNIT_RANGE = -0.02, 1.02
@@ -41,48 +45,119 @@ class Curves(NamedTuple):
     """The precision at each recall."""
 
 
-def binary_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
+def binary_plots(record: Record, tested: Predictions) -> Iterator[Plot]:
+    task = record.info.task
     assert task.positive is not None
-    scores = tested.responses.get("decision", tested.responses.get("proba"))
-    by_class, combined_by = _curves_by_class(tested, scores, [task.positive])
-    if folds := by_class.get(task.positive):
-        roc, precision = [], []
-        for number, curves in enumerate(folds if len(folds) > 1 else []):
-            label = "each fold" if number == 0 else ""
-            roc.append(_roc_line(curves, PALE_BLUE, label, width=1))
-            precision.append(_precision_line(curves, PALE_BLUE, label, width=1))
-        roc.append(_roc_line(_mean(folds), BLUE, combined_by))
-        precision.append(_precision_line(_mean(folds), BLUE, combined_by))
-        totals = np.bincount(tested.y, tested.weight_or_ones)
-        precision.append(reference_line([0, 1], totals[task.positive] / totals.sum(), "chance"))
-        yield from _curve_plots(
-            roc, precision, f"Positive class: {shorten(task.positive_label, 60)}."
-        )
+    if roc := _roc_plot(task, tested):
+        yield _with_all_models(record, roc)
+        yield _precision_plot(record, task.positive)
     if "proba" in tested.responses:
-        yield _calibration_plot(tested, task.positive, shorten(task.positive_label, LABEL_LENGTH))
+        label = task.positive_label
+        name = label if isinstance(label, str) else f"{task.target_name} = {label}"
+        yield calibration_plot(record, tested, task.positive, shorten(name, LABEL_LENGTH))
+        yield decision_curve(record)
     yield _confusion_plot(task, tested)
 
 
-def multiclass_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
+def label_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
+    """Yield the plot of one among several labels."""
+    yield _roc_plot(task, tested) or _confusion_plot(task, tested)
+
+
+def _roc_plot(task: Task, tested: Predictions) -> Plot | None:
+    assert task.positive is not None
+    by_class, combined_by = _curves_by_class(tested, _scores(tested), [task.positive])
+    if not (folds := by_class.get(task.positive)):
+        return None
+    lines = [
+        _roc_line(curves, PALE_BLUE, "" if number else "each fold", width=1)
+        for number, curves in enumerate(folds if 1 < len(folds) <= _MAX_DRAWN_FOLDS else [])
+    ]
+    return _roc_curves([*lines, _roc_line(_mean(folds), BLUE, combined_by)], _positive_note(task))
+
+
+def _precision_plot(record: Record, positive: int) -> Plot:
+    """Return the curve of the folds together, as average precision takes them."""
+    scored = record.scored(record.main_model, BUILTIN_METRICS["average_precision"])
+    pooling = choose_pooling(scored)
+    tested = pooling.apply(scored.predictions)
+    is_positive, weight = tested.y == positive, tested.weight_or_ones
+    curves = ranking_curves(is_positive, tested.responses["decision"][:, positive], weight)
+    lines = [
+        _precision_line(curves, BLUE, f"all folds, {pooling.basis}"),
+        reference_line([0, 1], np.average(is_positive, weights=weight), "chance"),
+    ]
+    return _precision_curves(lines, _positive_note(record.info.task))
+
+
+def _positive_note(task: Task) -> str:
+    return f"Positive class: {shorten(task.positive_label, 60)}."
+
+
+def _scores(tested: Predictions) -> np.ndarray | None:
+    return tested.responses.get("decision", tested.responses.get("proba"))
+
+
+def _with_all_models(record: Record, plot: Plot) -> Plot:
+    """Return the ROC plot with a curve for each model, labelled by its AUC."""
+    *folds, main, chance = plot.marks
+    models, positive = compared_models(record), record.info.task.positive
+    assert positive is not None
+    lines = []
+    for colour, model in zip(PALETTE, models, strict=False):
+        tested = record.predictions_of(model)
+        if curves := _curves_by_class(tested, _scores(tested), [positive])[0].get(positive):
+            name = f"{shorten(model, 16)}, " if len(models) > 1 else ""
+            label = name + _auc_text(record, model, with_interval=colour == BLUE)
+            lines.append(
+                _roc_line(_mean(curves), colour, label, width=2 if colour == BLUE else 1.2)
+            )
+    marks = [*(folds if len(models) == 1 else []), *reversed(lines), chance]
+    return replace(plot, marks=marks, note=f"{main.label.capitalize()}. {plot.note}")
+
+
+def _auc_text(record: Record, model: str, with_interval: bool) -> str:
+    """Return the AUC as the summary has it or, if it was not scored, as the summary would."""
+    for row in record.info.summary:
+        if (
+            row.model == model
+            and record.info.builtin_names.get(row.metric, row.metric) == "roc_auc"
+        ):
+            value, low, high = row.estimate, row.low, row.high
+            break
+    else:
+        procedure = record.info.procedure
+        found = estimate(
+            record.scored(model, BUILTIN_METRICS["roc_auc"]), procedure.interval, procedure.level
+        )
+        value, low, high = found.value, found.low, found.high
+    interval = f" ({low:.2f} to {high:.2f})" if with_interval and np.isfinite(low) else ""
+    return f"AUC {value:.3f}{interval}"
+
+
+def multiclass_plots(record: Record, tested: Predictions) -> Iterator[Plot]:
+    task = record.info.task
     # scikit-learn's scorers for several classes prefer probabilities too.
     scores = tested.responses.get("proba", tested.responses.get("decision"))
     largest = np.argsort(-np.bincount(tested.y, tested.weight_or_ones), kind="stable")[
         : len(PALETTE)
     ]
     by_class, combined_by = _curves_by_class(tested, scores, largest.tolist())
-    if by_class:
+    if by_class and scores is not None:
         roc, precision = [], []
         for colour, (code, folds) in zip(PALETTE, by_class.items(), strict=False):
             label = shorten(task.classes[code], LABEL_LENGTH)
             roc.append(_roc_line(_mean(folds), colour, label))
-            precision.append(_precision_line(_mean(folds), colour, label))
-        note = f"Each class against the rest, {combined_by}."
+            pooled = ranking_curves(tested.y == code, scores[:, code], tested.weight_or_ones)
+            precision.append(_precision_line(pooled, colour, label))
+        cut = ""
         if len(by_class) < len(task.classes):
-            note += f" The {len(by_class)} largest of {len(task.classes)} classes."
-        yield from _curve_plots(roc, precision, note)
+            cut = f" The {len(by_class)} largest of {len(task.classes)} classes."
+        yield _roc_curves(roc, f"Each class against the rest, {combined_by}.{cut}")
+        yield _precision_curves(precision, f"Each class against the rest, all folds pooled.{cut}")
     if "proba" in tested.responses:
-        yield _calibration_plot(
-            tested, tested.responses["proba"].argmax(axis=1), "the likeliest class"
+        yield calibration_plot(
+            record, tested, tested.responses["proba"].argmax(axis=1), "the likeliest class"
         )
     yield _confusion_plot(task, tested)
 
@@ -118,10 +193,9 @@ def _curves_by_class(
 
     codes = [code for code in codes if has_both_sides(code, slice(None))]
     # Each fold's model scores on its own scale, so pooling them blurs the ranking.
-    is_by_fold = len(folds) <= _MAX_CURVES and all(
-        has_both_sides(code, rows) for code in codes for rows in folds
-    )
-    parts = folds if is_by_fold else [np.arange(len(weight))]
+    usable = [rows for rows in folds if all(has_both_sides(code, rows) for code in codes)]
+    is_by_fold = len(folds) <= _MAX_CURVES and 2 * len(usable) > len(folds)
+    parts = usable if is_by_fold else [np.arange(len(weight))]
     by_class = {
         code: [
             ranking_curves(tested.y[rows] == code, scores[rows, code], weight[rows])
@@ -146,35 +220,17 @@ def _precision_line(curves: Curves, colour: str, label: str, width: float = 2) -
     )
 
 
-def _curve_plots(roc: list[Line], precision: list[Line], note: str) -> Iterator[Plot]:
-    recall = Axis("recall", limits=_UNIT_RANGE)
-    rate = Axis("false positive rate", limits=_UNIT_RANGE)
-    chance = reference_line([0, 1], [0, 1], "chance")
-    yield Plot("roc", "ROC curve", rate, recall, [*roc, chance], note)
-    precision_axis = Axis("precision", limits=_UNIT_RANGE)
-    yield Plot("precision_recall", "Precision and recall", recall, precision_axis, precision, note)
-
-
-def _calibration_plot(tested: Predictions, code: int | np.ndarray, class_name: str) -> Plot:
-    """Return the calibration of one class, or of one class for each row."""
-    probability = tested.responses["proba"][np.arange(len(tested.y)), code]
-    bins = quantile_bins(probability, min(_MAX_BINS, max(2, len(probability) // 20)))
-    predicted = weighted_means(bins, probability, tested.weight_or_ones)
-    observed = weighted_means(bins, tested.y == code, tested.weight_or_ones)
-    top = min(1, 1.15 * max(predicted.max(), observed.max(), 0.01))
-    limits = -0.02 * top, 1.02 * top
+def _roc_curves(lines: list[Line], note: str) -> Plot:
+    rate = Axis("false positive rate (1 - specificity)", limits=_UNIT_RANGE)
+    recall = Axis("recall (sensitivity)", limits=_UNIT_RANGE)
     return Plot(
-        "calibration",
-        "Calibration",
-        x=Axis(f"predicted probability of {class_name}", limits=limits),
-        y=Axis("observed share", limits=limits),
-        marks=[
-            reference_line([0, top], [0, top], "perfect"),
-            Line(predicted, observed, width=1),
-            Points(predicted, observed, label="a bin of predictions"),
-        ],
-        note="Bins are cut at quantiles of the predicted probability.",
+        "roc", "ROC curve", rate, recall, [*lines, reference_line([0, 1], [0, 1], "chance")], note
     )
+
+
+def _precision_curves(lines: list[Line], note: str) -> Plot:
+    recall, precision = Axis("recall", limits=_UNIT_RANGE), Axis("precision", limits=_UNIT_RANGE)
+    return Plot("precision_recall", "Precision and recall", recall, precision, lines, note)
 
 
 def _confusion_plot(task: Task, tested: Predictions) -> Plot:

@@ -26,9 +26,16 @@ from cvtrack.report.plot import (
     score_axis,
     vertical_reference,
 )
-from cvtrack.report.summary import fold_choice, fold_scores, interval_label, summary_cells
+from cvtrack.report.summary import (
+    baseline_words,
+    fold_choice,
+    fold_scores,
+    interval_label,
+    summary_cells,
+)
 
 _MAX_DRAWN_FOLDS = 200
+_MAX_FOLD_NUMBERS = 8
 
 
 def estimate_blocks(record: Record) -> Iterator[Block]:
@@ -48,6 +55,14 @@ def fold_blocks(record: Record) -> Iterator[Block]:
     folds = record.folds(record.main_model)
     yield _fold_plot(record, folds)
     yield _fold_table(record, folds)
+    if names := record.info.fold_numbers[:_MAX_FOLD_NUMBERS]:
+        shown = folds.head(MAX_TABLE_ROWS)
+        rows = [
+            [str(row["fold"]), *(f"{row[name]:.4g}" for name in names)]
+            for row in shown.to_dict("records")
+        ]
+        note = note_if_cut(len(shown), len(folds), "folds")
+        yield ReportTable(["fold", *names], rows, range(len(names) + 1), "From on_fold", note)
 
 
 def _estimate_plot(record: Record) -> Plot:
@@ -97,7 +112,7 @@ def _summary_table(record: Record) -> ReportTable:
             f"“{SELECTED}” is the whole procedure, in which each fold picks its own model."
         )
     if BASELINE in record.predictions:
-        notes.append(f"“{BASELINE}” ignores the features.")
+        notes.append(f"“{BASELINE}” is {baseline_words(record)}.")
     notes.append(
         "Quote the estimate: train and inner scores come from rows that fitting or tuning saw."
     )

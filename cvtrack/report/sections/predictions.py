@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import join_sentences, shorten
@@ -17,6 +18,7 @@ from cvtrack.report.plot import (
     BLUE,
     GREY,
     LABEL_LENGTH,
+    PALETTE,
     Axis,
     Line,
     Mark,
@@ -29,6 +31,7 @@ from cvtrack.report.plot import (
 )
 from cvtrack.report.sections.classes import binary_plots, multiclass_plots
 from cvtrack.report.sections.quantities import regression_plots
+from cvtrack.report.sections.risks import threshold_table
 from cvtrack.report.sections.survival import survival_plots
 from cvtrack.report.sections.targets import multilabel_plots, multioutput_plots
 
@@ -49,16 +52,21 @@ _MAX_PARTS = 15
 def prediction_blocks(record: Record) -> Iterator[Block]:
     tested, task = record.predictions_of(record.main_model), record.info.task
     yield join_sentences(
-        f"{len(tested.row):,} predictions, each by a fold's chosen model for a row that it had "
+        f"{len(tested.row):,} predictions, each by a fold's chosen model for a "
+        f"{record.info.procedure.score_by} that it had "
         "not seen.",
         "A row counts each time it was tested." if np.bincount(tested.row).max() > 1 else None,
         "Curves and shares use the sample weights." if tested.weight is not None else None,
     )
     if plots := PLOTS_BY_TASK.get(task.name):
-        yield from plots(task, tested)
+        yield from plots(record, tested)
+    if "thresholds" in record.tables:
+        yield threshold_table(record)
+    if "horizon" in record.tables:
+        yield _horizon_plot(record, record.tables["horizon"])
     if tested.time is not None:
         yield _time_plot(record, tested, tested.time)
-    if tested.group is not None:
+    if tested.group is not None and record.info.procedure.score_by == "row":
         yield from _group_plots(record, tested, tested.group)
 
 
@@ -121,6 +129,43 @@ def _time_plot(record: Record, tested: Predictions, time: np.ndarray) -> Plot:
     )
 
 
+def _horizon_plot(record: Record, table: pd.DataFrame) -> Plot:
+    marks: list[Mark] = []
+    models = [model for model in record.scored_models if model != BASELINE][: len(PALETTE)]
+    for model, colour in reversed([*zip(models, PALETTE, strict=False), (BASELINE, GREY)]):
+        rows = table[table["model"] == model]
+        label = shorten(
+            record.info.baseline_name or model if model == BASELINE else model, LABEL_LENGTH
+        )
+        marks += [
+            Line(
+                rows["distance"],
+                rows["score"],
+                colour,
+                label,
+                2 if colour == BLUE else 1.3,
+                dashed=model == BASELINE,
+            ),
+            Points(rows["distance"], rows["score"], colour, size=6 if colour == BLUE else 4),
+        ]
+    is_dated = record.tested.time is not None and record.tested.time.dtype.kind == "M"
+    is_whole = (table["distance"] % 1 == 0).all()
+    sizes = table["n"].min(), table["n"].max()
+    count = f"{sizes[0]:,}" if sizes[0] == sizes[1] else f"{sizes[0]:,} to {sizes[1]:,}"
+    return Plot(
+        "horizon",
+        "Score by distance into the horizon",
+        x=Axis(
+            f"{'days' if is_dated else 'time'} after the last training row",
+            "count" if is_whole else "linear",
+        ),
+        y=Axis(shorten(table["metric"].iloc[0], 30)),
+        marks=marks,
+        note=f"Each point pools {count} predictions from all folds.",
+        is_wide=True,
+    )
+
+
 def _group_plots(record: Record, tested: Predictions, group: np.ndarray) -> Iterator[Plot]:
     metric, task = record.metrics[0], record.info.task
     codes = np.unique(group)
@@ -146,6 +191,6 @@ def _group_plots(record: Record, tested: Predictions, group: np.ndarray) -> Iter
         x=Axis(f"{len(scores):,} groups, from worst to best", "count"),
         y=score_label,
         marks=[Points(shown + 1, worst_first[shown], size=7 if len(shown) < 50 else 4)],
-        note=join_sentences(note, "The groups' names are not stored."),
+        note=join_sentences(note, "To see the groups by name, list them under `segments`."),
         is_wide=True,
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvtrack.common.text import shorten
 from cvtrack.data.tasks.task import Task
+from cvtrack.evaluation.record import Record
 from cvtrack.metrics.predictions import Predictions
 from cvtrack.report.plot import (
     BLUE,
@@ -26,7 +27,11 @@ _MAX_POINTS = 1_500
 _N_LARGEST_ERRORS = 20
 
 
-def regression_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
+def regression_plots(record: Record, tested: Predictions) -> Iterator[Plot]:
+    return quantity_plots(record.info.task, tested)
+
+
+def quantity_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
     predicted, weight = tested.responses["prediction"], tested.weight_or_ones
     residuals = tested.y - predicted
     shown, note = np.arange(len(predicted)), ""

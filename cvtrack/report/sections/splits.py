@@ -9,6 +9,7 @@ from cvtrack.data.splits.plan import Fold, InnerFold
 from cvtrack.evaluation.record import Record
 from cvtrack.report.blocks import Block, note_if_cut
 from cvtrack.report.plot import BLUE, GREY, ORANGE, PALE_BLUE, Axis, Boxes, Plot, even_positions
+from cvtrack.report.sections.methods import describe_tuning_folds
 
 _MAX_FOLDS = 10
 _MAX_INNER_FOLDS = 5
@@ -44,8 +45,10 @@ def split_blocks(record: Record) -> Iterator[Block]:
         marks=[_stretches(uses[:, shown] == use, edges, *style) for use, style in _STYLES.items()],
         note=join_sentences(
             f"Outer: {plan.description}.",
-            f"Inner: {first.inner_description}." if first.inner else None,
-            f"{len(shown)} evenly spaced rows stand for the rest."
+            f"Tuning: within each training set, {describe_tuning_folds(record)}."
+            if first.inner
+            else None,
+            f"The picture shows {len(shown)} of the {len(order):,} rows."
             if len(shown) < len(order)
             else None,
             "White rows take no part in that split." if (uses == _UNUSED).any() else None,
@@ -67,9 +70,9 @@ def _uses(record: Record, split: Fold | InnerFold, test_use: int) -> np.ndarray:
 
 def _row_order(record: Record) -> tuple[np.ndarray, str]:
     """Return the order in which the rows are drawn, and the words for it."""
-    rows, tested = record.plan.final.train.positions(), record.tested
+    rows, tested = record.plan.rows.positions(), record.tested
     if tested.time is not None:
-        ordering = "in time order"  # which the final search's rows are in already
+        ordering = "in time order"
     elif tested.group is not None:
         group = np.full(record.info.n_rows, -1)
         group[tested.row] = tested.group

@@ -8,6 +8,7 @@ import pandas as pd
 from cvtrack.data.containers import take
 from cvtrack.data.tasks.survival import curve_at, kaplan_meier
 from cvtrack.data.tasks.task import Task
+from cvtrack.evaluation.record import Record
 from cvtrack.metrics.predictions import Predictions
 from cvtrack.metrics.survival import brier_scores
 from cvtrack.report.plot import BLUE, GREY, ORANGE, RED, Axis, Line, Plot, even_positions
@@ -16,7 +17,8 @@ _RISK_GROUPS = {"low risk": BLUE, "middle risk": ORANGE, "high risk": RED}
 _MAX_STEPS = 300
 
 
-def survival_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
+def survival_plots(record: Record, tested: Predictions) -> Iterator[Plot]:
+    task = record.info.task
     yield _kaplan_meier_plot(tested)
     if "survival" in tested.responses:
         yield _brier_plot(task, tested)

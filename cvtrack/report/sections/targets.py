@@ -11,8 +11,8 @@ from cvtrack.evaluation.record import Record
 from cvtrack.metrics.predictions import Predictions
 from cvtrack.report.blocks import MAX_TABLE_ROWS, Block, ReportTable, note_if_cut
 from cvtrack.report.plot import BLUE, LABEL_LENGTH, Axis, Plot, Points, interval_lines
-from cvtrack.report.sections.classes import binary_plots
-from cvtrack.report.sections.quantities import regression_plots
+from cvtrack.report.sections.classes import label_plots
+from cvtrack.report.sections.quantities import quantity_plots
 from cvtrack.report.summary import interval_label, main_target_rows, target_table
 
 _MAX_PLOTTED_TARGETS = 4
@@ -41,12 +41,12 @@ def target_blocks(record: Record) -> Iterator[Block]:
     )
 
 
-def multioutput_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
-    return _first_plot_of_each(regression_plots, task, tested)
+def multioutput_plots(record: Record, tested: Predictions) -> Iterator[Plot]:
+    return _first_plot_of_each(quantity_plots, record.info.task, tested)
 
 
-def multilabel_plots(task: Task, tested: Predictions) -> Iterator[Plot]:
-    return _first_plot_of_each(binary_plots, task, tested)
+def multilabel_plots(record: Record, tested: Predictions) -> Iterator[Plot]:
+    return _first_plot_of_each(label_plots, record.info.task, tested)
 
 
 def _first_plot_of_each(

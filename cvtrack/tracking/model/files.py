@@ -7,8 +7,9 @@ import json
 import pickle
 import platform
 import shutil
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mlflow.pyfunc
 import sklearn
@@ -34,15 +35,28 @@ _ALWAYS_NEEDED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy")
 _IF_TRUSTED = "If you trust whoever can write to that MLflow store, pass `trust=True` or `--trust`."
 
 
-def write_model(folder: Path, model: Model, estimator: Estimator, X: Any, task: Task) -> None:
-    """Fill a folder. The estimator is stored with skops if all its types are known, or pickled."""
+class Written(NamedTuple):
+    file: str
+    library: str
+    trusted_types: list[str] | None
+    packages: Collection[str]
+    """Those that loading it imports."""
+
+
+def write_estimator(folder: Path, estimator: Estimator) -> Written:
+    """Store an estimator in one file: with skops if all its types are known, or else pickled."""
     pickled = pickle_by_value(estimator)
     if not pickled.user_code and (with_skops := _dump_with_skops(estimator)):
         file, library, (content, types) = _SKOPS_FILE, "skops", with_skops
     else:
         file, library, content, types = _PICKLE_FILE, "cloudpickle", pickled.content, None
     (folder / file).write_bytes(content)
+    return Written(file, library, types, pickled.packages)
 
+
+def write_model(folder: Path, model: Model, estimator: Estimator, X: Any, task: Task) -> None:
+    """Fill a folder with the estimator, and with all that serving it needs."""
+    file, library, types, packages = write_estimator(folder, estimator)
     model.signature, layout = describe_model(X, task)
     drop_rare_levels(layout, X, estimator)
     (folder / pyfunc_loader.LAYOUT_FILE).write_text(
@@ -50,7 +64,7 @@ def write_model(folder: Path, model: Model, estimator: Estimator, X: Any, task: 
     )
     (folder / "code").mkdir()
     shutil.copyfile(pyfunc_loader.__file__, folder / "code" / f"{_LOADER_MODULE}.py")
-    _write_environment(folder, {*_ALWAYS_NEEDED, library, layout["library"], *pickled.packages})
+    _write_environment(folder, {*_ALWAYS_NEEDED, library, layout["library"], *packages})
 
     mlflow.pyfunc.add_to_model(
         model, _LOADER_MODULE, code="code", conda_env="conda.yaml", python_env="python_env.yaml"
@@ -62,7 +76,7 @@ def write_model(folder: Path, model: Model, estimator: Estimator, X: Any, task: 
         sklearn_version=sklearn.__version__,
         skops_trusted_types=types,
     )
-    model.model_size_bytes = len(content)
+    model.model_size_bytes = (folder / file).stat().st_size
     model.save(folder / "MLmodel")
 
 

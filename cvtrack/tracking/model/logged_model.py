@@ -56,9 +56,14 @@ def log_model(
 
 def load_model(client: MlflowClient, model_uri: str, *, trust: bool = False) -> Estimator:
     """Return the estimator at a URI from `log_model`. Without `trust`, only known types load."""
+    location = client.get_logged_model(model_uri.removeprefix("models:/")).artifact_location
+    return load_estimator(client, location, model_uri, trust)
+
+
+def load_estimator(client: MlflowClient, location: str, model_uri: str, trust: bool) -> Estimator:
+    """Return the estimator in a folder of an artifact store. Messages call it by `model_uri`."""
     from cvtrack.tracking.model.files import ESTIMATOR_FILES, read_model
 
-    location = client.get_logged_model(model_uri.removeprefix("models:/")).artifact_location
     with TemporaryDirectory() as folder:
         for file in call_patiently(list_artifacts, location, tracking_uri=client.tracking_uri):
             if (name := PurePosixPath(file.path).name) in ESTIMATOR_FILES:

@@ -53,6 +53,7 @@ def _titled_facts(facts: Facts) -> dict[str, str]:
         "The sampler": facts["sampler"],
         "The gap": facts["gap"],
         "The hash of `enqueue`": facts.get("enqueue"),
+        "The hash of `baseline`": facts.get("baseline"),
         "Python": minor_version(facts["python"]),
         "The platform": facts["platform"],
     }

@@ -94,6 +94,8 @@ def _tags(evaluation: Evaluation, facts: Facts) -> dict[str, str]:
     roles = {role: digest for role, (_, digest) in data["roles"].items()}
     # `compare` sees the target as codes, whatever its labels and their type.
     roles["target"] = hash_column(evaluation.data.codes).digest
+    if evaluation.data.scores_groups:
+        roles["scored"] = "groups"
     comparable = hash_json([roles, evaluation.data.task.positive, facts["splits"]["outer"]])
     tags = {
         DATA: facts["source"]["name"][:250],

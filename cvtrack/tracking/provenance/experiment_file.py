@@ -9,8 +9,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from sklearn.base import clone
 
+from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import redact
-from cvtrack.config.model import Model, make_models
+from cvtrack.config.model import Model, make_model
 from cvtrack.config.options import PLACEMENT_OPTIONS, ExperimentFile, Options
 from cvtrack.config.yaml.dump import as_given, folds_config, model_config, to_config
 from cvtrack.config.yaml.load_models import ModelBuilder
@@ -32,7 +33,10 @@ from cvtrack.tracking.provenance.secrets import is_secret
 DATA_PLACEHOLDER = "data.parquet"
 """The `data` of an evaluation that was given Python objects."""
 
-STORED_KEYS = set(ExperimentFile.model_fields) - PLACEMENT_OPTIONS | {"analyses", "track"}
+STORED_KEYS = set(ExperimentFile.model_fields) - PLACEMENT_OPTIONS - {"on_fold"} | {
+    "analyses",
+    "track",
+}
 """What is stored, and all that is taken from a fetched file. The rest say where to run."""
 
 _MAX_CHARACTERS = 200_000
@@ -79,7 +83,11 @@ def _settings_from_source(evaluation: Evaluation, source: Source) -> dict[str, A
         if isinstance(settings[key], str):
             settings[key] = str(source.path(redact(settings[key])))
     settings["models"] = settings["models"] or {model.name: {} for model in evaluation.models}
-    settings["scoring"] = settings["scoring"] or [metric.name for metric in evaluation.metrics]
+    is_all_built_in = all(metric.function for metric in evaluation.metrics)
+    if is_all_built_in or not settings["scoring"]:  # a name may have been made more exact
+        settings["scoring"] = [
+            _metric_config(metric, evaluation.data) for metric in evaluation.metrics
+        ]
     return settings
 
 
@@ -93,6 +101,9 @@ def _settings_from_objects(evaluation: Evaluation) -> dict[str, Any]:
         "target": _target_config(data),
         "metadata": {name: name for name in data.metadata},
         "enqueue": _object_config(evaluation.enqueue, data),
+        "stratify": None if data.stratify is None else data.role_names.get("stratify", "stratify"),
+        "segments": list(evaluation.segments),
+        "baseline": _baseline_config(evaluation),
         "holdout": evaluation.holdout,
         "outer": _splits_config(evaluation.outer, evaluation),
         "inner": _splits_config(evaluation.inner, evaluation),
@@ -100,6 +111,13 @@ def _settings_from_objects(evaluation: Evaluation) -> dict[str, Any]:
         "scoring": [_metric_config(metric, data) for metric in evaluation.metrics],
         "models": {model.name: _checked_model_config(model, data) for model in evaluation.models},
     }
+
+
+def _baseline_config(evaluation: Evaluation) -> Any:
+    if evaluation.baseline:
+        return _checked_model_config(evaluation.baseline.model, evaluation.data)
+    given = evaluation.given_baseline
+    return given and {"column": given.name or BASELINE}
 
 
 def _target_config(data: Dataset) -> Any:
@@ -133,7 +151,9 @@ def _object_config(value: Any, data: Dataset) -> Any:
 def _checked_model_config(model: Model, data: Dataset) -> Any:
     def rebuild(config: Any) -> Any:
         given: Any = ModelBuilder(ObjectBuilder(), data).model(model.name, config)
-        return canonical_form(make_models({model.name: given})[0])
+        return canonical_form(
+            make_model(model.name, *given if isinstance(given, tuple) else (given,))
+        )
 
     writers = [
         lambda: model_config(model),

@@ -16,13 +16,15 @@ from cvtrack.common.text import is_plain, redact
 from cvtrack.config.model import Model
 from cvtrack.config.space import Choices, Dimension, Space
 from cvtrack.data.containers import describe_container
-from cvtrack.data.fingerprint import fingerprint
+from cvtrack.data.fingerprint import fingerprint, hash_column
 from cvtrack.data.splits.plan import SplitPlan
-from cvtrack.data.splits.splitters import format_span, gap_of
+from cvtrack.data.splits.splitters import gap_of
+from cvtrack.data.timeline import format_span
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.exceptions import CvtrackError
 from cvtrack.tracking.provenance.changes import Facts
 from cvtrack.tracking.provenance.code import code_used_by
+from cvtrack.tracking.provenance.descriptions import describe_in_words
 from cvtrack.tracking.provenance.environment import ALWAYS_USED, git_state
 from cvtrack.tracking.provenance.objects import PARAMS_WITHOUT_EFFECT, hash_object, is_estimator
 from cvtrack.tracking.provenance.requirement import cvtrack_requirement
@@ -36,7 +38,7 @@ _MAX_SHOWN_LENGTH = 60
 
 def gather_facts(evaluation: Evaluation) -> Facts:
     task, options, gap = evaluation.data.task, evaluation.options, gap_of(evaluation.outer)
-    forms = [canonical_form(model) for model in evaluation.models]
+    forms = [canonical_form(model) for model in evaluation.fitted_models]
     code = code_used_by(
         [forms, [metric.scorer for metric in evaluation.metrics], evaluation.sampler]
     )
@@ -56,8 +58,16 @@ def gather_facts(evaluation: Evaluation) -> Facts:
         "analyses": options.analyses.model_dump(exclude_defaults=True),
         "models": [
             {"name": model.name, "settings": _describe_settings(model), "digest": hash_object(form)}
-            for model, form in zip(evaluation.models, forms, strict=True)
+            for model, form in zip(evaluation.fitted_models, forms, strict=True)
         ],
+        "descriptions": {
+            model.name: describe_in_words(model) for model in evaluation.fitted_models
+        },
+        "baseline": _hash_given_baseline(evaluation),
+        "segments": {
+            name: hash_column(values.astype(str)).digest
+            for name, values in evaluation.segments.items()
+        },
         "scoring": [
             [metric.builtin_name or metric.name, metric.scorer and hash_object(metric.scorer)]
             for metric in evaluation.metrics
@@ -124,6 +134,15 @@ def _data_source(evaluation: Evaluation) -> dict[str, Any]:
     typed = redact(data)
     path = source.path(typed)
     return {"kind": "file", "location": str(path), "name": path.name, "typed": typed}
+
+
+def _hash_given_baseline(evaluation: Evaluation) -> str | None:
+    if not evaluation.given_baseline:
+        return None
+    responses = evaluation.given_baseline.responses
+    return hash_json([hash_column(responses[name].ravel()).digest for name in sorted(responses)])[
+        :16
+    ]
 
 
 def _hash_splits(plan: SplitPlan) -> dict[str, str]:

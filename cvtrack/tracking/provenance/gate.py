@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from numbers import Real
@@ -19,6 +19,7 @@ from cvtrack.data.containers import length_of, own_form
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.engine.events import FinishedSearch, FinishedTrial
+from cvtrack.evaluation.on_fold import FoldOutput
 from cvtrack.evaluation.prepare import Evaluation
 from cvtrack.evaluation.record import Record
 from cvtrack.evaluation.suggestions import Suggestion, suggestions_from_json, suggestions_to_json
@@ -53,6 +54,7 @@ class Gate:
         self._columns = {
             name for name in getattr(self._data.X, "columns", ()) if isinstance(name, str)
         }
+        self._feature_names = set(self._data.feature_names)
         # What to show in place of an object's own description.
         self._stand_ins: dict[str, str] = {}
         # The objects that were inspected. They are kept, so that no id is used twice.
@@ -62,7 +64,7 @@ class Gate:
         self._public_numbers = {f"{evaluation.options.fit_timeout or 0:g}"}
         self._secrets = environment_secrets() | self.secrets_in(_users_objects(evaluation))
 
-        for model in evaluation.models:
+        for model in evaluation.fitted_models:
             self._inspect_model(model)
         plan = evaluation.plan
         for rule, description in [
@@ -123,20 +125,47 @@ class Gate:
             searches=self._table(record.searches),
             trials=self._table(record.trials),
             analyses={name: self._table(table) for name, table in record.analyses.items()},
+            tables={name: self._table(table) for name, table in record.tables.items()},
+            held_out_groups={},
         )
         return cleaned.with_info(
             name=self.text(record.info.name), warnings=dict(warning_counts.most_common())
         )
 
+    def fold_output(self, output: FoldOutput) -> FoldOutput:
+        """Return what `on_fold` gave, without secrets. The user has asked for any cells in it."""
+        return replace(
+            output, tables={name: self.text(text) for name, text in output.tables.items()}
+        )
+
     def _table(self, table: pd.DataFrame) -> pd.DataFrame:
-        cleaners = {
+        cleaners: dict[str, Callable[[Any], Any]] = {
             "params": self.params,
             "user_attrs": self.params,
             "error": self.message,
             "optuna": self._suggestions,
+            "segment": self.text,
         }
+        if "measure" in table:
+            cleaners["feature"] = self._feature
         return table.assign(
             **{name: table[name].map(clean) for name, clean in cleaners.items() if name in table}
+        )
+
+    def _feature(self, name: str) -> str:
+        """Return the name of a feature, unless a step has made it from the text of a cell."""
+        if name in self._feature_names:
+            return name
+        words = [
+            word
+            for part in name.split(" ")
+            if part.partition("^")[0] not in self._feature_names
+            for word in _WORD.findall(part)
+        ]
+        return (
+            HIDDEN
+            if any(len(word) > 1 and self._is_private_word(word) for word in words)
+            else self.text(name)
         )
 
     def _plan(self, plan: SplitPlan) -> SplitPlan:
@@ -246,7 +275,7 @@ class Gate:
 def _users_objects(evaluation: Evaluation) -> list[Any]:
     """Return all that the user has passed in and that could hold a secret."""
     return [
-        [(model.function, model.example, dict(model.space)) for model in evaluation.models],
+        [(model.function, model.example, dict(model.space)) for model in evaluation.fitted_models],
         [metric.scorer for metric in evaluation.metrics],
         evaluation.sampler,
         evaluation.enqueue,

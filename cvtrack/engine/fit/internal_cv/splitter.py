@@ -20,10 +20,10 @@ from cvtrack.adapters.registry import adapter_for
 from cvtrack.common.types import Estimator
 from cvtrack.data.containers import length_of
 from cvtrack.data.dataset import Dataset
+from cvtrack.data.splits.forward import ForwardSplit
 from cvtrack.data.splits.holdout import set_aside, shuffled_strata
 from cvtrack.data.splits.leaks import find_leaks
 from cvtrack.data.splits.plan import TrainTest
-from cvtrack.data.splits.splitters import ForwardSplit
 
 DEFAULT_FOLDS = 5
 _MAX_REORDERINGS = 20
