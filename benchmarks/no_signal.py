@@ -109,7 +109,9 @@ def _by_baseline(task: str) -> list[tuple[Metric, ...]]:
     groups = defaultdict(list)
     for metric in (*BUILTIN_METRICS.values(), *own):
         if metric.suits(data.task) and metric.ideal is None:
-            groups[repr(best_baseline(metric, data, np.arange(len(data)))), metric.response == "prediction"].append(metric)
+            groups[repr(best_baseline(metric, data, np.arange(len(data)))), metric.response == "prediction"].append(
+                metric
+            )
     return [tuple(metrics) for metrics in groups.values()]
 
 

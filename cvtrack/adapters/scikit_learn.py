@@ -93,10 +93,10 @@ class ScikitLearnAdapter(Adapter):
         if isinstance(estimator, TargetEncoder):
             return (
                 "Use OneHotEncoder or OrdinalEncoder, or add each category's mean over earlier "
-                "rows as a column. The manual's page on splits inside a model has a recipe."
+                "rows as a column. The manual has a recipe."
             )
         if isinstance(estimator, StackingClassifier | StackingRegressor):
-            return "Use voting, or the recipe in the manual's page on splits inside a model."
+            return "Use VotingClassifier or VotingRegressor, or the manual's recipe for stacking."
         if isinstance(estimator, CalibratedClassifierCV) and estimator.ensemble is False:
             return "Set ensemble=True."
         return None

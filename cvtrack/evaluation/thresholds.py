@@ -36,6 +36,8 @@ def at_thresholds(record: Record, given: Any) -> pd.DataFrame:
         )
     task, procedure = record.info.task, record.info.procedure
     whole = record.scored(record.main_model, BUILTIN_METRICS["ppv"])
+    if whole.reduced and "proba" not in whole.reduced.responses:
+        whole = replace(whole, reduced=None)
     rows = []
     for threshold in _checked(given):
         decided = replace(

@@ -83,7 +83,7 @@ def test_scoring_by_group_holds_on_the_holdout(store):
 def test_fold_models_and_their_output_survive_a_failure_and_resuming(store):
     models = {"linear": LogisticRegression(), "bayes": GaussianNB()}
     arguments = {"outer": 2, "inner": 2, "keep_models": True, **QUICK}
-    with pytest.raises(FitError, match="`on_fold` failed for linear on fold 1.*ZeroDivisionError") as failure:
+    with pytest.raises(FitError, match=r"`on_fold` failed for linear on fold 1.*ZeroDivisionError") as failure:
         cvtrack.run(models, X, Y, on_fold=lambda *given: 1 / 0, **arguments)
     assert failure.value.result.score > 0.6
 

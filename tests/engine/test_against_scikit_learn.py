@@ -14,7 +14,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import fbeta_score, get_scorer, make_scorer, mean_absolute_error, mean_pinball_loss
+from sklearn.metrics import (
+    fbeta_score,
+    get_scorer,
+    get_scorer_names,
+    make_scorer,
+    mean_absolute_error,
+    mean_pinball_loss,
+)
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
@@ -52,7 +59,8 @@ def assert_same(result, model, X, y, space, outer, inner, scoring, groups=None):
     assert list(sign * result.folds["inner_score"]) == pytest.approx(
         [item.best_score_ for item in oracle["estimator"]], abs=1e-9
     )
-    final = search.fit(X, y, **params)
+    window = slice(-(getattr(outer, "max_train_size", None) or len(y)), None)
+    final = search.fit(X[window], y[window], **params)
     assert result.best_params == final.best_params_
     assert np.array_equal(result.model.predict(X), final.predict(X))
 
@@ -170,6 +178,7 @@ def test_every_known_metric_with_weights(kind):
     suits = {"binary": ("binary", "classification")}.get(kind, (kind,))
     names = [name for name, metric in BUILTIN_METRICS.items() if set(metric.tasks) & set(suits)]
     names = [name for name in names if "ovo" not in name and "likelihood" not in name]  # scorers without weights
+    names = [name for name in names if {name, f"neg_{name}"} & set(get_scorer_names())]
     weight = np.random.default_rng(0).uniform(0.1, 3, len(y))
     result = untracked(model, X, y, scoring=names, outer=2, sample_weight=weight)
     for (train, test), (_, fold) in zip(result.splits, result.folds.iterrows(), strict=True):

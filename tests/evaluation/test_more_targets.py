@@ -46,7 +46,7 @@ def suitable(y, family):
     ],
 )
 def test_every_metric_equals_scikit_learns(model, y, family):
-    names = suitable(y, family)
+    names = [name for name in suitable(y, family) if name != "pinball_loss"]  # it has no scorer there
     result = untracked(model, X, y, scoring=names, outer=2)
     scorers = {name: f"neg_{name}" if BUILTIN_METRICS[name].loss else name for name in names}
     expected = cross_validate(model, X, y, cv=result.splits, scoring=scorers, error_score="raise")

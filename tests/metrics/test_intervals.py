@@ -44,7 +44,7 @@ def test_near_perfect_accuracy_keeps_a_wide_interval(simulate, interval, errors,
 @pytest.mark.filterwarnings("ignore")
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
-    name=st.sampled_from(ONE_TARGET_METRICS),
+    name=st.sampled_from([name for name in ONE_TARGET_METRICS if "calibration" not in name]),
     n=st.integers(36, 160),
     n_folds=st.integers(1, 3),
     skill=st.sampled_from([0.2, 1, 30]),

@@ -21,7 +21,10 @@ from cvtrack.report.svg import draw
 from tests.report.cases import CASES, binary, grouped
 from tests.support.running import untracked
 
-ALWAYS, CLASSES = {"estimate", "folds", "splits"}, {"roc", "precision_recall", "calibration", "confusion"}
+ALWAYS, CLASSES = (
+    {"estimate", "folds", "splits"},
+    {"roc", "precision_recall", "calibration", "decision_curve", "confusion"},
+)
 
 
 def marked(plot, label):
@@ -31,9 +34,9 @@ def marked(plot, label):
 
 def test_each_kind_of_evaluation_has_its_plots(result_of, plots_of):
     searches = {"search/tree", "parameter/tree/max_depth", "search/neighbours", "parameter/neighbours/n_neighbors"}
-    assert set(plots_of(result_of("several").record)) == ALWAYS | CLASSES | {"differences"} | searches
-    assert set(plots_of(result_of("grouped").record)) == ALWAYS | CLASSES | {"groups"}
-    quantities = {"predicted_actual", "residuals", "time", "search", "parameter/alpha"}
+    assert set(plots_of(result_of("several").record)) == ALWAYS | CLASSES | {"differences", "features/tree"} | searches
+    assert set(plots_of(result_of("grouped").record)) == ALWAYS | CLASSES | {"groups", "features"}
+    quantities = {"predicted_actual", "residuals", "time", "search", "parameter/alpha", "features"}
     assert set(plots_of(result_of("series").record)) == ALWAYS | quantities
 
 
@@ -54,11 +57,11 @@ def test_curves_have_scikit_learns_areas(seed, levels):
 def test_class_plots_are_about_the_positive_class(positive, plots_of):
     result = untracked(**binary() | {"space": None, "positive": positive})
     plots, table = plots_of(result.record), result.predictions
-    x, y = marked(plots["roc"], "mean of the folds")
+    x, y = marked(plots["roc"], "AUC {:.3f} ({:.2f} to {:.2f})".format(result.score, *result.interval))
     assert np.trapezoid(y, x) == pytest.approx(result.score, abs=0.003)
     assert marked(plots["precision_recall"], "chance")[1] == pytest.approx((table["y"] == positive).mean())
     seen, said = calibration_curve(table["y"] == positive, table[f"proba_{positive}"], n_bins=10, strategy="quantile")
-    np.testing.assert_allclose(marked(plots["calibration"], "a bin of predictions"), [said, seen], atol=0.02)
+    np.testing.assert_allclose(marked(plots["calibration"], "a bin, with its 95% interval"), [said, seen], atol=0.02)
 
 
 @pytest.mark.parametrize("case", ["several", "many_classes"])

@@ -60,7 +60,7 @@ def experiment_schema(columns: Sequence[str] = ()) -> Schema:
         "column": _TEXT | {"examples": list(columns)},
         "metric": _any_of({"enum": metrics}, _ref("function"), _ref("object"), named_scorers),
         "splits": _any_of(
-            {"type": "integer", "minimum": 1},
+            {"type": "integer", "minimum": 2},
             {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
             {"const": "loo"},
             _NULL,

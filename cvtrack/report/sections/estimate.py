@@ -62,7 +62,7 @@ def fold_blocks(record: Record) -> Iterator[Block]:
             for row in shown.to_dict("records")
         ]
         note = note_if_cut(len(shown), len(folds), "folds")
-        yield ReportTable(["fold", *names], rows, range(len(names) + 1), "From on_fold", note)
+        yield ReportTable(["fold", *names], rows, title="From on_fold", note=note)
 
 
 def _estimate_plot(record: Record) -> Plot:

@@ -145,7 +145,6 @@ def threshold_table(record: Record) -> ReportTable:
     return ReportTable(
         ["threshold", *table["metric"].unique()],
         rows,
-        range(6),
         title="At other thresholds",
         note=(
             "Choose a threshold by what each kind of error costs. One that is picked from this "

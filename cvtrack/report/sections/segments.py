@@ -28,7 +28,7 @@ def segment_blocks(record: Record) -> Iterator[Block]:
         yield forest_plot(record, name, table)
         header, rows = segment_cells(name, table)
         note = note_if_cut(len(rows), table["segment"].nunique(), "segments")
-        yield ReportTable(header, rows, range(1, len(header)), note=note)
+        yield ReportTable(header, rows, [1], note=note)
 
 
 def segment_tables(record: Record) -> dict[str, pd.DataFrame]:
