@@ -153,6 +153,8 @@ def compare(
         return _as_stored(first, sides)
 
     scored = {name: _scored(side, chosen) for name, side in sides.items()}
+    if not all(each.jackknife for each in scored.values()):
+        method = "corrected_t"
     estimates = []
     for name, side in sides.items():
         found = estimate(scored[name], method, level)

@@ -57,7 +57,14 @@ def run_jackknife(scored: "ScoredModel", pooling: Pooling) -> Jackknife:
                 reduced_values = None
             sizes = _effective_sizes(metric, task, tested, units)
             left_out.append(LeftOut(units.kind, values, reduced_values, *sizes))
-    return Jackknife(point_estimate(scored, pooling), pooling.basis, left_out)
+    # The quick forms are exact, except those that rank, and scikit-learn's functions are slow.
+    is_exact = metric.quick_leave_out and not metric.ranks_rows
+    repeats = map(whole.take, equal_runs(whole.repeat))
+    if is_exact and not any(metric.has_no_value(task, part.y, part.responses) for part in repeats):
+        value = float(np.mean([part.values[0] for part in left_out]))
+    else:
+        value = point_estimate(scored, pooling)
+    return Jackknife(value, pooling.basis, left_out)
 
 
 def point_estimate(scored: "ScoredModel", pooling: Pooling) -> float:

@@ -23,7 +23,7 @@ from tests.support.running import untracked
 
 ALWAYS, CLASSES = (
     {"estimate", "folds", "splits"},
-    {"roc", "precision_recall", "calibration", "decision_curve", "confusion"},
+    {"roc", "precision_recall", "calibration", "confusion"},
 )
 
 
@@ -35,7 +35,7 @@ def marked(plot, label):
 def test_each_kind_of_evaluation_has_its_plots(result_of, plots_of):
     searches = {"search/tree", "parameter/tree/max_depth", "search/neighbours", "parameter/neighbours/n_neighbors"}
     assert set(plots_of(result_of("several").record)) == ALWAYS | CLASSES | {"differences", "features/tree"} | searches
-    assert set(plots_of(result_of("grouped").record)) == ALWAYS | CLASSES | {"groups", "features"}
+    assert set(plots_of(result_of("grouped").record)) == ALWAYS | CLASSES | {"groups", "decision_curve"}
     quantities = {"predicted_actual", "residuals", "time", "search", "parameter/alpha", "features"}
     assert set(plots_of(result_of("series").record)) == ALWAYS | quantities
 
