@@ -16,13 +16,9 @@ from cvtrack.config.yaml.source import read_source
 from cvtrack.evaluation.from_file import prepare_source
 from cvtrack.evaluation.prepare import prepare
 from tests.support.models import labelled, logistic
-from tests.support.running import EXAMPLES, ROOT
+from tests.support.running import EXAMPLES, ROOT, blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def quickly(*data, **arguments):

@@ -178,7 +178,7 @@ REPORTED = {
     "series, window": Scenario(
         Simulated((), memory=0.5), 450, FIXED_RIDGE, QUANTITY, {"outer": {"folds": 8, "window": 100}}
     ),
-    "calls to a bank": Scenario(CALLS, 3000, FIXED_RIDGE, QUANTITY),
+    "calls to a bank": Scenario(CALLS, 3000, FIXED_RIDGE, QUANTITY, n_fresh=1000),
     "power demand (drifts)": Scenario(DEMAND, 1000, RIDGE, QUANTITY, {"inner": 2}),
 }
 

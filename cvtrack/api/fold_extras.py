@@ -3,10 +3,13 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import nan
 from typing import TYPE_CHECKING
 
 from cvtrack.common.errors import USER_ERRORS, Terminated, describe_error
+from cvtrack.common.messages import logger
+from cvtrack.config.options import Options
 from cvtrack.evaluation.nested_cv import Computed
 from cvtrack.evaluation.on_fold import FoldOutput, call_on_fold
 from cvtrack.evaluation.prepare import Evaluation
@@ -14,13 +17,18 @@ from cvtrack.evaluation.record import Record
 from cvtrack.exceptions import FitError
 from cvtrack.tracking.fold_files import log_fold_model, log_fold_output
 from cvtrack.tracking.node import safe_key
+from cvtrack.tracking.provenance.gate import Gate
+from cvtrack.tracking.provenance.private_content import HOLDS_SECRET
 from cvtrack.tracking.run_layout import fold_path
+from cvtrack.tracking.uploader import Step
 
 if TYPE_CHECKING:
     from cvtrack.tracking.run_writer import RunWriter
 
 FoldOutputs = dict[tuple[str, int], FoldOutput]
 """By model and fold."""
+
+FOLD_MODELS = "fold models"
 
 
 def run_on_fold(
@@ -62,14 +70,34 @@ def with_fold_numbers(record: Record, outputs: FoldOutputs) -> Record:
     return replace(record, searches=searches.assign(**columns)).with_info(fold_numbers=tuple(names))
 
 
-def log_outputs(record: Record, outputs: FoldOutputs, writer: "RunWriter") -> None:
+def fold_steps(
+    computed: Computed, outputs: FoldOutputs, options: Options, gate: Gate
+) -> dict[str, Step]:
+    """Return the steps of the upload that log those, by the names that their errors get."""
+    steps: dict[str, Step] = {}
+    if outputs:
+        cleaned = {key: gate.fold_output(output) for key, output in outputs.items()}
+        steps["output of on_fold"] = partial(_log_outputs, computed.record, cleaned)
+    if not options.keep_models:
+        return steps
+    models = map(pickle.loads, computed.fold_models.values())
+    if not options.log_model and any(map(gate.secrets_in, models)):
+        logger.warning(
+            f"The folds' models are not logged, as {HOLDS_SECRET}. Set `log_model` to true to log "
+            "them."
+        )
+        return steps
+    return steps | {FOLD_MODELS: partial(_log_models, computed.record, computed.fold_models)}
+
+
+def _log_outputs(record: Record, outputs: FoldOutputs, writer: "RunWriter") -> None:
     for (model, fold), output in outputs.items():
         path = fold_path(record.info.models, model, fold)
         writer.log_metrics(path, output.numbers)
         log_fold_output(writer, path, output)
 
 
-def log_models(record: Record, models: dict[tuple[str, int], bytes], writer: "RunWriter") -> None:
+def _log_models(record: Record, models: dict[tuple[str, int], bytes], writer: "RunWriter") -> None:
     for (model, fold), pickled in models.items():
         log_fold_model(writer, fold_path(record.info.models, model, fold), pickle.loads(pickled))
 

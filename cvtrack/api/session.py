@@ -4,16 +4,16 @@ import pickle
 import sys
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from cvtrack.api.fold_extras import (
+    FOLD_MODELS,
     FoldOutputs,
-    log_models,
-    log_outputs,
+    fold_steps,
     run_on_fold,
     with_fold_numbers,
 )
@@ -39,7 +39,6 @@ from cvtrack.engine.workers.local import local_pool
 from cvtrack.engine.workers.pool import Pool
 from cvtrack.evaluation.nested_cv import Computed
 from cvtrack.evaluation.prepare import Evaluation
-from cvtrack.evaluation.record import Record
 from cvtrack.evaluation.run import evaluate
 from cvtrack.exceptions import CvtrackError, FitError, InputError, PausedError, TrackingError
 from cvtrack.report.progress import Progress
@@ -53,7 +52,7 @@ from cvtrack.tracking.provenance.collect import Provenance, collect_provenance
 from cvtrack.tracking.provenance.gate import Gate
 from cvtrack.tracking.provenance.private_content import HOLDS_SECRET
 from cvtrack.tracking.run_layout import RunLayout
-from cvtrack.tracking.uploader import OptionalStep, Step, Uploader
+from cvtrack.tracking.uploader import OptionalStep, Uploader
 
 if TYPE_CHECKING:
     from cvtrack.tracking.run_writer import RunWriter
@@ -305,9 +304,10 @@ class _Session:
             except USER_ERRORS as error:
                 errors["model"] = explain(error)
 
-        more_steps = self._fold_steps(result.record)
+        assert self._computed is not None
+        more_steps = fold_steps(self._computed, self._fold_outputs, self._options, self._gate)
         result = replace(
-            result, record=result.record.with_info(keeps_models="fold models" in more_steps)
+            result, record=result.record.with_info(keeps_models=FOLD_MODELS in more_steps)
         )
         record = self._gate.record(result.record)
         data = evaluation.data
@@ -337,28 +337,6 @@ class _Session:
             command = how_to_resume(evaluation, result.run_id)
             logger.error(f"To try again, or without it, change the setting in: {command}")
         return result
-
-    def _fold_steps(self, record: Record) -> dict[str, Step]:
-        """Return the steps that log what `on_fold` and `keep_models` have asked for."""
-        assert self._computed is not None
-        steps: dict[str, Step] = {}
-        if self._fold_outputs:
-            outputs = {
-                key: self._gate.fold_output(output) for key, output in self._fold_outputs.items()
-            }
-            steps["output of on_fold"] = partial(log_outputs, record, outputs)
-        if self._options.keep_models:
-            models = self._computed.fold_models
-            if not self._options.log_model and any(
-                self._gate.secrets_in(pickle.loads(model)) for model in models.values()
-            ):
-                logger.warning(
-                    f"The folds' models are not logged, as {HOLDS_SECRET}. Set `log_model` to "
-                    "true to log them."
-                )
-            else:
-                steps["fold models"] = partial(log_models, record, models)
-        return steps
 
     def _unpublished_result(self, provenance: Provenance) -> Result:
         writer, computed = self._uploader.writer, self._computed

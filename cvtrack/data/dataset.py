@@ -14,6 +14,7 @@ from cvtrack.common.errors import show_argument
 from cvtrack.common.types import Features, RowValues
 from cvtrack.data.columns import Column, describe_features
 from cvtrack.data.containers import indexable, length_of, own_form, take, take_each
+from cvtrack.data.row_values import check_order, row_values
 from cvtrack.data.tasks.registry import make_task
 from cvtrack.data.tasks.task import Family, Task
 from cvtrack.data.timeline import Timeline, utc_offsets
@@ -22,9 +23,7 @@ from cvtrack.exceptions import InputError, OptionError
 ROLES = ("groups", "time", "sample_weight")
 """The arguments, beside `X` and `y`, that have one value for each row."""
 
-_MAX_BINS = 10
 _MAX_NAMED_FEATURES = 100_000
-_Pandas = pd.DataFrame | pd.Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,7 +267,9 @@ def as_targets(given: Any, X: Any) -> Any:
     if not isinstance(y, pd.DataFrame) or y.shape[1] == 1:
         return _as_series("y", y, X)
 
-    targets = {str(name): _as_series("y", values, X) for name, values in y.items()}
+    check_order("y", given, X)
+    rows = np.empty(length_of(X) or 0)  # without an index, since that of `y` may be ours
+    targets = {str(name): _as_series("y", values, rows) for name, values in y.items()}
     if len(targets) != y.shape[1] or not targets:
         raise InputError("`y` must have at least one column, and no two of one name. Rename them.")
     return pd.DataFrame(targets)
@@ -291,58 +292,6 @@ def _as_series(role: str, given: Any, X: Any) -> pd.Series:
     return values
 
 
-def row_values(option: str, given: Any, X: Any) -> pd.Series:
-    """Return one value for each row of `X`, in its own type. Some may be missing."""
-    values = own_form(given)
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    _check_order(option, values, X)
-    if isinstance(values, pd.Categorical):
-        values = pd.Series(values)
-    if not isinstance(values, pd.Series):
-        values = _from_array(option, values)
-    if len(values) != (n_rows := length_of(X)):
-        raise InputError(
-            f"`{option}` has {len(values):,} values, but `X` has {n_rows:,} rows. "
-            "Give one for each row."
-        )
-    return values.reset_index(drop=True)
-
-
-def stratify_codes(given: Any, X: Any) -> np.ndarray:
-    """Return a code for each row's level. A quantity is cut at its deciles."""
-    values = row_values("stratify", given, X).infer_objects()
-    if values.dtype.kind in "iufM" and values.nunique() > max(_MAX_BINS, len(values) / 20):
-        values = pd.qcut(values, _MAX_BINS, labels=False, duplicates="drop")
-    return pd.factorize(values, sort=values.dtype.kind != "O", use_na_sentinel=False)[0]
-
-
-def _from_array(role: str, values: Any) -> pd.Series:
-    array = np.asarray(values, dtype=object if isinstance(values, list) else None)
-    if array.ndim and array.shape[1:] in ((), (1,)):
-        return pd.Series(array.ravel())
-    problem = f"has the shape {array.shape}" if array.ndim else f"is {show_argument(values)}"
-    raise InputError(
-        f"`{role}` {problem}. Give one value for each row, such as a column of your table."
-    )
-
-
-def _check_order(role: str, values: Any, X: Any) -> None:
-    """Refuse values that have the index labels of `X` in another order. Rows pair by position."""
-    if not isinstance(values, _Pandas) or not isinstance(X, _Pandas) or len(values) != len(X):
-        return
-    if X.index.equals(values.index) or not X.index.isin(values.index).all():
-        return
-    if values.index.is_unique:
-        remedy = f"Reorder it with `{role}.loc[X.index]`"
-    else:
-        remedy = "The labels repeat, so they cannot pair the rows. Take both from one table"
-    raise InputError(
-        f"`{role}` has the index labels of `X` in another order, so its rows may not line up. "
-        f"{remedy}, or pass `{role}.to_numpy()` if the positions are right."
-    )
-
-
 def _checked_metadata(metadata: Any, X: Any) -> dict[str, Any]:
     if metadata is None:
         return {}
@@ -357,7 +306,7 @@ def _checked_metadata(metadata: Any, X: Any) -> dict[str, Any]:
             "step's fit alone, as STEP__sample_weight.",
         )
     for name, values in metadata.items():
-        _check_order(f"metadata[{name!r}]", values, X)
+        check_order(f"metadata[{name!r}]", values, X)
     return {name: indexable(values) for name, values in metadata.items()}
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from cvtrack.common.model_names import BASELINE
 from cvtrack.data.containers import own_form
-from cvtrack.data.dataset import Dataset, row_values
+from cvtrack.data.dataset import Dataset
+from cvtrack.data.row_values import row_values
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.engine.events import FinishedSearch, Search
 from cvtrack.engine.messages import Outcome

@@ -92,9 +92,10 @@ def _run_searches(
     options, plan, context = evaluation.options, evaluation.plan, fit_context(evaluation)
     scheduler = Scheduler(pool.workers(context), journal, options.fit_timeout, callbacks)
     keeps_models = options.keep_models or bool(evaluation.on_fold)
+    baseline = None if score_only else _baseline(evaluation)
     nested = NestedSearch(
         evaluation.samplings,
-        _baseline(evaluation),
+        baseline,
         plan,
         options,
         context,

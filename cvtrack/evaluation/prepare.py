@@ -18,8 +18,10 @@ from cvtrack.config.samplers import Sampling, make_sampling
 from cvtrack.config.space import to_python_scalar
 from cvtrack.config.yaml.source import Source
 from cvtrack.data.columns import Column
-from cvtrack.data.dataset import Dataset, make_dataset, stratify_codes
-from cvtrack.data.splits.draw import draw_plan, split_rules
+from cvtrack.data.dataset import Dataset, make_dataset
+from cvtrack.data.row_values import stratify_codes
+from cvtrack.data.splits.defaults import split_rules
+from cvtrack.data.splits.draw import draw_plan
 from cvtrack.data.splits.plan import SplitPlan
 from cvtrack.data.splits.splitters import SplitRule
 from cvtrack.data.tasks.registry import family_of_target
@@ -300,8 +302,8 @@ def _skipped_folds(drawn: SplitPlan, used: SplitPlan, metric: Metric) -> Iterato
     n_drawn, n_used = (sum(len(fold.inner) for fold in plan) for plan in (drawn, used))
     if n_used < n_drawn:
         yield (
-            f"Tuning skips {n_drawn - n_used:,} of the {n_drawn:,} inner folds, as {metric.name} "
-            "is undefined on their test rows."
+            f"Tuning skips {n_drawn - n_used:,} of the {n_drawn:,} inner folds, as their rows are "
+            f"too alike to give {metric.name}, such as by lacking a class."
         )
 
 

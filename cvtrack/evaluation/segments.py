@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvtrack.adapters.generators import global_generators_borrowed
 from cvtrack.common.errors import show_argument
-from cvtrack.data.dataset import row_values
+from cvtrack.data.row_values import row_values
 from cvtrack.evaluation.record import Record
 from cvtrack.exceptions import InputError, OptionError
 from cvtrack.metrics.intervals import estimate

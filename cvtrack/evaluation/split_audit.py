@@ -13,7 +13,7 @@ from cvtrack.metrics.metric import Metric
 
 
 def audited(plan: SplitPlan, data: Dataset, metrics: Sequence[Metric]) -> SplitPlan:
-    """Return the plan without those inner folds on which the first metric is undefined.
+    """Return the plan without those inner folds whose targets cannot give the first metric.
 
     Raise `InputError` for a split that leaks, or if a metric means nothing on the rows.
     """
@@ -28,7 +28,8 @@ def audited(plan: SplitPlan, data: Dataset, metrics: Sequence[Metric]) -> SplitP
                 f"Outer {fold.name} uses {count:,} rows that `holdout` seals. Give `outer` a fold "
                 "count."
             )
-        if problem := _problem(data, split, "outer", metrics):
+        problem = _problem(data, split, "outer")
+        if problem := problem or _training_problem(data, split[0], "outer", metrics):
             raise InputError(f"Outer {fold.name}: {problem}")
     # An estimate can pool the folds, so a metric need not be defined on each alone.
     for metric in metrics:
@@ -43,9 +44,10 @@ def _with_usable_inner_folds(fold: Fold, data: Dataset, metric: Metric) -> Fold:
     for number, inner in enumerate(fold.inner, 1):
         place = f"Inner fold {number} of {fold.name}"
         split = inner.train.positions(), inner.test.positions()
-        if problem := _problem(data, split, "inner", [metric]):
+        if problem := _problem(data, split, "inner"):
             raise InputError(f"{place}: {problem}")
-        if problem := _test_problem(data, split[1], "inner", metric):
+        problem = _training_problem(data, split[0], "inner", [metric])
+        if problem := problem or _test_problem(data, split[1], "inner", metric):
             problems.append(f"{place}: {problem}")
         else:
             usable.append(inner)
@@ -58,8 +60,8 @@ def _test_problem(data: Dataset, rows: np.ndarray, loop: str, metric: Metric) ->
     return data.task.test_problem(data, rows, loop, metric.name, metric.needs)
 
 
-def _problem(data: Dataset, split: TrainTest, loop: str, metrics: Sequence[Metric]) -> str | None:
-    """Return the first reason why a model cannot be fitted and tested on a split."""
+def _problem(data: Dataset, split: TrainTest, loop: str) -> str | None:
+    """Return why a split is unsound, whatever the targets are."""
     train, test = split
     if not len(train) or not len(test):
         return (
@@ -73,8 +75,14 @@ def _problem(data: Dataset, split: TrainTest, loop: str, metrics: Sequence[Metri
             "all rows on one side have weight 0. Remove the rows without weight, or use "
             "fewer folds."
         )
+    return None
+
+
+def _training_problem(
+    data: Dataset, rows: np.ndarray, loop: str, metrics: Sequence[Metric]
+) -> str | None:
     by_class = next((metric.name for metric in metrics if metric.response != "prediction"), None)
-    return data.task.training_problem(data, data.labelled(train), loop, by_class)
+    return data.task.training_problem(data, data.labelled(rows), loop, by_class)
 
 
 def _remedy_for_empty(data: Dataset) -> str:

@@ -1,12 +1,10 @@
 """The last steps of an upload: the record, the report and the final model."""
 
-import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-
-import pandas as pd
 
 from cvtrack.common.errors import describe_error
 from cvtrack.common.messages import logger
@@ -17,7 +15,6 @@ from cvtrack.exceptions import TrackingError
 from cvtrack.report.description import run_description
 from cvtrack.report.holdout import HoldoutAccess
 from cvtrack.report.html import report_html
-from cvtrack.report.sections.methods import methods_text
 from cvtrack.report.terminal import REPORT_FILE
 from cvtrack.tracking.holdout_log import holdout_accesses
 from cvtrack.tracking.model.logged_model import log_model, register_model
@@ -25,13 +22,12 @@ from cvtrack.tracking.names import MAX_TAG_LENGTH
 from cvtrack.tracking.node import Node, as_params
 from cvtrack.tracking.run_layout import estimate_metrics
 from cvtrack.tracking.run_writer import RunWriter
-from cvtrack.tracking.tags import FORMAT, HOLDOUT, MODEL_URI, RECORD_FOLDER, TABLES, TRACK
+from cvtrack.tracking.study_tables import log_tables
+from cvtrack.tracking.tags import FORMAT, HOLDOUT, MODEL_URI, RECORD_FOLDER, TRACK
 from cvtrack.tracking.uploader import OptionalStep, Step
 from cvtrack.tracking.views import evaluation_links, save_views
 
 _DESCRIPTION = "mlflow.note.content"
-_SHOWN_TABLES = ("features", "segments", "horizon")
-_MAX_SHOWN_ROWS = 2_000
 
 
 class Publication:
@@ -54,7 +50,7 @@ class Publication:
         self.optional_steps = {
             "model": OptionalStep(self._log_model),
             "registration": OptionalStep(self._register),
-            "tables": OptionalStep(self._log_tables),
+            "tables": OptionalStep(partial(log_tables, record)),
             "views": OptionalStep(self._save_views),
             **{name: OptionalStep(step) for name, step in more_steps.items()},
         }
@@ -75,20 +71,6 @@ class Publication:
             for file in sorted(Path(folder).iterdir()):
                 writer.client.log_artifact(writer.run_id, str(file), RECORD_FOLDER)
         writer.client.log_text(writer.run_id, _report(self._record, writer.run_id), REPORT_FILE)
-
-    def _log_tables(self, writer: RunWriter) -> None:
-        """Log the methods paragraph, and the tables in the form that MLflow's UI shows."""
-        client, run_id = writer.client, writer.run_id
-        client.log_text(run_id, methods_text(self._record), "methods.txt")
-        listed = json.loads(client.get_run(run_id).data.tags.get(TABLES, "[]"))
-        for name in _SHOWN_TABLES:
-            if len(table := self._record.tables.get(name, pd.DataFrame())):
-                text = table.head(_MAX_SHOWN_ROWS).to_json(orient="split", index=False)
-                client.log_text(run_id, text, f"{name}.json")
-                if (entry := {"path": f"{name}.json", "type": "table"}) not in listed:
-                    listed.append(entry)
-        if listed:
-            client.set_tag(run_id, TABLES, json.dumps(listed), synchronous=True)
 
     def _log_model(self, writer: RunWriter) -> None:
         if self._model is None:

@@ -1,6 +1,5 @@
 """What is logged on a fold's run at the end: its fitted model, and the output of `on_fold`."""
 
-import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -10,7 +9,8 @@ from cvtrack.evaluation.on_fold import FoldOutput
 from cvtrack.exceptions import InputError
 from cvtrack.tracking.node import safe_key
 from cvtrack.tracking.ownership import runs_tagged
-from cvtrack.tracking.tags import KEY, TABLES
+from cvtrack.tracking.study_tables import log_as_tables
+from cvtrack.tracking.tags import KEY
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -45,15 +45,13 @@ def load_fold_model(
 
 def log_fold_output(writer: "RunWriter", path: tuple[str, ...], output: FoldOutput) -> None:
     """Log the tables and figures. The numbers go with the fold's other metrics."""
-    client, run_id = writer.client, writer.run_id_of(path)
-    files = {f"{safe_key(name)}.json": text.encode() for name, text in output.tables.items()}
-    tables = [{"path": f"{_OUTPUT_FOLDER}/{name}", "type": "table"} for name in files]
-    files |= {f"{safe_key(name)}.png": image for name, image in output.figures.items()}
+    run_id = writer.run_id_of(path)
+    tables = {
+        f"{_OUTPUT_FOLDER}/{safe_key(name)}.json": text for name, text in output.tables.items()
+    }
+    log_as_tables(writer, run_id, tables)
     with TemporaryDirectory() as folder:
-        for name, content in files.items():
-            Path(folder, name).write_bytes(content)
-            client.log_artifact(run_id, str(Path(folder, name)), _OUTPUT_FOLDER)
-    if tables:
-        known = json.loads(client.get_run(run_id).data.tags.get(TABLES, "[]"))
-        listed = known + [table for table in tables if table not in known]
-        client.set_tag(run_id, TABLES, json.dumps(listed), synchronous=True)
+        for name, image in output.figures.items():
+            file = Path(folder, f"{safe_key(name)}.png")
+            file.write_bytes(image)
+            writer.client.log_artifact(run_id, str(file), _OUTPUT_FOLDER)

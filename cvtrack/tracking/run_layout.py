@@ -6,8 +6,6 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-import pandas as pd
-
 from cvtrack.adapters.pipelines import predictor_of
 from cvtrack.common.model_names import BASELINE
 from cvtrack.common.text import format_interval, format_number, to_json_value
@@ -19,10 +17,10 @@ from cvtrack.evaluation.record import Record
 from cvtrack.tracking.holdout_log import holdout_tags
 from cvtrack.tracking.node import Node, as_metrics, as_params, as_tuned_params, safe_key
 from cvtrack.tracking.provenance.gate import Gate
+from cvtrack.tracking.study_tables import table_metrics
 from cvtrack.tracking.tags import DIRECTION, FINDINGS, METRIC, RUN_NAME, SCORE, TABLES, TRACK
 
 _MAX_LOGGED_INNER_FOLDS = 100
-_MAX_LOGGED_ROWS = 300
 _TRIALS_FILE = "trials.json"
 _SHOWN_AS_TABLE = {TABLES: json.dumps([{"path": _TRIALS_FILE, "type": "table"}])}
 
@@ -97,7 +95,7 @@ class RunLayout:
         yield replace(
             self.top,
             params=as_params(params),
-            metrics=as_metrics(metrics) | _table_metrics(record),
+            metrics=as_metrics(metrics) | table_metrics(record),
             tags=tags,
         )
 
@@ -202,35 +200,6 @@ def fold_path(models: Sequence[str], model: str, fold: int) -> tuple[str, ...]:
     """Return the place of a fold's run in the tree. A single model has no run of its own."""
     above = (f"model-{models.index(model)}",) if len(models) > 1 else ()
     return (*above, f"fold-{fold}")
-
-
-def _table_metrics(record: Record) -> dict[tuple[str, int], float]:
-    """Return the figures of the record's further tables, under their names and steps."""
-    values: dict[str, float] = {}
-    for table_name, prefix, keys in [
-        ("segments", "segment", ["by", "segment"]),
-        ("thresholds", "threshold", ["threshold"]),
-        ("calibration", "calibration", []),
-    ]:
-        table = record.tables.get(table_name, pd.DataFrame())
-        for row in table.head(_MAX_LOGGED_ROWS).to_dict("records"):
-            name = "/".join(
-                [prefix, *(safe_key(str(row[key]))[:60] for key in keys), row["metric"][:100]]
-            )
-            while name in values:  # two labels can have one safe form
-                name += "_"
-            values |= {
-                name: row["estimate"],
-                f"{name}_low": row["low"],
-                f"{name}_high": row["high"],
-            }
-    metrics = as_metrics(values)
-    if "horizon" in record.tables:
-        for model, prefix in {record.main_model: "", BASELINE: "baseline_"}.items():
-            table = record.tables["horizon"][record.tables["horizon"]["model"] == model]
-            for step, row in enumerate(table.to_dict("records"), 1):
-                metrics |= as_metrics({f"horizon/{prefix}{row['metric']}": row["score"]}, step)
-    return metrics
 
 
 def users_tags(options: Options) -> dict[str, str]:

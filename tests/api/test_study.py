@@ -49,11 +49,11 @@ def test_each_result_is_logged_and_loads_and_the_groups_names_stay_here(store, t
         pd.testing.assert_frame_equal(table(loaded), table(result))
     assert loaded.methods == result.methods
     assert logged.metrics["segment/is old/True/roc_auc"] == result.segments["estimate"][1]
-    assert {"calibration/calibration_slope_low", "threshold/0.5/net_benefit"} <= set(logged.metrics)
+    assert "calibration/calibration_slope_low" in logged.metrics
     assert (logged.params["baseline"], logged.params["segments"]) == ("old score", "is old")
 
     files = {path.name: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    assert {"methods.txt", "features.json", "segments.json"} <= set(files)
+    assert {"methods.txt", "features.json", "segments.json", "thresholds.json"} <= set(files)
     assert b"Score by is old" in files["report.html"]
     assert "Zanzibar" in repr(result)
     assert not [name for name, content in files.items() if b"Zanzibar" in content]

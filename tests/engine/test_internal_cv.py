@@ -11,6 +11,7 @@ from sklearn import config_context, ensemble, linear_model, model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
 from sklearn.frozen import FrozenEstimator
@@ -18,7 +19,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesS
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
@@ -29,7 +30,7 @@ from cvtrack.engine.fit.internal_cv.splitter import InternalSplitter
 from cvtrack.engine.messages import FitContext
 from cvtrack.evaluation.prepare import prepare
 from cvtrack.exceptions import FitError, InputError
-from tests.support.running import untracked
+from tests.support.running import ROOT, blocks, untracked
 
 N = 240
 RANDOM = np.random.default_rng(0)
@@ -332,3 +333,21 @@ def test_the_final_model_holds_nothing_of_ours_and_is_the_same_on_any_workers():
     assert not [text for text in texts if "cvtrack" in text or "patient" in text]
     assert there.model.cv == 2
     assert there.model.calibrated_classifiers_[0].estimator[0].named_transformers_["ward"].cv == 5
+
+
+def test_the_manuals_recipe_encodes_each_row_from_its_past():
+    [code] = [block for block in blocks(ROOT / "docs" / "inner-splits.md", "python") if "class FromThePast" in block]
+    names, seen = {}, []
+    exec(code.partition("\ndays = ")[0], names)
+
+    def note(values):
+        seen.append(values)
+        return np.nan_to_num(values)
+
+    day = np.arange(120) // 2
+    latest_target = names["FromThePast"](DummyRegressor(strategy="quantile", quantile=1.0))
+    model = make_pipeline(latest_target, FunctionTransformer(note), DummyRegressor())
+    untracked(model, pd.DataFrame({"day": day}), pd.Series(day * 1.0), time=day, outer={"folds": 2, "gap": 6})
+    [encoded] = [values[:, 0] for values in seen if len(values) == 120]
+    assert np.isfinite(encoded).mean() > 0.7
+    assert np.nanmin(day - encoded) == 4

@@ -81,6 +81,12 @@ def test_what_cannot_be_followed_is_unknown_and_not_guessed(model):
     assert features(model)[["selected", "mean"]].isna().all(axis=None)
 
 
+def test_a_column_that_a_function_has_used_up_is_not_called_unused():
+    ratio = FunctionTransformer(lambda table: table.assign(ratio=table["age"] / table["dose"]).drop(columns="dose"))
+    selected = features(make_pipeline(ratio, LogisticRegression()))["selected"]
+    assert (selected["ratio"], selected["age"], np.isnan(selected["dose"])) == (1, 1, True)
+
+
 def test_twenty_thousand_genes():
     genes = RANDOM.normal(size=(60, 20_000))
     genes[:, 12_345] += 5 * (np.arange(60) % 2)

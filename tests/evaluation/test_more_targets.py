@@ -190,3 +190,10 @@ def test_every_built_in_model_takes_several_targets(name, y, family):
     result = untracked({name: model}, features, y, trials=1, outer=2, inner=2)
     assert result.targets.query("model == @name")["target"].tolist() == list(y)
     assert result.score > 0
+
+
+def test_an_array_of_targets_pairs_with_a_shuffled_index_by_position():
+    table = pd.DataFrame(X, index=np.arange(len(X))[::-1])
+    assert untracked(Ridge(), table, np.asarray(QUANTITIES)).score == pytest.approx(
+        untracked(Ridge(), X, QUANTITIES).score
+    )

@@ -1,6 +1,7 @@
 """Ways to run cvtrack in a test, cheapest first."""
 
 import io
+import re
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -41,3 +42,8 @@ def cli(*arguments):
 def python(*arguments, **options):
     """A new Python process."""
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def blocks(page, language):
+    """The code blocks of a page of the manual."""
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)

@@ -7,7 +7,6 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from cvtrack.common.seeds import derive_seed
-from cvtrack.common.types import Splits
 from cvtrack.data.containers import length_of, take, take_each
 from cvtrack.data.dataset import Dataset
 from cvtrack.data.splits.forward import ForwardSplit
@@ -33,53 +31,16 @@ from cvtrack.data.splits.plan import (
 )
 from cvtrack.data.splits.shuffled import BalancedKFold, SingleSplit
 from cvtrack.data.splits.splitters import (
-    DEFAULT_FOLDS,
     Folds,
     SplitRule,
     check_can_stratify,
     gap_of,
-    make_split_rule,
     seeded_splitter,
 )
-from cvtrack.data.timeline import Timeline
 from cvtrack.exceptions import InputError
 
 MAX_FOLDS = 20_000
 MAX_INNER_FOLDS = 1_000_000
-
-_MANY_GROUPS = 50
-
-
-def split_rules(
-    data: Dataset, outer: Splits | None, inner: Splits | None, seed: int, holdout: float | None
-) -> tuple[SplitRule, SplitRule]:
-    """Check `outer` and `inner`, and give them defaults that the groups are enough for."""
-    groups, n_groups = data.groups, inf
-    has_few_groups = groups is not None and data.time is None and groups.max() < _MANY_GROUPS
-    if groups is not None and has_few_groups:
-        n_groups = len(np.unique(np.delete(groups, draw_holdout(data, holdout).rows)))
-    outer_rule = make_split_rule("outer", outer, data, n_groups=n_groups)
-    check_can_stratify("outer", outer_rule, data)
-
-    has_horizon = isinstance(outer_rule, Folds) and outer_rule.horizon
-    if inner is None and (has_few_groups or has_horizon):
-        plan = draw_plan(data, outer_rule, None, seed, holdout)
-        training_sets = [fold.train.positions() for fold in plan.folds]
-        if has_horizon:
-            inner = _n_backtests(outer_rule, data.timeline(min(training_sets, key=len)))
-        elif groups is not None:
-            n_groups = min(len(np.unique(groups[rows])) for rows in training_sets)
-    return outer_rule, make_split_rule("inner", inner, data, outer_rule, n_groups)
-
-
-def _n_backtests(outer: Any, timeline: Timeline) -> int:
-    """Return how many inner folds of the outer horizon leave a third of the rows to train on."""
-    n_rows = len(timeline.order)
-    for count in range(DEFAULT_FOLDS["inner"] if n_rows else 0, 1, -1):
-        start = timeline.latest_start((count - 1) * (outer.step or outer.horizon) + outer.horizon)
-        if start < n_rows and timeline.gap_start(start, outer.gap or 0) >= n_rows / 3:
-            return count
-    return 1
 
 
 def draw_plan(

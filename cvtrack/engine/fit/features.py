@@ -71,6 +71,8 @@ def feature_use(fitted: Estimator, names: Sequence[str], task: Task) -> FeatureU
         for column, kept in zip(columns, is_kept, strict=True)
         if kept and row_of[str(column.name)] >= len(names)
     }
+    if () in mixed.values():  # a function has made it, from any of the columns
+        table[[row for row, name in enumerate(names) if name not in members], :2] = np.nan
     for sources in mixed.values():
         table[list(sources), :2] = 1, np.nan
     for name, positions in members.items():

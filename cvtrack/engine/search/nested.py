@@ -49,14 +49,14 @@ class NestedSearch:
     ) -> None:
         """`baseline` is a constant, or the user's own model, or None if it needs no fit.
 
-        With `score_only`, there is no final model, no baseline, and no fit for the interval.
+        With `score_only`, there is no final model, and no fit for the interval.
         """
         self._keeps_models = keeps_models
         self.finished: dict[tuple[str, int], FinishedSearch] = {}
         """By model and fold number. The baseline is absent where a scorer could not take it."""
         self.final_fit: Outcome | None = None
         self._samplings = samplings
-        self._baseline = None if score_only else baseline
+        self._baseline = baseline
         self._plan = plan
         self._procedure = procedure
         self._data = context.data

@@ -122,7 +122,7 @@ RARE = np.isin(np.arange(120) // 4, [0, 1]).astype(int)
         ({"time": np.arange(120) // 4, "groups": np.arange(120) % 4}, "leave `groups` out"),
         (
             {"y": RARE, "groups": np.arange(120) // 4, "outer": 3},
-            "class 1, and a classifier.*8 rows in 2 groups",
+            "Inner fold 1 .*class 1.*8 rows in 2 groups",
         ),
         ({"inner": "loo", "scoring": "roc_auc"}, "roc_auc is undefined"),
         ({"inner": "loo", "scoring": "f1"}, "Inner fold 1.*f1 is undefined"),
