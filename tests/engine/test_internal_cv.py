@@ -19,7 +19,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesS
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
@@ -335,19 +335,21 @@ def test_the_final_model_holds_nothing_of_ours_and_is_the_same_on_any_workers():
     assert there.model.calibrated_classifiers_[0].estimator[0].named_transformers_["ward"].cv == 5
 
 
+class KeepsFeatures(DummyRegressor):
+    def fit(self, X, y):
+        self.features_ = X
+        return super().fit(X, y)
+
+
 def test_the_manuals_recipe_encodes_each_row_from_its_past():
     [code] = [block for block in blocks(ROOT / "docs" / "inner-splits.md", "python") if "class FromThePast" in block]
-    names, seen = {}, []
+    names = {}
     exec(code.partition("\ndays = ")[0], names)
-
-    def note(values):
-        seen.append(values)
-        return np.nan_to_num(values)
 
     day = np.arange(120) // 2
     latest_target = names["FromThePast"](DummyRegressor(strategy="quantile", quantile=1.0))
-    model = make_pipeline(latest_target, FunctionTransformer(note), DummyRegressor())
-    untracked(model, pd.DataFrame({"day": day}), pd.Series(day * 1.0), time=day, outer={"folds": 2, "gap": 6})
-    [encoded] = [values[:, 0] for values in seen if len(values) == 120]
+    model = make_pipeline(latest_target, KeepsFeatures())
+    result = untracked(model, pd.DataFrame({"day": day}), pd.Series(day * 1.0), time=day, outer={"folds": 2, "gap": 6})
+    encoded = result.model[-1].features_[:, 0]
     assert np.isfinite(encoded).mean() > 0.7
     assert np.nanmin(day - encoded) == 4
