@@ -104,14 +104,14 @@ def _evaluation(task: str, scheme: str, seed: int) -> tuple[Evaluation, Sample]:
 @cache
 def _by_baseline(task: str) -> list[tuple[Metric, ...]]:
     """Every metric that suits a task and has a verdict, grouped by the baseline that cvtrack chooses for it."""
-    data = _evaluation(task, "folds", 0)[0].data
+    # Baselines can tie on one sample and differ on the next, as when the majority class changes.
+    samples = [_evaluation(task, "folds", seed)[0].data for seed in range(6)]
     own = resolve_metrics(TASKS[task][2]) if TASKS[task][2] else ()
     groups = defaultdict(list)
     for metric in (*BUILTIN_METRICS.values(), *own):
-        if metric.suits(data.task) and metric.ideal is None:
-            groups[repr(best_baseline(metric, data, np.arange(len(data)))), metric.response == "prediction"].append(
-                metric
-            )
+        if metric.suits(samples[0].task) and metric.ideal is None:
+            chosen = [best_baseline(metric, data, np.arange(len(data))) for data in samples]
+            groups[repr(chosen), metric.response == "prediction"].append(metric)
     return [tuple(metrics) for metrics in groups.values()]
 
 
@@ -132,7 +132,7 @@ def _rows(task: str, scheme: str, seed: int) -> list[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.no_signal", description=__doc__)
     parser.add_argument("output", type=Path, help="a CSV file for the cells")
-    parser.add_argument("--samples", type=int, default=50, help="for each task and scheme")
+    parser.add_argument("--samples", type=int, default=28, help="for each task and scheme")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS, metavar="TASK")
     arguments = parser.parse_args()
 

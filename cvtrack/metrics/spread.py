@@ -6,7 +6,7 @@ from math import nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from cvtrack.metrics.jackknife import LeftOut
 from cvtrack.metrics.metric import Metric
@@ -72,25 +72,27 @@ def spreads(first: ScoredModel, second: ScoredModel | None = None) -> list[Sprea
             )
         if first.is_forward and not second:  # the stretch to come has its own luck
             spread = replace(spread, factor=spread.factor + min(len(first.folds), MAX_STRETCHES))
-        elif factor == 2 and any(model.choices_differ for model in models):
-            spread = _with_choice_variance(spread, models)
+        elif any(model.choices_differ for model in models):
+            spread = _with_choice_variance(spread, models, is_unstable=factor == 2)
         found.append(spread)
     return found
 
 
-def _with_choice_variance(spread: Spread, models: list[ScoredModel]) -> Spread:
+def _with_choice_variance(spread: Spread, models: list[ScoredModel], is_unstable: bool) -> Spread:
     """Add the variance between folds that their rows do not explain.
 
     It comes from what their searches chose, and the final search is one more draw of that kind.
+    Few folds often show some by chance, so for stable fits it must pass a chi-squared test.
     """
     scores = models[0].fold_scores - sum(model.fold_scores for model in models[1:])
     n_folds, tested = len(scores), models[0].predictions
     if len(tested.y) < MIN_FOLD_ROWS * n_folds or not np.isfinite(scores).all():
         return spread
-    between = scores.var(ddof=1) - spread.variance * n_folds / tested.repeat[-1]
-    if not (between > 0 and spread.variance > 0):
+    observed, expected = scores.var(ddof=1), spread.variance * n_folds / tested.repeat[-1]
+    least_ratio = 1 if is_unstable else chdtri(n_folds - 1, 0.01) / (n_folds - 1)
+    if not observed > least_ratio * expected > 0:
         return spread
-    own, added = spread.factor * spread.variance, between * (1 + 1 / n_folds)
+    own, added = spread.factor * spread.variance, (observed - expected) * (1 + 1 / n_folds)
     # Satterthwaite's rule
     uncertainty = own**2 / spread.degrees_of_freedom + added**2 / (n_folds - 1)
     return replace(

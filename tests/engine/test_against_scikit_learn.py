@@ -59,8 +59,8 @@ def assert_same(result, model, X, y, space, outer, inner, scoring, groups=None):
     assert list(sign * result.folds["inner_score"]) == pytest.approx(
         [item.best_score_ for item in oracle["estimator"]], abs=1e-9
     )
-    window = slice(-(getattr(outer, "max_train_size", None) or len(y)), None)
-    final = search.fit(X[window], y[window], **params)
+    window = getattr(outer, "max_train_size", None)
+    final = search.fit(X[-window:], y[-window:]) if window else search.fit(X, y, **params)
     assert result.best_params == final.best_params_
     assert np.array_equal(result.model.predict(X), final.predict(X))
 

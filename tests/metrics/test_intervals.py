@@ -110,6 +110,15 @@ def test_folds_whose_choices_differ_widen_the_interval(simulate, score):
     assert width(estimate(replace(alike, choices_differ=True))) > 3 * width(estimate(alike))
 
 
+@pytest.mark.parametrize(("gap", "is_widened"), [(0.05, False), (1, True)])
+def test_stable_fits_are_widened_only_if_their_folds_clearly_disagree(simulate, score, gap, is_widened):
+    target, tested = simulate(500, 0, n_folds=5)
+    tested.responses["prediction"] += gap * (tested.fold == 2)
+    scored = score(BUILTIN_METRICS["mean_absolute_error"], target, tested)
+    stable = replace(scored, reduced=tested, n_reduced=np.full(5, 300), choices_differ=True)
+    assert (spreads(stable)[0].factor > 1) == is_widened
+
+
 def test_the_factor_runs_from_one_for_a_stable_model_to_two_for_an_unstable_one(simulate, score):
     (target, tested), (_, unrelated) = (simulate(400, 0, n_folds=5, model=model) for model in (0, 1))
     unknown = score(BUILTIN_METRICS["mean_absolute_error"], target, tested)
