@@ -93,3 +93,14 @@ def test_format_2_loads_and_is_reproduced(store):
     assert result.predictions["y_event"].sum() == SURVIVAL["died"].sum()
     assert "Survival by predicted risk" in report_html(result.record, run_id)
     assert cvtrack.reproduce(run_id, FEATURES, SURVIVAL, n_jobs=0, tolerance=1e-3).verdict != "different"
+
+
+def test_format_3_loads_whole(store):
+    """An evaluation with segments, a scorer of the user's own and a level of 0.9."""
+    run_id = upload(SAMPLE.with_name("format-3"), store)
+    result = cvtrack.load(run_id)
+    assert (result.score, *result.interval) == (0.8422472848788639, 0.7474116871863377, 0.9418358521156286)
+    assert list(result.segments["estimate"].round(3)) == [0.924, 0.8, 0.704, 0.683]
+    assert len(result.reduced_predictions) == len(result.predictions) == 120
+    assert cvtrack.compare(run_id, metric="f2").estimates[0].method == "jackknife over rows"
+    assert "0.8422" in report_html(result.record, run_id)
